@@ -1,0 +1,102 @@
+//! What a node takes from the world around it. A simulation hands in its own of each.
+//!
+//! Timers and intervals use `tokio::time`, which a simulation also controls.
+
+use std::fmt::Debug;
+use std::sync::Arc;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+use klamm_log::disk::Disk;
+use klamm_protocol::{Timestamp, Uuid};
+use parking_lot::Mutex;
+use rand::rngs::StdRng;
+use rand::{Rng, SeedableRng};
+use tokio::runtime::Handle;
+use tokio::sync::oneshot;
+
+/// The wall clock. It may jump, so it stamps records and never times a wait.
+pub trait Clock: Debug + Send + Sync + 'static {
+    fn now(&self) -> Timestamp;
+}
+
+/// Runs work that blocks, away from the threads that serve connections.
+pub trait Spawner: Debug + Send + Sync + 'static {
+    fn spawn_blocking(&self, work: Box<dyn FnOnce() + Send>);
+}
+
+/// A node's disk, clock, randomness and threads.
+#[derive(Clone, Debug)]
+pub struct Host {
+    pub disk: Arc<dyn Disk>,
+    pub clock: Arc<dyn Clock>,
+    pub spawner: Arc<dyn Spawner>,
+    /// Runs the quorum and the controller, so that busy connections cannot delay them.
+    pub control: Handle,
+    random: Arc<Mutex<StdRng>>,
+}
+
+impl Host {
+    pub fn new(
+        disk: Arc<dyn Disk>,
+        clock: Arc<dyn Clock>,
+        spawner: Arc<dyn Spawner>,
+        control: Handle,
+        random: StdRng,
+    ) -> Host {
+        let random = Arc::new(Mutex::new(random));
+        Host {
+            disk,
+            clock,
+            spawner,
+            control,
+            random,
+        }
+    }
+
+    /// A generator of the caller's own, seeded from the node's.
+    pub(crate) fn rng(&self) -> StdRng {
+        StdRng::from_rng(&mut *self.random.lock())
+    }
+
+    pub(crate) fn random_uuid(&self) -> Uuid {
+        Uuid::from_random(self.random.lock().random())
+    }
+
+    /// Runs blocking work and waits for it. Cancelling the wait does not stop the work.
+    pub(crate) async fn blocking<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> T {
+        let (done, result) = oneshot::channel();
+        self.spawner
+            .spawn_blocking(Box::new(move || drop(done.send(work()))));
+        match result.await {
+            Ok(result) => result,
+            // The work was discarded because the runtime is stopping, which also drops this task.
+            Err(_) => std::future::pending().await,
+        }
+    }
+}
+
+/// The operating system's clock.
+#[derive(Debug)]
+pub struct SystemClock;
+
+impl Clock for SystemClock {
+    fn now(&self) -> Timestamp {
+        Timestamp(0)
+            + SystemTime::now()
+                .duration_since(UNIX_EPOCH)
+                .unwrap_or_default()
+    }
+}
+
+/// A Tokio runtime's pool of blocking threads.
+#[derive(Debug)]
+pub struct ThreadPool(pub Handle);
+
+impl Spawner for ThreadPool {
+    fn spawn_blocking(&self, work: Box<dyn FnOnce() + Send>) {
+        self.0.spawn_blocking(work);
+    }
+}

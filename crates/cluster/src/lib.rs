@@ -1,0 +1,4 @@
+//! The broker's decisions: settings, metadata, the controller, replicas and groups.
+//! No I/O and no clock: time and randomness come in as arguments.
+//!
+//! Internal to Klamm: this API may change in any release.

@@ -1,0 +1,5 @@
+//! Partitions on disk: segments, indexes, recovery, retention and compaction.
+//!
+//! Internal to Klamm: this API may change in any release.
+
+pub mod disk;
