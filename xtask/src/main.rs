@@ -1,3 +1,41 @@
 //! Development tasks, run as `cargo xtask <task>`.
 
-fn main() {}
+mod codegen;
+
+use std::path::{Path, PathBuf};
+
+use clap::Parser;
+
+#[derive(Parser)]
+enum Task {
+    /// Writes the message declarations from the schemas in Kafka's jars.
+    Codegen {
+        /// Fail if the committed declarations differ, and write nothing.
+        #[arg(long)]
+        check: bool,
+        /// The folder that holds Kafka's jars.
+        #[arg(long)]
+        jars: PathBuf,
+    },
+}
+
+fn main() -> anyhow::Result<()> {
+    match Task::parse() {
+        Task::Codegen { check, jars } => codegen::run(&jars, check),
+    }
+}
+
+/// The top of the checkout.
+fn root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask is inside the workspace")
+}
+
+/// Writes a generated file or, with `check`, fails if that would change it.
+fn write_generated(path: &Path, text: &str, check: bool) -> anyhow::Result<()> {
+    if check {
+        let current = std::fs::read_to_string(path).is_ok_and(|old| old == text);
+        anyhow::ensure!(current, "{} is out of date: run without --check", path.display());
+        return Ok(());
+    }
+    Ok(std::fs::write(path, text)?)
+}

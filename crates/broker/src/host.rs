@@ -10,7 +10,7 @@ use klamm_log::disk::Disk;
 use klamm_protocol::{Timestamp, Uuid};
 use parking_lot::Mutex;
 use rand::rngs::StdRng;
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 
@@ -44,13 +44,7 @@ impl Host {
         random: StdRng,
     ) -> Host {
         let random = Arc::new(Mutex::new(random));
-        Host {
-            disk,
-            clock,
-            spawner,
-            control,
-            random,
-        }
+        Host { disk, clock, spawner, control, random }
     }
 
     /// A generator of the caller's own, seeded from the node's.
@@ -68,8 +62,7 @@ impl Host {
         work: impl FnOnce() -> T + Send + 'static,
     ) -> T {
         let (done, result) = oneshot::channel();
-        self.spawner
-            .spawn_blocking(Box::new(move || drop(done.send(work()))));
+        self.spawner.spawn_blocking(Box::new(move || drop(done.send(work()))));
         match result.await {
             Ok(result) => result,
             // The work was discarded because the runtime is stopping, which also drops this task.
@@ -84,10 +77,7 @@ pub struct SystemClock;
 
 impl Clock for SystemClock {
     fn now(&self) -> Timestamp {
-        Timestamp(0)
-            + SystemTime::now()
-                .duration_since(UNIX_EPOCH)
-                .unwrap_or_default()
+        Timestamp(0) + SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default()
     }
 }
 

@@ -1,0 +1,33 @@
+// Written by `cargo xtask codegen`. Do not edit.
+
+use crate::ErrorCode;
+
+crate::frame::messages! {
+    AlterConfigsRequest(0..=2, flexible 2) {
+        resources: Vec<AlterConfigsResource> [0..],
+        validate_only: bool [0..],
+    }
+
+    AlterConfigsResource {
+        resource_type: i8 [0..],
+        resource_name: String [0..],
+        configs: Vec<AlterableConfig> [0..],
+    }
+
+    AlterableConfig {
+        name: String [0..],
+        value: Option<String> [0..] null [0..],
+    }
+
+    AlterConfigsResponse(0..=2, flexible 2) {
+        throttle_time_ms: i32 [0..],
+        responses: Vec<AlterConfigsResourceResponse> [0..],
+    }
+
+    AlterConfigsResourceResponse {
+        error_code: ErrorCode [0..],
+        error_message: Option<String> [0..] null [0..],
+        resource_type: i8 [0..],
+        resource_name: String [0..],
+    }
+}

@@ -1,0 +1,191 @@
+//! Reading batches and their records, without copying.
+
+use super::header::CRC_FROM;
+use super::{BatchError, BatchHeader, Compression, TimestampType, varint};
+use crate::{Offset, Timestamp};
+
+/// A whole batch. Only its header has been checked.
+#[derive(Clone, Copy, Debug)]
+pub struct Batch<'a> {
+    pub header: BatchHeader,
+    bytes: &'a [u8],
+}
+
+impl<'a> Batch<'a> {
+    /// Reads the batch at the start of `bytes`.
+    #[inline]
+    pub fn parse(bytes: &'a [u8]) -> Result<Batch<'a>, BatchError> {
+        let header = BatchHeader::parse(bytes)?;
+        let bytes = bytes.get(..header.size_bytes).ok_or(BatchError::Truncated)?;
+        Ok(Batch { header, bytes })
+    }
+
+    /// The batch as it is stored, header included.
+    pub fn as_bytes(&self) -> &'a [u8] {
+        self.bytes
+    }
+
+    pub fn verify_crc(&self) -> Result<(), BatchError> {
+        let computed = crc_fast::crc32_iscsi(&self.bytes[CRC_FROM..]);
+        match self.header.crc {
+            stored if stored == computed => Ok(()),
+            stored => Err(BatchError::Crc { stored, computed }),
+        }
+    }
+
+    /// The records. A compressed batch is unpacked into `scratch`, up to `limit_bytes`.
+    pub fn records<'s>(
+        &self,
+        scratch: &'s mut Vec<u8>,
+        limit_bytes: usize,
+    ) -> Result<RecordIter<'s>, BatchError>
+    where
+        'a: 's,
+    {
+        let body = &self.bytes[BatchHeader::SIZE..];
+        let left = u32::try_from(self.header.record_count).map_err(|_| BatchError::Count)?;
+        let rest = match self.header.attributes.compression()? {
+            Compression::None => body,
+            // Compaction leaves empty batches, which have no compressed stream.
+            _ if body.is_empty() => body,
+            codec => {
+                codec.decompress(body, scratch, limit_bytes)?;
+                scratch
+            }
+        };
+        let appended = self.header.attributes.timestamp_type() == TimestampType::LogAppendTime;
+        Ok(RecordIter {
+            rest,
+            left,
+            base_offset: self.header.base_offset,
+            base_timestamp: self.header.base_timestamp,
+            append_time: appended.then_some(self.header.max_timestamp),
+        })
+    }
+}
+
+/// The whole batches in some bytes. A cut batch at the end, as a fetch may have, is not an error.
+#[derive(Clone, Debug)]
+pub struct Batches<'a>(pub &'a [u8]);
+
+impl<'a> Iterator for Batches<'a> {
+    type Item = Result<Batch<'a>, BatchError>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        match Batch::parse(self.0) {
+            Ok(batch) => {
+                self.0 = &self.0[batch.header.size_bytes..];
+                Some(Ok(batch))
+            }
+            Err(BatchError::Truncated) => None,
+            Err(error) => {
+                self.0 = &[];
+                Some(Err(error))
+            }
+        }
+    }
+}
+
+/// One record, borrowed from its batch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Record<'a> {
+    pub offset: Offset,
+    /// -1 if it has none.
+    pub timestamp: Timestamp,
+    pub key: Option<&'a [u8]>,
+    pub value: Option<&'a [u8]>,
+    pub headers: Headers<'a>,
+}
+
+/// A batch's records. It ends after the first error.
+#[derive(Clone, Debug)]
+pub struct RecordIter<'a> {
+    rest: &'a [u8],
+    left: u32,
+    base_offset: Offset,
+    base_timestamp: Timestamp,
+    append_time: Option<Timestamp>,
+}
+
+impl<'a> RecordIter<'a> {
+    #[inline(always)]
+    fn read(&mut self) -> Option<Record<'a>> {
+        let mut fields = varint::read_bytes(&mut self.rest)??;
+        let _attributes = fields.split_off_first()?;
+        let created = Timestamp(self.base_timestamp.0.wrapping_add(varint::read(&mut fields)?));
+        let offset = Offset(self.base_offset.0.checked_add(varint::read(&mut fields)?)?);
+        let key = varint::read_bytes(&mut fields)?;
+        let value = varint::read_bytes(&mut fields)?;
+        let count = usize::try_from(varint::read(&mut fields)?).ok()?;
+        let headers = Headers { rest: fields, count };
+        for _ in 0..count {
+            Headers::read(&mut fields)?;
+        }
+        let timestamp = self.append_time.unwrap_or(created);
+        fields.is_empty().then_some(Record { offset, timestamp, key, value, headers })
+    }
+
+    #[cold]
+    fn fail(&mut self, error: BatchError) -> Option<Result<Record<'a>, BatchError>> {
+        (self.rest, self.left) = (&[], 0);
+        Some(Err(error))
+    }
+}
+
+impl<'a> Iterator for RecordIter<'a> {
+    type Item = Result<Record<'a>, BatchError>;
+
+    #[inline(always)]
+    fn next(&mut self) -> Option<Self::Item> {
+        match (self.left, self.rest) {
+            (0, []) => None,
+            (0, _) | (_, []) => self.fail(BatchError::Count),
+            _ => {
+                self.left -= 1;
+                match self.read() {
+                    Some(record) => Some(Ok(record)),
+                    None => self.fail(BatchError::Record),
+                }
+            }
+        }
+    }
+}
+
+/// A record's headers, as names and values in their order. A name may repeat.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Headers<'a> {
+    rest: &'a [u8],
+    count: usize,
+}
+
+impl<'a> Headers<'a> {
+    /// Encodes headers into `buffer`, for a record that is to be written.
+    pub fn encode<'h>(
+        headers: impl IntoIterator<Item = (&'h [u8], Option<&'h [u8]>)>,
+        buffer: &'a mut Vec<u8>,
+    ) -> Headers<'a> {
+        buffer.clear();
+        let mut count = 0;
+        for (name, value) in headers {
+            varint::write_bytes(Some(name), buffer);
+            varint::write_bytes(value, buffer);
+            count += 1;
+        }
+        Headers { rest: buffer, count }
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&'a [u8], Option<&'a [u8]>)> + use<'a> {
+        let mut rest = self.rest;
+        std::iter::from_fn(move || Headers::read(&mut rest))
+    }
+
+    /// Their number and their encoded bytes.
+    pub(super) fn parts(&self) -> (usize, &'a [u8]) {
+        (self.count, self.rest)
+    }
+
+    #[inline]
+    fn read(input: &mut &'a [u8]) -> Option<(&'a [u8], Option<&'a [u8]>)> {
+        Some((varint::read_bytes(input)??, varint::read_bytes(input)?))
+    }
+}
