@@ -9,6 +9,8 @@ use anyhow::{Context, Result, bail, ensure};
 use heck::ToSnakeCase;
 use serde_json::Value;
 
+use crate::peers::{Jars, KAFKA_VERSION};
+
 /// The APIs that Klamm speaks, in the order of their keys.
 const APIS: &[&str] = &[
     "Produce",
@@ -54,12 +56,14 @@ const PAYLOADS: &[(&str, &[&str])] = &[
 
 const NOTICE: &str = "// Written by `cargo xtask codegen`. Do not edit.\n";
 
-pub(crate) fn run(jars: &Path, check: bool) -> Result<()> {
+pub(crate) fn run(check: bool) -> Result<()> {
+    let jars = Jars::fetch(KAFKA_VERSION)?;
     let unpacked = tempfile::tempdir()?;
-    for jar in ["kafka-clients-4.4.0.jar", "kafka-group-coordinator-4.4.0.jar"] {
+    for name in ["kafka-clients", "kafka-group-coordinator"] {
+        let jar = jars.folder().join(format!("{name}-{KAFKA_VERSION}.jar"));
         let mut unpack = Command::new("jar");
-        unpack.arg("xf").arg(jars.join(jar)).arg("common/message").current_dir(&unpacked);
-        ensure!(unpack.status().context("running jar")?.success(), "cannot unpack {jar}");
+        unpack.arg("xf").arg(jar).arg("common/message").current_dir(&unpacked);
+        ensure!(unpack.status().context("running jar")?.success(), "cannot unpack {name}");
     }
     let schemas = unpacked.path().join("common/message");
     let out = crate::root().join("crates/protocol/src/messages");

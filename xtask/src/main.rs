@@ -1,8 +1,10 @@
 //! Development tasks, run as `cargo xtask <task>`.
 
 mod codegen;
+#[allow(dead_code, unused_imports)]
+mod peers;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use clap::Parser;
 
@@ -13,15 +15,12 @@ enum Task {
         /// Fail if the committed declarations differ, and write nothing.
         #[arg(long)]
         check: bool,
-        /// The folder that holds Kafka's jars.
-        #[arg(long)]
-        jars: PathBuf,
     },
 }
 
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
-        Task::Codegen { check, jars } => codegen::run(&jars, check),
+        Task::Codegen { check } => codegen::run(check),
     }
 }
 

@@ -1,0 +1,44 @@
+//! Other people's Kafka software, fetched into `target/peers/`, and brokers to run it against.
+
+mod broker;
+mod clients;
+mod jars;
+mod kafka;
+mod klamm;
+mod programs;
+
+use std::path::PathBuf;
+
+pub(crate) use broker::Broker;
+pub(crate) use clients::{go_client, python};
+pub(crate) use jars::{CHEAP_JVM, Jars, KAFKA_VERSION};
+pub(crate) use kafka::Kafka;
+pub(crate) use klamm::{Klamm, Profile};
+pub(crate) use programs::{Program, require, run};
+
+/// A folder under `target/peers/`, which is created if it is missing.
+pub(crate) fn folder(name: &str) -> anyhow::Result<PathBuf> {
+    let path = crate::root().join("target/peers").join(name);
+    std::fs::create_dir_all(&path)?;
+    Ok(path)
+}
+
+/// Runs `fetch` on the folder `name`, unless it last succeeded there with the same `recipe`.
+fn cached(
+    name: &str,
+    recipe: &str,
+    fetch: impl FnOnce(&std::path::Path) -> anyhow::Result<()>,
+) -> anyhow::Result<PathBuf> {
+    let lock = std::fs::File::create(folder("")?.join(format!("{name}.lock")))?;
+    lock.lock()?;
+    let path = folder(name)?;
+    let stamp = path.join("recipe");
+    if !std::fs::read_to_string(&stamp).is_ok_and(|old| old == recipe) {
+        eprintln!("fetching {name} into {}", path.display());
+        std::fs::remove_dir_all(&path)?;
+        std::fs::create_dir(&path)?;
+        fetch(&path)?;
+        std::fs::write(stamp, recipe)?;
+    }
+    Ok(path)
+}
