@@ -2,3 +2,5 @@
 //! No I/O and no clock: time and randomness come in as arguments.
 //!
 //! Internal to Klamm: this API may change in any release.
+
+pub mod metadata;

@@ -1,0 +1,250 @@
+//! The metadata at one offset.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use klamm_protocol::{NodeId, ProducerId, Uuid};
+
+use super::record::{
+    BrokerConfigsRecord, BrokerRecord, ClusterRecord, ConfigEntry, EndpointEntry, PartitionRecord,
+    ProducerIdsRecord, TopicConfigsRecord, TopicRecord,
+};
+use super::{Batch, FEATURE_LEVEL, MetadataError, Record, Topic};
+
+type Configs = BTreeMap<String, String>;
+
+static NO_CONFIGS: Configs = Configs::new();
+
+/// A registered broker.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Broker {
+    pub id: NodeId,
+    /// Rises each time the broker starts.
+    pub epoch: i64,
+    /// Where clients reach it, by the listener's name.
+    pub endpoints: BTreeMap<String, Endpoint>,
+    pub rack: Option<String>,
+    pub directories: Vec<Uuid>,
+    /// A fenced broker leads nothing and is hidden from clients.
+    pub fenced: bool,
+}
+
+/// A listener's advertised address.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Endpoint {
+    pub host: String,
+    pub port: u16,
+}
+
+/// The result of applying the first [`offset`](Image::offset) records.
+///
+/// A clone shares everything, and applying records to it copies only what they touch. So a topic
+/// that did not change between two images is the same `Arc` in both.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Image {
+    offset: i64,
+    cluster_id: Uuid,
+    feature_level: i16,
+    brokers: Arc<BTreeMap<NodeId, Broker>>,
+    topics: Arc<BTreeMap<Arc<str>, Arc<Topic>>>,
+    topic_names: Arc<BTreeMap<Uuid, Arc<str>>>,
+    /// Those that all brokers share stand under `None`.
+    configs: Arc<BTreeMap<Option<NodeId>, Configs>>,
+    partition_count: usize,
+    next_producer_id: ProducerId,
+}
+
+impl Image {
+    /// How many records have been applied since the cluster was founded.
+    pub fn offset(&self) -> i64 {
+        self.offset
+    }
+
+    /// Zero until the cluster is founded.
+    pub fn cluster_id(&self) -> Uuid {
+        self.cluster_id
+    }
+
+    pub fn feature_level(&self) -> i16 {
+        self.feature_level
+    }
+
+    /// In the order of their ids, fenced ones included.
+    pub fn brokers(&self) -> impl ExactSizeIterator<Item = &Broker> + Clone {
+        self.brokers.values()
+    }
+
+    pub fn broker(&self, id: NodeId) -> Option<&Broker> {
+        self.brokers.get(&id)
+    }
+
+    /// In the order of their names.
+    pub fn topics(&self) -> impl ExactSizeIterator<Item = &Arc<Topic>> + Clone {
+        self.topics.values()
+    }
+
+    pub fn topic(&self, name: &str) -> Option<&Arc<Topic>> {
+        self.topics.get(name)
+    }
+
+    pub fn topic_by_id(&self, id: Uuid) -> Option<&Arc<Topic>> {
+        self.topic(self.topic_names.get(&id)?)
+    }
+
+    /// The partitions of all topics together.
+    pub fn partition_count(&self) -> usize {
+        self.partition_count
+    }
+
+    /// The dynamic settings that all brokers share.
+    pub fn cluster_configs(&self) -> &Configs {
+        self.configs.get(&None).unwrap_or(&NO_CONFIGS)
+    }
+
+    /// The dynamic settings of one broker.
+    pub fn broker_configs(&self, id: NodeId) -> &Configs {
+        self.configs.get(&Some(id)).unwrap_or(&NO_CONFIGS)
+    }
+
+    /// Where the next block of producer ids starts.
+    pub fn next_producer_id(&self) -> ProducerId {
+        self.next_producer_id
+    }
+
+    /// Applies one record. After an error the metadata cannot be trusted, and the node must stop.
+    pub fn apply(&mut self, record: impl Into<Record>) -> Result<(), MetadataError> {
+        match record.into() {
+            Record::Cluster(record) => {
+                if record.feature_level > FEATURE_LEVEL {
+                    return Err(MetadataError::NewerFeatureLevel(record.feature_level));
+                }
+                (self.cluster_id, self.feature_level) = (record.cluster_id, record.feature_level);
+            }
+            Record::Broker(record) => {
+                Arc::make_mut(&mut self.brokers).insert(record.node_id, record.into());
+            }
+            Record::Topic(record) => self.add_topic(record)?,
+            Record::Partition(record) => self.set_partition(record)?,
+            Record::RemoveTopic(record) => self.remove_topic(record.topic_id)?,
+            Record::TopicConfigs(record) => {
+                self.topic_mut(record.topic_id)?.configs = configs(record.configs);
+            }
+            Record::BrokerConfigs(record) => {
+                let all = Arc::make_mut(&mut self.configs);
+                let owner = NodeId::from_wire(record.node_id);
+                if record.configs.is_empty() {
+                    all.remove(&owner);
+                } else {
+                    all.insert(owner, configs(record.configs));
+                }
+            }
+            Record::ProducerIds(record) => self.next_producer_id = record.next,
+        }
+        self.offset += 1;
+        Ok(())
+    }
+
+    /// The fewest records from which [`Image::restore`] rebuilds this image.
+    pub fn snapshot(&self) -> Batch {
+        let Image { cluster_id, feature_level, .. } = *self;
+        let mut records: Vec<Record> = vec![
+            ClusterRecord { cluster_id, feature_level }.into(),
+            ProducerIdsRecord { next: self.next_producer_id }.into(),
+        ];
+        records.extend(self.brokers().map(|broker| BrokerRecord::from(broker.clone()).into()));
+        for (owner, configs) in self.configs.iter() {
+            let (node_id, configs) = (NodeId::to_wire(*owner), ConfigEntry::list(configs));
+            records.push(BrokerConfigsRecord { node_id, configs }.into());
+        }
+        for topic in self.topics() {
+            let topic_id = topic.id;
+            records.push(TopicRecord { name: topic.name.clone(), topic_id }.into());
+            if !topic.configs.is_empty() {
+                let configs = ConfigEntry::list(&topic.configs);
+                records.push(TopicConfigsRecord { topic_id, configs }.into());
+            }
+            for (index, state) in topic.indexed_partitions() {
+                records.push(state.clone().into_record(topic_id, index).into());
+            }
+        }
+        Batch { offset: self.offset, records }
+    }
+
+    pub fn restore(snapshot: Batch) -> Result<Image, MetadataError> {
+        let mut image = Image::default();
+        snapshot.records.into_iter().try_for_each(|record| image.apply(record))?;
+        Ok(Image { offset: snapshot.offset, ..image })
+    }
+
+    fn add_topic(&mut self, record: TopicRecord) -> Result<(), MetadataError> {
+        let TopicRecord { name, topic_id: id } = record;
+        if self.topic(&name).is_some() || self.topic_names.contains_key(&id) {
+            return Err(MetadataError::Inconsistent(format!("topic {name:?} ({id}) exists")));
+        }
+        let key = Arc::<str>::from(name.as_str());
+        let topic = Topic { name, id, configs: Configs::new(), partitions: Vec::new() };
+        Arc::make_mut(&mut self.topic_names).insert(id, key.clone());
+        Arc::make_mut(&mut self.topics).insert(key, Arc::new(topic));
+        Ok(())
+    }
+
+    fn set_partition(&mut self, record: PartitionRecord) -> Result<(), MetadataError> {
+        let PartitionRecord { topic_id, index, .. } = record;
+        let partitions = &mut self.topic_mut(topic_id)?.partitions;
+        match usize::try_from(index.0) {
+            Ok(index) if index < partitions.len() => partitions[index] = record.into(),
+            Ok(index) if index == partitions.len() => {
+                partitions.push(record.into());
+                self.partition_count += 1;
+            }
+            _ => {
+                let cause = format!("partition {index} would leave a gap in topic {topic_id}");
+                return Err(MetadataError::Inconsistent(cause));
+            }
+        }
+        Ok(())
+    }
+
+    fn remove_topic(&mut self, id: Uuid) -> Result<(), MetadataError> {
+        let name = Arc::make_mut(&mut self.topic_names).remove(&id);
+        let topic = name.and_then(|name| Arc::make_mut(&mut self.topics).remove(&name));
+        self.partition_count -= topic.ok_or_else(|| no_topic(id))?.partitions.len();
+        Ok(())
+    }
+
+    fn topic_mut(&mut self, id: Uuid) -> Result<&mut Topic, MetadataError> {
+        let name = self.topic_names.get(&id);
+        let topic = name.and_then(|name| Arc::make_mut(&mut self.topics).get_mut(name));
+        topic.map(Arc::make_mut).ok_or_else(|| no_topic(id))
+    }
+}
+
+fn no_topic(id: Uuid) -> MetadataError {
+    MetadataError::Inconsistent(format!("there is no topic {id}"))
+}
+
+fn configs(entries: Vec<ConfigEntry>) -> Configs {
+    entries.into_iter().map(|entry| (entry.name, entry.value)).collect()
+}
+
+impl From<BrokerRecord> for Broker {
+    fn from(record: BrokerRecord) -> Broker {
+        let BrokerRecord { node_id: id, epoch, endpoints, rack, directories, fenced } = record;
+        let endpoints = endpoints
+            .into_iter()
+            .map(|EndpointEntry { listener, host, port }| (listener, Endpoint { host, port }))
+            .collect();
+        Broker { id, epoch, endpoints, rack, directories, fenced }
+    }
+}
+
+impl From<Broker> for BrokerRecord {
+    fn from(broker: Broker) -> BrokerRecord {
+        let Broker { id: node_id, epoch, endpoints, rack, directories, fenced } = broker;
+        let endpoints = endpoints
+            .into_iter()
+            .map(|(listener, Endpoint { host, port })| EndpointEntry { listener, host, port })
+            .collect();
+        BrokerRecord { node_id, epoch, endpoints, rack, directories, fenced }
+    }
+}
