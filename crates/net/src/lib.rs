@@ -1,1 +1,11 @@
+//! Connections, for both ends: sockets and Kafka's frames.
+//!
+//! Internal to Klamm: this API may change in any release.
 
+mod frames;
+mod socket;
+mod tcp;
+
+pub use frames::{FrameBuffer, FrameError};
+pub use socket::{Accepted, BoxFuture, ListenOptions, Listener, Network, Socket};
+pub use tcp::Tcp;

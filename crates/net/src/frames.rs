@@ -1,0 +1,172 @@
+//! Cutting a stream of bytes into frames.
+
+use std::cell::Cell;
+use std::io;
+use std::pin::pin;
+use std::task::{Context, Poll};
+
+use bytes::{Buf, BufMut, Bytes, BytesMut};
+use tokio::io::{AsyncRead, AsyncReadExt};
+
+/// A buffer's usual size: enough to take in a run of pipelined requests in one call.
+const CHUNK_BYTES: usize = 128 << 10;
+/// A buffer grows by this factor, and only once it is full, so an announced size takes no memory.
+const GROWTH: usize = 16;
+/// A connection that pauses with no more than this gives its buffer back.
+const RESIDUE_BYTES: usize = 4 << 10;
+const PREFIX_BYTES: usize = 4;
+
+thread_local! {
+    /// Lent to whichever connection reads next, so that an idle one holds no buffer.
+    static SPARE: Cell<Option<BytesMut>> = const { Cell::new(None) };
+}
+
+/// Why a stream is not Kafka's frames.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum FrameError {
+    #[error("the peer speaks HTTP, not Kafka's protocol")]
+    Http,
+    #[error("the peer speaks TLS, and this end does not")]
+    Tls,
+    #[error("the peer announced a frame of {size} bytes, and the limit is {limit}")]
+    Size { size: i32, limit: usize },
+}
+
+/// The bytes that have arrived on a connection and have not been taken as frames.
+#[derive(Debug)]
+pub struct FrameBuffer {
+    bytes: BytesMut,
+    limit_bytes: usize,
+}
+
+impl FrameBuffer {
+    /// A buffer for frames whose content is at most `limit_bytes`.
+    pub fn new(limit_bytes: usize) -> FrameBuffer {
+        FrameBuffer { bytes: BytesMut::new(), limit_bytes }
+    }
+
+    pub fn len(&self) -> usize {
+        self.bytes.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.bytes.is_empty()
+    }
+
+    /// The size of the first frame, its length prefix included, once that prefix has arrived.
+    pub fn frame_size(&self) -> Result<Option<usize>, FrameError> {
+        let Some(prefix) = self.bytes.first_chunk::<PREFIX_BYTES>() else { return Ok(None) };
+        let size = i32::from_be_bytes(*prefix);
+        match (usize::try_from(size), prefix) {
+            (Ok(size), _) if size <= self.limit_bytes => Ok(Some(PREFIX_BYTES + size)),
+            (_, b"GET " | b"POST" | b"PUT " | b"HEAD" | b"HTTP" | b"PRI " | b"OPTI") => {
+                Err(FrameError::Http)
+            }
+            (_, [0x15 | 0x16, 0x03, ..]) => Err(FrameError::Tls),
+            _ => Err(FrameError::Size { size, limit: self.limit_bytes }),
+        }
+    }
+
+    /// How many more bytes will complete the first frame, or at least its prefix.
+    pub fn missing_bytes(&self) -> usize {
+        self.frame_size().ok().flatten().unwrap_or(PREFIX_BYTES).saturating_sub(self.len())
+    }
+
+    /// Takes the content of the first frame, if all of it has arrived.
+    pub fn take_frame(&mut self) -> Result<Option<Bytes>, FrameError> {
+        let Some(size) = self.frame_size()?.filter(|&size| size <= self.len()) else {
+            return Ok(None);
+        };
+        self.bytes.advance(PREFIX_BYTES);
+        Ok(Some(self.bytes.split_to(size - PREFIX_BYTES).freeze()))
+    }
+
+    /// Reads at most `max_bytes`, which must not be 0. Gives 0 at the end of the stream.
+    /// Call it only after [`take_frame`](Self::take_frame) has given `None`.
+    pub fn poll_fill(
+        &mut self,
+        cx: &mut Context<'_>,
+        socket: &mut (impl AsyncRead + Unpin),
+        max_bytes: usize,
+    ) -> Poll<io::Result<usize>> {
+        self.make_room();
+        let read = pin!(socket.read_buf(&mut (&mut self.bytes).limit(max_bytes))).poll(cx);
+        if read.is_pending() && self.len() <= RESIDUE_BYTES {
+            let residue = BytesMut::from(&self.bytes[..]);
+            let mut idle = std::mem::replace(&mut self.bytes, residue);
+            idle.clear();
+            if idle.try_reclaim(CHUNK_BYTES) && idle.capacity() <= GROWTH * CHUNK_BYTES {
+                SPARE.set(Some(idle));
+            }
+        }
+        read
+    }
+
+    fn make_room(&mut self) {
+        let len = self.len();
+        if len > 0 && len < self.bytes.capacity() {
+            return;
+        }
+        let wanted = (len + self.missing_bytes()).min(GROWTH * len).max(CHUNK_BYTES);
+        if !self.bytes.try_reclaim(wanted - len) {
+            let spare = SPARE.take().filter(|spare| spare.capacity() >= wanted);
+            let mut larger = spare.unwrap_or_else(|| BytesMut::with_capacity(wanted));
+            larger.extend_from_slice(&self.bytes);
+            self.bytes = larger;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::task::Waker;
+
+    use super::*;
+
+    fn fill(buffer: &mut FrameBuffer, input: &mut &[u8], max_bytes: usize) {
+        let read = buffer.poll_fill(&mut Context::from_waker(Waker::noop()), input, max_bytes);
+        assert!(matches!(read, Poll::Ready(Ok(1..))));
+    }
+
+    #[test]
+    fn frames_come_out_whole_however_the_bytes_arrive() {
+        let contents: Vec<Vec<u8>> =
+            [0, 1, 300, 200_000, 5, 3_000_000, 70].map(|len| vec![len as u8; len]).into();
+        let stream: Vec<u8> = contents
+            .iter()
+            .flat_map(|c| [&(c.len() as u32).to_be_bytes(), &c[..]].concat())
+            .collect();
+        for step in [7, 4096, 100_001, usize::MAX] {
+            let (mut buffer, mut input) = (FrameBuffer::new(3_000_000), &stream[..]);
+            let mut frames = Vec::new();
+            while !input.is_empty() {
+                fill(&mut buffer, &mut input, step);
+                frames.extend(std::iter::from_fn(|| buffer.take_frame().unwrap()));
+            }
+            assert!(frames == contents, "step {step}");
+        }
+    }
+
+    #[test]
+    fn an_announced_size_takes_no_memory() {
+        let (mut buffer, mut input) = (FrameBuffer::new(100 << 20), &[6, 0, 0, 0, 1, 2][..]);
+        fill(&mut buffer, &mut input, 5);
+        fill(&mut buffer, &mut input, 5);
+        assert_eq!(buffer.take_frame(), Ok(None));
+        assert!(buffer.bytes.capacity() <= CHUNK_BYTES);
+    }
+
+    #[test]
+    fn other_protocols_and_bad_sizes_are_named() {
+        for (mut input, expected) in [
+            (&b"GET / HTTP/1.1"[..], FrameError::Http),
+            (b"\x16\x03\x01\x02\x00", FrameError::Tls),
+            (b"\xff\xff\xff\xff", FrameError::Size { size: -1, limit: 10 }),
+            (b"\0\0\0\x0b", FrameError::Size { size: 11, limit: 10 }),
+        ] {
+            let mut buffer = FrameBuffer::new(10);
+            fill(&mut buffer, &mut input, usize::MAX);
+            assert_eq!(buffer.take_frame(), Err(expected));
+        }
+    }
+}
