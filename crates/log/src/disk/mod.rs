@@ -3,11 +3,21 @@
 //! Every call blocks, except [`DiskFile::read_cached_at`]. Nothing is durable until it is synced:
 //! a file's bytes by [`DiskFile::sync`], its name by [`Disk::sync_dir`] on its directory.
 
+#[cfg(test)]
+mod conformance;
+mod os;
+#[cfg(any(test, feature = "sim"))]
+mod sim;
+
 use std::fmt::Debug;
 use std::fs::File;
 use std::io::{self, IoSlice};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
+
+pub use os::OsDisk;
+#[cfg(any(test, feature = "sim"))]
+pub use sim::SimDisk;
 
 /// A file system.
 pub trait Disk: Debug + Send + Sync + 'static {
@@ -36,6 +46,12 @@ pub trait Disk: Debug + Send + Sync + 'static {
     /// Makes the creations, renames and removals in a directory durable.
     fn sync_dir(&self, path: &Path) -> io::Result<()>;
 
+    /// Syncs many files and directories of one volume, for less than a call each would cost.
+    fn sync_many(&self, files: &[PathBuf], directories: &[PathBuf]) -> io::Result<()> {
+        files.iter().try_for_each(|file| self.open(file, OpenMode::Existing)?.sync())?;
+        directories.iter().try_for_each(|directory| self.sync_dir(directory))
+    }
+
     /// The size of the volume that holds `path`.
     fn space(&self, path: &Path) -> io::Result<Space>;
 }
@@ -57,6 +73,11 @@ pub trait DiskFile: Debug + Send + Sync + 'static {
 
     /// Cuts or extends the file. Never cut bytes that a mapping or a reader may be using.
     fn set_size(&self, size: u64) -> io::Result<()>;
+
+    /// Extends the file with zeros to at least `size` bytes that really take up room on the volume.
+    fn allocate(&self, size: u64) -> io::Result<()> {
+        write_zeros(self, size)
+    }
 
     /// Makes the file's bytes and length durable. After an error they may be lost, whatever a
     /// later call says, so a failed sync must never be retried.
@@ -120,4 +141,13 @@ pub fn replace_file(disk: &dyn Disk, path: &Path, bytes: &[u8]) -> io::Result<()
     file.sync()?;
     disk.rename(&temporary, path)?;
     disk.sync_dir(path.parent().unwrap_or(Path::new(".")))
+}
+
+/// Extends a file to `size` bytes the slow way, which every file system has.
+fn write_zeros(file: &(impl DiskFile + ?Sized), size: u64) -> io::Result<()> {
+    let zeros = vec![0; 256 * 1024];
+    (file.size()?..size).step_by(zeros.len()).try_for_each(|position| {
+        let len = (size - position).min(zeros.len() as u64) as usize;
+        file.write_at(&[IoSlice::new(&zeros[..len])], position)
+    })
 }
