@@ -4,3 +4,4 @@
 //! Internal to Klamm: this API may change in any release.
 
 pub mod metadata;
+pub mod settings;

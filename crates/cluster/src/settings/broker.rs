@@ -1,0 +1,190 @@
+//! The settings in force for this broker.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use klamm_protocol::NodeId;
+use klamm_protocol::record::Compression;
+
+use super::layers::{Layers, topic_values};
+use super::value::{Values, items};
+use super::{Configs, Listener, TopicSettings};
+
+/// How many nodes a configured cluster has, since a quorum with other voters is refused.
+const CLUSTER_SIZE: i16 = 1;
+
+/// The least request memory when `queued.max.request.bytes` does not say.
+const REQUEST_MEMORY_BYTES: usize = 256 << 20;
+
+/// A broker's settings, static and dynamic together.
+///
+/// Fields are named after their keys, which the table describes. `None` is "no limit" or "never".
+/// Only those marked as dynamic can change while the node runs.
+#[derive(Clone, Debug, PartialEq)]
+pub struct BrokerSettings {
+    pub node_id: NodeId,
+    pub broker_rack: Option<String>,
+    /// The listeners to open: all but the controller's. Never empty.
+    pub client_listeners: Vec<Listener>,
+    /// The name of one of `client_listeners`.
+    pub inter_broker_listener_name: String,
+    /// Never empty.
+    pub log_dirs: Vec<PathBuf>,
+    pub metadata_log_dir: PathBuf,
+
+    pub num_network_threads: usize,
+    pub num_io_threads: usize,
+    pub num_recovery_threads_per_data_dir: usize,
+
+    /// None leaves it to the system.
+    pub socket_send_buffer_bytes: Option<usize>,
+    /// None leaves it to the system.
+    pub socket_receive_buffer_bytes: Option<usize>,
+    pub socket_request_max_bytes: usize,
+    pub socket_listen_backlog_size: u32,
+    pub queued_max_requests: usize,
+    /// Never less than `socket_request_max_bytes`.
+    pub queued_max_request_bytes: usize,
+    pub request_timeout: Duration,
+    pub connections_max_idle: Option<Duration>,
+    /// Dynamic.
+    pub max_connections: Option<usize>,
+    /// Dynamic.
+    pub max_connections_per_ip: Option<usize>,
+    /// Dynamic. Each host is a name or an address without brackets.
+    pub max_connections_per_ip_overrides: Vec<(String, usize)>,
+
+    pub fetch_max_bytes: usize,
+    pub max_incremental_fetch_session_cache_slots: usize,
+    pub max_request_partition_size_limit: usize,
+
+    pub num_partitions: i32,
+    pub default_replication_factor: i16,
+    pub auto_create_topics_enable: bool,
+    pub delete_topic_enable: bool,
+
+    pub log_retention_check_interval: Duration,
+    /// May be zero.
+    pub log_flush_offset_checkpoint_interval: Duration,
+    pub log_cleaner_enable: bool,
+    /// Dynamic. May be zero.
+    pub log_cleaner_backoff: Duration,
+    /// Dynamic.
+    pub log_cleaner_dedupe_buffer_size: usize,
+    /// Dynamic.
+    pub producer_id_expiration: Duration,
+
+    pub offsets_topic_num_partitions: i32,
+    /// Capped at the configured cluster's size.
+    pub offsets_topic_replication_factor: i16,
+    /// May be less than a topic's `segment.bytes` allows: give it as `internal.segment.bytes` then.
+    pub offsets_topic_segment_bytes: u64,
+    pub offsets_topic_compression_codec: Compression,
+    pub offsets_retention: Duration,
+    pub offsets_retention_check_interval: Duration,
+    pub offsets_commit_timeout: Duration,
+    pub offset_metadata_max_bytes: usize,
+    pub group_initial_rebalance_delay: Duration,
+    pub group_min_session_timeout: Duration,
+    pub group_max_session_timeout: Duration,
+    pub group_max_size: usize,
+
+    /// Dynamic.
+    topic_defaults: Values,
+}
+
+impl BrokerSettings {
+    pub(super) fn new(layers: Layers<'_>, listeners: &[Listener]) -> BrokerSettings {
+        let values = layers.broker_values();
+        let positive = |name: &str| values.integer_if::<usize>(name, |number| number > 0);
+        let count_limit = |name: &str| values.integer_if(name, |count| count < i32::MAX.into());
+        let log_dirs: Vec<PathBuf> = match values.list("log.dirs") {
+            [] => values.list("log.dir").iter().map(PathBuf::from).collect(),
+            dirs => dirs.iter().map(PathBuf::from).collect(),
+        };
+        let socket_request_max_bytes: usize = values.integer("socket.request.max.bytes");
+        BrokerSettings {
+            node_id: NodeId(values.integer("node.id")),
+            broker_rack: values.text("broker.rack").map(str::to_owned),
+            client_listeners: listeners.to_vec(),
+            inter_broker_listener_name: values
+                .text("inter.broker.listener.name")
+                .map_or_else(|| listeners[0].name.clone(), str::to_ascii_uppercase),
+            metadata_log_dir: values
+                .text("metadata.log.dir")
+                .map_or_else(|| log_dirs[0].clone(), PathBuf::from),
+            log_dirs,
+
+            num_network_threads: values.integer("num.network.threads"),
+            num_io_threads: values.integer("num.io.threads"),
+            num_recovery_threads_per_data_dir: values.integer("num.recovery.threads.per.data.dir"),
+
+            socket_send_buffer_bytes: positive("socket.send.buffer.bytes"),
+            socket_receive_buffer_bytes: positive("socket.receive.buffer.bytes"),
+            socket_request_max_bytes,
+            socket_listen_backlog_size: values.integer("socket.listen.backlog.size"),
+            queued_max_requests: values.integer("queued.max.requests"),
+            queued_max_request_bytes: positive("queued.max.request.bytes")
+                .unwrap_or(REQUEST_MEMORY_BYTES.max(2 * socket_request_max_bytes)),
+            request_timeout: values.millis("request.timeout.ms"),
+            connections_max_idle: values.millis_limit("connections.max.idle.ms"),
+            max_connections: count_limit("max.connections"),
+            max_connections_per_ip: count_limit("max.connections.per.ip"),
+            max_connections_per_ip_overrides: values
+                .text("max.connections.per.ip.overrides")
+                .and_then(parse_address_limits)
+                .unwrap_or_default(),
+
+            fetch_max_bytes: values.integer("fetch.max.bytes"),
+            max_incremental_fetch_session_cache_slots: values
+                .integer("max.incremental.fetch.session.cache.slots"),
+            max_request_partition_size_limit: values.integer("max.request.partition.size.limit"),
+
+            num_partitions: values.integer("num.partitions"),
+            default_replication_factor: values.integer("default.replication.factor"),
+            auto_create_topics_enable: values.boolean("auto.create.topics.enable"),
+            delete_topic_enable: values.boolean("delete.topic.enable"),
+
+            log_retention_check_interval: values.millis("log.retention.check.interval.ms"),
+            log_flush_offset_checkpoint_interval: values
+                .millis("log.flush.offset.checkpoint.interval.ms"),
+            log_cleaner_enable: values.boolean("log.cleaner.enable"),
+            log_cleaner_backoff: values.millis("log.cleaner.backoff.ms"),
+            log_cleaner_dedupe_buffer_size: positive("log.cleaner.dedupe.buffer.size")
+                .unwrap_or(usize::MAX),
+            producer_id_expiration: values.millis("producer.id.expiration.ms"),
+
+            offsets_topic_num_partitions: values.integer("offsets.topic.num.partitions"),
+            offsets_topic_replication_factor: CLUSTER_SIZE
+                .min(values.integer("offsets.topic.replication.factor")),
+            offsets_topic_segment_bytes: values.integer("offsets.topic.segment.bytes"),
+            offsets_topic_compression_codec: Compression::ALL
+                [values.integer::<usize>("offsets.topic.compression.codec")],
+            offsets_retention: Duration::from_mins(values.integer("offsets.retention.minutes")),
+            offsets_retention_check_interval: values.millis("offsets.retention.check.interval.ms"),
+            offsets_commit_timeout: values.millis("offsets.commit.timeout.ms"),
+            offset_metadata_max_bytes: values.integer("offset.metadata.max.bytes"),
+            group_initial_rebalance_delay: values.millis("group.initial.rebalance.delay.ms"),
+            group_min_session_timeout: values.millis("group.min.session.timeout.ms"),
+            group_max_session_timeout: values.millis("group.max.session.timeout.ms"),
+            group_max_size: values.integer("group.max.size"),
+
+            topic_defaults: layers.topic_defaults(),
+        }
+    }
+
+    /// The settings of a topic that sets `overrides` itself.
+    pub fn topic(&self, overrides: &Configs) -> TopicSettings {
+        TopicSettings::new(&topic_values(&self.topic_defaults, overrides))
+    }
+}
+
+/// Reads `max.connections.per.ip.overrides`.
+pub(super) fn parse_address_limits(text: &str) -> Option<Vec<(String, usize)>> {
+    let limit = |item: &str| {
+        let (host, count) = item.rsplit_once(':')?;
+        let host = host.trim().trim_start_matches('[').trim_end_matches(']');
+        (!host.is_empty()).then_some((host.to_owned(), count.trim().parse().ok()?))
+    };
+    items(text).map(limit).collect()
+}
