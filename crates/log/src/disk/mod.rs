@@ -151,3 +151,8 @@ fn write_zeros(file: &(impl DiskFile + ?Sized), size: u64) -> io::Result<()> {
         file.write_at(&[IoSlice::new(&zeros[..len])], position)
     })
 }
+
+/// Whether an error only says that the volume, or the user's share of it, is full. That passes.
+pub fn is_full(error: &io::Error) -> bool {
+    matches!(error.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded)
+}

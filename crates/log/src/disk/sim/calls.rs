@@ -163,7 +163,7 @@ impl SimFile {
     }
 
     fn len(&self) -> u64 {
-        self.content.lock().bytes().len() as u64
+        self.content.lock().len() as u64
     }
 
     fn read(&self, buffer: &mut [u8], position: u64, may_wait: bool) -> io::Result<()> {

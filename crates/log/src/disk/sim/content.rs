@@ -1,6 +1,7 @@
 //! One simulated file's bytes: as readers see them, and as the device holds them.
 
 use std::collections::BTreeSet;
+use std::hash::{Hash, Hasher};
 use std::ops::Range;
 
 use rand::RngExt;
@@ -11,6 +12,8 @@ const PAGE_BYTES: usize = 4096;
 #[derive(Debug, Default)]
 pub(super) struct Content {
     bytes: Vec<u8>,
+    /// Zeros after `bytes` that take no memory until they are used, so that a reserve is cheap.
+    zeros: usize,
     durable: Vec<u8>,
     /// Writes since the last sync, oldest first.
     dirty: Vec<Range<usize>>,
@@ -21,8 +24,19 @@ pub(super) struct Content {
 }
 
 impl Content {
-    pub(super) fn bytes(&self) -> &[u8] {
+    pub(super) fn len(&self) -> usize {
+        self.bytes.len() + self.zeros
+    }
+
+    pub(super) fn bytes(&mut self) -> &[u8] {
+        self.fill();
         &self.bytes
+    }
+
+    fn fill(&mut self) {
+        let len = self.len();
+        resize(&mut self.bytes, len);
+        self.zeros = 0;
     }
 
     pub(super) fn write(&mut self, bytes: &[u8], position: usize) {
@@ -30,7 +44,8 @@ impl Content {
             return;
         }
         let range = position..position + bytes.len();
-        self.resize(range.end.max(self.bytes.len()));
+        self.resize(range.end.max(self.len()));
+        self.fill();
         self.bytes[range.clone()].copy_from_slice(bytes);
         match self.dirty.last_mut() {
             Some(last) if last.end == range.start => last.end = range.end,
@@ -39,17 +54,19 @@ impl Content {
     }
 
     pub(super) fn resize(&mut self, len: usize) {
-        if len < self.bytes.len() {
+        if len < self.len() {
             self.cut = Some(self.cut.map_or(len, |cut| cut.min(len)));
             self.dirty.retain_mut(|range| {
                 range.end = range.end.min(len);
                 range.start < range.end
             });
         }
-        resize(&mut self.bytes, len);
+        self.bytes.truncate(len);
+        self.zeros = len - self.bytes.len();
     }
 
     pub(super) fn sync(&mut self) {
+        self.fill();
         self.store_length(self.bytes.len());
         for range in self.dirty.drain(..) {
             self.durable[range.clone()].copy_from_slice(&self.bytes[range]);
@@ -64,8 +81,12 @@ impl Content {
     /// Keeps all, none, a prefix or a scattering of what was not synced.
     pub(super) fn lose_power(&mut self, rng: &mut StdRng) {
         if self.dirty.is_empty() && self.cut.is_none() && self.bytes == self.durable {
+            if self.zeros > 0 && rng.random() {
+                self.zeros = 0;
+            }
             return;
         }
+        self.fill();
         match rng.random_range(0..4) {
             0 => self.sync(),
             1 => {}
@@ -112,6 +133,13 @@ impl Content {
             self.warm_pages = (cold_spell, BTreeSet::new());
         }
         self.warm_pages.1.extend(pages(range));
+    }
+}
+
+impl Hash for Content {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        let end = self.bytes.iter().rposition(|byte| *byte != 0).map_or(0, |last| last + 1);
+        (self.len(), &self.bytes[..end]).hash(hasher);
     }
 }
 

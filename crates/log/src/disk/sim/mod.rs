@@ -223,8 +223,7 @@ impl SimDisk {
     pub fn fingerprint(&self) -> u64 {
         let mut hasher = DefaultHasher::new();
         for (path, content) in self.shared.state.lock().tree.walk() {
-            (path, content.as_ref().map(|content| content.lock()).as_ref().map(|c| c.bytes()))
-                .hash(&mut hasher);
+            (path, content.as_ref().map(|content| content.lock()).as_deref()).hash(&mut hasher);
         }
         hasher.finish()
     }
@@ -257,7 +256,7 @@ impl State {
         let open = self.handles.values().map(|handle| handle.content.clone());
         let mut seen = BTreeSet::new();
         let files = named.chain(open).filter(|content| seen.insert(Arc::as_ptr(content)));
-        files.map(|content| content.lock().bytes().len() as u64).sum()
+        files.map(|content| content.lock().len() as u64).sum()
     }
 
     fn free_bytes(&self) -> u64 {

@@ -134,7 +134,7 @@ impl Tree {
         let entry = |link: &Link| Entry {
             name: link.name.clone(),
             size: match &link.node {
-                Node::File(content) => Some(content.lock().bytes().len() as u64),
+                Node::File(content) => Some(content.lock().len() as u64),
                 Node::Directory(_) => None,
             },
         };
