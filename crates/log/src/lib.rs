@@ -2,4 +2,5 @@
 //!
 //! Internal to Klamm: this API may change in any release.
 
+pub mod directory;
 pub mod disk;
