@@ -3,5 +3,6 @@
 //!
 //! Internal to Klamm: this API may change in any release.
 
+pub mod group;
 pub mod metadata;
 pub mod settings;

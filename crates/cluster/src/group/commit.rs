@@ -1,0 +1,245 @@
+//! OffsetCommit and OffsetDelete.
+
+use std::collections::BTreeMap;
+
+use klamm_protocol::messages::group_records::OffsetCommitValue;
+use klamm_protocol::messages::offset_commit::{
+    OffsetCommitRequestPartition, OffsetCommitResponsePartition, OffsetCommitResponseTopic,
+};
+use klamm_protocol::messages::offset_delete::{
+    OffsetDeleteResponsePartition, OffsetDeleteResponseTopic,
+};
+use klamm_protocol::messages::{
+    OffsetCommitRequest, OffsetCommitResponse, OffsetDeleteRequest, OffsetDeleteResponse,
+};
+use klamm_protocol::{ErrorCode, PartitionIndex, Uuid};
+
+use super::coordinator::{Coordinator, Group};
+use super::membership::{Membership, State};
+use super::records;
+use super::step::Step;
+use crate::metadata::{Image, Topic};
+
+/// From this version on, a commit to a group that does not exist is told so.
+const GROUP_NOT_FOUND_FROM: i16 = 9;
+/// From this version on, OffsetCommit and OffsetFetch name topics by their ids.
+pub(super) const TOPIC_IDS_FROM: i16 = 10;
+
+pub(super) fn refusal(request: &OffsetCommitRequest, code: ErrorCode) -> OffsetCommitResponse {
+    let topics = request.topics.iter().map(|topic| {
+        let partitions = topic.partitions.iter().map(|each| (each.partition_index, code));
+        committed_topic(topic.name.clone(), topic.topic_id, partitions)
+    });
+    OffsetCommitResponse { topics: topics.collect(), ..Default::default() }
+}
+
+fn committed_topic(
+    name: String,
+    topic_id: Uuid,
+    partitions: impl IntoIterator<Item = (i32, ErrorCode)>,
+) -> OffsetCommitResponseTopic {
+    let answer = |(partition_index, error_code)| OffsetCommitResponsePartition {
+        partition_index,
+        error_code,
+    };
+    OffsetCommitResponseTopic {
+        name,
+        topic_id,
+        partitions: partitions.into_iter().map(answer).collect(),
+    }
+}
+
+/// The answer for each partition, by topic. A topic that is named twice stands here once.
+#[derive(Default)]
+struct Answers<'a> {
+    topics: Vec<(TopicKey<'a>, Vec<(i32, ErrorCode)>)>,
+    places: BTreeMap<TopicKey<'a>, usize>,
+}
+
+/// A topic as the request names it: one half is empty, which one depending on the version.
+type TopicKey<'a> = (&'a str, Uuid);
+
+impl<'a> Answers<'a> {
+    fn add(&mut self, topic: TopicKey<'a>, partition: i32, code: ErrorCode) {
+        let place = *self.places.entry(topic).or_insert(self.topics.len());
+        if place == self.topics.len() {
+            self.topics.push((topic, Vec::new()));
+        }
+        self.topics[place].1.push((partition, code));
+    }
+}
+
+/// One partition of a commit, which is known to exist.
+struct Target<'a> {
+    key: TopicKey<'a>,
+    topic: &'a Topic,
+    partition: &'a OffsetCommitRequestPartition,
+}
+
+impl Coordinator {
+    /// Partitions that do not exist are answered first, and whatever is wrong with the group.
+    pub(super) fn commit(
+        &mut self,
+        step: &mut Step,
+        version: i16,
+        request: &OffsetCommitRequest,
+        image: &Image,
+    ) -> OffsetCommitResponse {
+        let mut answers = Answers::default();
+        let mut targets = Vec::new();
+        for named in &request.topics {
+            let key = (named.name.as_str(), named.topic_id);
+            let (topic, unknown) = match version {
+                TOPIC_IDS_FROM.. => (image.topic_by_id(key.1), ErrorCode::UNKNOWN_TOPIC_ID),
+                _ => (image.topic(key.0), ErrorCode::UNKNOWN_TOPIC_OR_PARTITION),
+            };
+            for partition in &named.partitions {
+                let index = partition.partition_index;
+                match topic {
+                    Some(topic) if topic.partition(PartitionIndex(index)).is_some() => {
+                        targets.push(Target { key, topic, partition });
+                    }
+                    Some(_) => answers.add(key, index, ErrorCode::UNKNOWN_TOPIC_OR_PARTITION),
+                    None => answers.add(key, index, unknown),
+                }
+            }
+        }
+
+        let stored = self
+            .admit_commit(step, version, request)
+            .and_then(|()| self.store_commit(step, request, &targets));
+        for Target { key, partition, .. } in targets {
+            let code = match stored {
+                Ok(()) if has_room_for_metadata(step, partition) => ErrorCode::NONE,
+                Ok(()) => ErrorCode::OFFSET_METADATA_TOO_LARGE,
+                Err(code) => code,
+            };
+            answers.add(key, partition.partition_index, code);
+        }
+        let topics = answers.topics.into_iter();
+        let topics = topics.map(|((name, id), answers)| committed_topic(name.into(), id, answers));
+        OffsetCommitResponse { topics: topics.collect(), ..Default::default() }
+    }
+
+    /// While a group has members, only they may commit. Their commits count as heartbeats.
+    fn admit_commit(
+        &mut self,
+        step: &Step,
+        version: i16,
+        request: &OffsetCommitRequest,
+    ) -> Result<(), ErrorCode> {
+        let generation = request.generation_id_or_member_epoch;
+        let Some(Group { membership, .. }) = self.groups.get_mut(&request.group_id) else {
+            return match (generation, version) {
+                (..0, _) => self.check_room_for_a_group(),
+                (_, GROUP_NOT_FOUND_FROM..) => Err(ErrorCode::GROUP_ID_NOT_FOUND),
+                _ => Err(ErrorCode::ILLEGAL_GENERATION),
+            };
+        };
+        if generation < 0 && membership.state == State::Empty {
+            return Ok(());
+        }
+        let instance_id = request.group_instance_id.as_deref();
+        membership.check_member(&request.member_id, instance_id, generation)?;
+        if membership.state == State::CompletingRebalance {
+            return Err(ErrorCode::REBALANCE_IN_PROGRESS);
+        }
+        membership.renew_session(step, &request.member_id);
+        self.deadlines.set(&request.group_id, membership.next_deadline());
+        Ok(())
+    }
+
+    /// Stores all the offsets in one batch, or none.
+    fn store_commit(
+        &mut self,
+        step: &mut Step,
+        request: &OffsetCommitRequest,
+        targets: &[Target<'_>],
+    ) -> Result<(), ErrorCode> {
+        let (group_id, now) = (&request.group_id, step.now.wall.0);
+        let mut room = step.empty_batch();
+        let mut commits = Vec::new();
+        for &Target { topic, partition, .. } in targets {
+            if !has_room_for_metadata(step, partition) {
+                continue;
+            }
+            let index = PartitionIndex(partition.partition_index);
+            let value = OffsetCommitValue {
+                offset: partition.committed_offset,
+                leader_epoch: partition.committed_leader_epoch,
+                metadata: partition.committed_metadata.clone().unwrap_or_default(),
+                commit_timestamp: now,
+                expire_timestamp: match request.retention_time_ms {
+                    -1 => -1,
+                    retention => now.saturating_add(retention),
+                },
+                topic_id: topic.id,
+            };
+            let record = records::offset(group_id, &topic.name, index, Some(&value));
+            if !room.take(&record) {
+                return Err(ErrorCode::UNKNOWN_SERVER_ERROR);
+            }
+            commits.push((topic, index, value, record));
+        }
+        for (topic, index, value, record) in commits {
+            step.append(record);
+            self.apply_commit(group_id, &topic.name, index, value);
+        }
+        Ok(())
+    }
+}
+
+fn has_room_for_metadata(step: &Step, partition: &OffsetCommitRequestPartition) -> bool {
+    let metadata = partition.committed_metadata.as_deref().unwrap_or("");
+    let limit = step.config.offset_metadata_max_bytes;
+    metadata.len() <= limit || metadata.encode_utf16().count() <= limit
+}
+
+impl Group {
+    pub(super) fn delete_offsets(
+        &mut self,
+        step: &mut Step,
+        request: &OffsetDeleteRequest,
+        image: &Image,
+    ) -> OffsetDeleteResponse {
+        if !tells_what_it_consumes(&self.membership) {
+            let error_code = ErrorCode::NON_EMPTY_GROUP;
+            return OffsetDeleteResponse { error_code, ..Default::default() };
+        }
+        let mut answers = Answers::default();
+        let mut targets = Vec::new();
+        for named in &request.topics {
+            let (name, topic) = (named.name.as_str(), image.topic(&named.name));
+            for index in named.partitions.iter().map(|each| PartitionIndex(each.partition_index)) {
+                if topic.is_some_and(|topic| topic.partition(index).is_some()) {
+                    targets.push((name, index));
+                } else {
+                    answers.add((name, Uuid::ZERO), index.0, ErrorCode::UNKNOWN_TOPIC_OR_PARTITION);
+                }
+            }
+        }
+        for (name, index) in targets {
+            let mut code = ErrorCode::NONE;
+            if self.membership.may_consume(name) {
+                code = ErrorCode::GROUP_SUBSCRIBED_TO_TOPIC;
+            } else if self.offsets.remove(name, index) {
+                step.append(records::offset(&request.group_id, name, index, None));
+            }
+            answers.add((name, Uuid::ZERO), index.0, code);
+        }
+
+        let answer = |(partition_index, error_code)| OffsetDeleteResponsePartition {
+            partition_index,
+            error_code,
+        };
+        let topics = answers.topics.into_iter().map(|((name, _), answers)| {
+            let partitions = answers.into_iter().map(answer).collect();
+            OffsetDeleteResponseTopic { name: name.into(), partitions }
+        });
+        OffsetDeleteResponse { topics: topics.collect(), ..Default::default() }
+    }
+}
+
+fn tells_what_it_consumes(membership: &Membership) -> bool {
+    membership.state == State::Empty || membership.is_consumer_group()
+}

@@ -1,0 +1,180 @@
+//! Requests that concern many groups: one [`GroupRequest`] for each, and one reply out of theirs.
+//!
+//! Each `merge` takes the answers to what its `split` gave, in the same order.
+
+use std::collections::BTreeMap;
+
+use klamm_protocol::ErrorCode;
+use klamm_protocol::messages::describe_groups::{DescribedGroup, DescribedGroupMember};
+use klamm_protocol::messages::list_groups::ListedGroup;
+use klamm_protocol::messages::offset_fetch::{
+    OffsetFetchRequestGroup, OffsetFetchRequestTopics, OffsetFetchResponseGroup,
+    OffsetFetchResponsePartition, OffsetFetchResponseTopic, OffsetFetchResponseTopics,
+};
+use klamm_protocol::messages::{
+    DeleteGroupsRequest, DeleteGroupsResponse, DescribeGroupsRequest, DescribeGroupsResponse,
+    ListGroupsResponse, OffsetFetchRequest, OffsetFetchResponse,
+};
+
+use super::fetch::PARTITION_BYTES;
+use super::limits::{MAX_MENTIONS, MAX_REPLY_BYTES};
+use super::{GroupRequest, GroupResponse};
+
+/// From this version on, one OffsetFetch names any number of groups.
+const BATCHED_FETCH_FROM: i16 = 8;
+
+/// Every operation on a group, as a bit for each of Kafka's ACL operations: Read, Delete,
+/// Describe, DescribeConfigs and AlterConfigs.
+const ALL_GROUP_OPERATIONS: i32 = 1 << 3 | 1 << 6 | 1 << 8 | 1 << 10 | 1 << 11;
+
+/// The most that the lengths and numbers of a group, a member or a topic take in a reply.
+const ITEM_BYTES: usize = 32;
+
+pub fn split_offset_fetch(request: OffsetFetchRequest, version: i16) -> Vec<GroupRequest> {
+    if version >= BATCHED_FETCH_FROM {
+        return limit_mentions(request.groups, |it| &it.group_id, MAX_MENTIONS)
+            .map(GroupRequest::FetchOffsets)
+            .collect();
+    }
+    let topics = request.topics.map(|topics| {
+        let topics = topics.into_iter().map(|topic| OffsetFetchRequestTopics {
+            name: topic.name,
+            partition_indexes: topic.partition_indexes,
+            ..Default::default()
+        });
+        topics.collect()
+    });
+    let group =
+        OffsetFetchRequestGroup { group_id: request.group_id, topics, ..Default::default() };
+    vec![GroupRequest::FetchOffsets(group)]
+}
+
+pub fn merge_offset_fetch(answers: Vec<GroupResponse>, version: i16) -> OffsetFetchResponse {
+    let mut room = ReplyRoom(MAX_REPLY_BYTES);
+    let mut groups = each::<OffsetFetchResponseGroup>(answers).map(|group| {
+        if room.take(group.topics.iter().map(fetched_bytes).sum()) {
+            return group;
+        }
+        let error_code = ErrorCode::MESSAGE_TOO_LARGE;
+        OffsetFetchResponseGroup { group_id: group.group_id, topics: Vec::new(), error_code }
+    });
+    if version >= BATCHED_FETCH_FROM {
+        return OffsetFetchResponse { groups: groups.collect(), ..Default::default() };
+    }
+    let group = groups.next().expect("a request for one group has one answer");
+    let topics = group.topics.into_iter().map(|topic| {
+        let partitions = topic.partitions.into_iter().map(|it| OffsetFetchResponsePartition {
+            partition_index: it.partition_index,
+            committed_offset: it.committed_offset,
+            committed_leader_epoch: it.committed_leader_epoch,
+            metadata: it.metadata,
+            error_code: it.error_code,
+        });
+        OffsetFetchResponseTopic { name: topic.name, partitions: partitions.collect() }
+    });
+    let error_code = group.error_code;
+    OffsetFetchResponse { topics: topics.collect(), error_code, ..Default::default() }
+}
+
+pub fn split_describe_groups(request: DescribeGroupsRequest) -> Vec<GroupRequest> {
+    limit_mentions(request.groups, |id| id, MAX_MENTIONS).map(GroupRequest::Describe).collect()
+}
+
+/// `include_authorized_operations` is the request's field of that name.
+pub fn merge_describe_groups(
+    answers: Vec<GroupResponse>,
+    include_authorized_operations: bool,
+) -> DescribeGroupsResponse {
+    let mut room = ReplyRoom(MAX_REPLY_BYTES);
+    let groups = each::<DescribedGroup>(answers).map(|mut group| {
+        let members = group.members.iter().map(described_bytes).sum::<usize>();
+        if !room.take(group.protocol_type.len() + group.protocol_data.len() + members) {
+            let error_code = ErrorCode::MESSAGE_TOO_LARGE;
+            return DescribedGroup { group_id: group.group_id, error_code, ..Default::default() };
+        }
+        if include_authorized_operations && !group.error_code.is_error() {
+            group.authorized_operations = ALL_GROUP_OPERATIONS;
+        }
+        group
+    });
+    DescribeGroupsResponse { groups: groups.collect(), ..Default::default() }
+}
+
+/// A group that is named twice is deleted, and answered, once.
+pub fn split_delete_groups(request: DeleteGroupsRequest) -> Vec<GroupRequest> {
+    limit_mentions(request.groups_names, |id| id, 1).map(GroupRequest::Delete).collect()
+}
+
+pub fn merge_delete_groups(answers: Vec<GroupResponse>) -> DeleteGroupsResponse {
+    DeleteGroupsResponse { results: each(answers).collect(), ..Default::default() }
+}
+
+/// Takes the answers of all of this node's coordinators to one [`GroupRequest::List`].
+///
+/// A partition that has moved away is listed by its new leader. Any other error fails the whole
+/// reply, since a list with groups missing would look complete.
+pub fn merge_list_groups(answers: Vec<GroupResponse>) -> ListGroupsResponse {
+    let mut room = ReplyRoom(MAX_REPLY_BYTES);
+    let mut merged = ListGroupsResponse::default();
+    let size = |group: &ListedGroup| ITEM_BYTES + group.group_id.len() + group.protocol_type.len();
+    for answer in each::<ListGroupsResponse>(answers) {
+        let error_code = match answer.error_code {
+            ErrorCode::NOT_COORDINATOR => continue,
+            ErrorCode::NONE if room.take(answer.groups.iter().map(size).sum()) => {
+                merged.groups.extend(answer.groups);
+                continue;
+            }
+            ErrorCode::NONE => ErrorCode::MESSAGE_TOO_LARGE,
+            code => code,
+        };
+        return ListGroupsResponse { error_code, ..Default::default() };
+    }
+    merged
+}
+
+/// Keeps the first `limit` items for each group.
+fn limit_mentions<T>(
+    items: Vec<T>,
+    group_id: fn(&T) -> &String,
+    limit: usize,
+) -> impl Iterator<Item = T> {
+    let mut mentions = BTreeMap::<String, usize>::new();
+    items.into_iter().filter(move |item| {
+        let count = mentions.entry(group_id(item).clone()).or_default();
+        *count += 1;
+        *count <= limit
+    })
+}
+
+fn each<T: TryFrom<GroupResponse, Error = GroupResponse>>(
+    answers: Vec<GroupResponse>,
+) -> impl Iterator<Item = T> {
+    answers.into_iter().map(|answer| T::try_from(answer).expect("an answer matches its request"))
+}
+
+/// The bytes that are left in a reply.
+struct ReplyRoom(usize);
+
+impl ReplyRoom {
+    fn take(&mut self, bytes: usize) -> bool {
+        self.0.checked_sub(bytes).map(|left| self.0 = left).is_some()
+    }
+}
+
+fn fetched_bytes(topic: &OffsetFetchResponseTopics) -> usize {
+    let metadata = topic.partitions.iter().flat_map(|it| &it.metadata).map(String::len);
+    ITEM_BYTES
+        + topic.name.len()
+        + topic.partitions.len() * PARTITION_BYTES
+        + metadata.sum::<usize>()
+}
+
+fn described_bytes(member: &DescribedGroupMember) -> usize {
+    ITEM_BYTES
+        + member.member_id.len()
+        + member.group_instance_id.as_ref().map_or(0, String::len)
+        + member.client_id.len()
+        + member.client_host.len()
+        + member.member_metadata.len()
+        + member.member_assignment.len()
+}
