@@ -1,0 +1,229 @@
+//! Key compaction: keeping only the last record of each key.
+//!
+//! A round maps the keys of the dirty records, as many as fit its memory, and rewrites the log up
+//! to the last of them under staged names. Writing the checkpoint commits the round: before that,
+//! recovery removes the staged files, and after it, recovery moves them into place.
+
+mod filter;
+mod keys;
+mod output;
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use klamm_protocol::{Offset, Timestamp};
+
+use self::filter::Filter;
+use self::keys::LatestOffsets;
+use self::output::Output;
+use crate::checkpoint::Checkpoint;
+use crate::index::Summary;
+use crate::scan::BULK_BYTES;
+use crate::segment::Segment;
+use crate::shared::Shared;
+use crate::{Log, LogConfig, LogError, Wait};
+
+/// One round of compaction, which runs without the writer.
+#[derive(Debug)]
+#[must_use]
+pub struct CompactionJob {
+    shared: Arc<Shared>,
+    config: LogConfig,
+    /// From the log's first segment on.
+    sources: Vec<Arc<Segment>>,
+    start_offset: Offset,
+    dirty_offset: Offset,
+    producers_last_offsets: BTreeSet<Offset>,
+    round: i64,
+    now: Timestamp,
+}
+
+/// A round's files, for [`Log::finish_compaction`]. If it is dropped, they stay until the log is
+/// next opened.
+#[derive(Debug)]
+#[must_use]
+pub struct Compacted {
+    /// Both are empty if the round was stopped.
+    sources: Vec<Arc<Segment>>,
+    outputs: Vec<Summary>,
+    dirty_offset: Offset,
+}
+
+impl Log {
+    /// Prepares a round, without touching the disk, if enough of the log is dirty, a record has
+    /// waited too long, or a tombstone is due. It covers only segments that are closed, are in the
+    /// checkpoint and end by `high_watermark`.
+    pub fn start_compaction(
+        &mut self,
+        high_watermark: Offset,
+        now: Timestamp,
+    ) -> Option<CompactionJob> {
+        let config = &self.config;
+        let limit = self.checkpointed.filter(|_| config.compact)?.segment.min(high_watermark);
+        let dirty_offset = self.dirty_offset.max(self.start_offset());
+        let (mut clean_bytes, mut dirty_bytes, mut is_due) = (0, 0, false);
+        let mut sources = Vec::new();
+        for segment in self.shared.segments.read().iter() {
+            let summary = segment.summary();
+            if summary.end_offset > limit || summary.base_offset >= limit {
+                break;
+            } else if summary.end_offset <= dirty_offset {
+                clean_bytes += summary.size();
+            } else if now.since(summary.newest()) < config.min_compaction_lag {
+                break;
+            } else {
+                dirty_bytes += summary.size();
+                is_due |= now.since(summary.oldest()) > config.max_compaction_lag;
+            }
+            is_due |= summary.delete_horizon <= now;
+            sources.push(segment.clone());
+        }
+        let all_bytes = (clean_bytes + dirty_bytes) as f64;
+        if !is_due && dirty_bytes as f64 <= config.min_cleanable_ratio * all_bytes {
+            return None;
+        }
+        self.round += 1;
+        Some(CompactionJob {
+            shared: self.shared.clone(),
+            config: config.clone(),
+            sources,
+            start_offset: self.start_offset(),
+            dirty_offset,
+            producers_last_offsets: self.producers.last_offsets(),
+            round: self.round,
+            now,
+        })
+    }
+
+    /// Commits a round and puts its segments in place of the old ones. Blocks on the disk.
+    pub fn finish_compaction(&mut self, compacted: Compacted) -> Result<(), LogError> {
+        let Compacted { sources, outputs, dirty_offset } = compacted;
+        let Some(end) = outputs.last().map(|last| last.end_offset) else { return Ok(()) };
+        let shared = &*self.shared;
+        let Shared { storage, folder, .. } = shared;
+        let is_unchanged =
+            shared.segments.read().iter().zip(&sources).all(|(a, b)| Arc::ptr_eq(a, b));
+        assert!(is_unchanged, "no retention and no other compaction runs during a compaction");
+
+        let committed = shared.guarded(|| {
+            let mut checkpoint = Checkpoint::load(storage, folder)?;
+            let replaced = checkpoint.segments.partition_point(|old| old.base_offset < end);
+            checkpoint.segments.splice(..replaced, outputs.iter().copied());
+            checkpoint.dirty_offset = dirty_offset;
+            checkpoint.store(storage, folder)
+        });
+        if committed.as_ref().is_err_and(LogError::is_transient) {
+            output::discard(shared, &outputs);
+        }
+        committed?;
+
+        self.dirty_offset = dirty_offset;
+        let old_bytes: u64 = sources.iter().map(|old| old.summary().size()).sum();
+        let new_bytes: u64 = outputs.iter().map(Summary::size).sum();
+        shared.or_stop(|| {
+            storage.sync_dir(folder)?;
+            let staged: Vec<Arc<Segment>> =
+                outputs.iter().map(|summary| Segment::staged(storage, folder, *summary)).collect();
+            {
+                let mut segments = shared.segments.write();
+                segments.drain(..sources.len());
+                staged.iter().rev().for_each(|new| segments.push_front(new.clone()));
+            }
+            shared.size_bytes.fetch_add(new_bytes.wrapping_sub(old_bytes), Ordering::Relaxed);
+            sources.iter().for_each(|old| old.retire());
+            for file in staged.iter().flat_map(|new| new.locations()) {
+                storage.rename(file.staged.as_deref().unwrap_or(&file.path), &file.path)?;
+            }
+            for old in &sources {
+                if outputs.binary_search_by_key(&old.base_offset, |new| new.base_offset).is_err() {
+                    old.locations().into_iter().try_for_each(|file| storage.remove(&file.path))?;
+                }
+            }
+            storage.sync_dir(folder)
+        })?;
+        tracing::info!(?folder, %dirty_offset, old_bytes, new_bytes, "compacted a log");
+        Ok(())
+    }
+}
+
+impl CompactionJob {
+    /// Writes the round's segments. Its keys take at most `memory_limit_bytes`, though always one
+    /// key; what does not fit is left for the next round. Once `stop` is set it gives up, with a
+    /// result that changes nothing.
+    pub fn run(
+        mut self,
+        memory_limit_bytes: usize,
+        stop: &AtomicBool,
+    ) -> Result<Compacted, LogError> {
+        self.shared.check_running()?;
+        let is_stopped = || stop.load(Ordering::Relaxed) || self.shared.stopped.get().is_some();
+        let latest = LatestOffsets::build(
+            &self.sources,
+            self.dirty_offset,
+            memory_limit_bytes,
+            &is_stopped,
+        )?;
+        self.sources.retain(|source| source.base_offset < latest.end);
+
+        let mut output = Output::new(&self.shared, &self.config, self.round);
+        let written = self.rewrite(&latest, &mut output, &is_stopped);
+        let mut outputs = output.into_summaries();
+        if !matches!(written, Ok(true)) {
+            output::discard(&self.shared, &outputs);
+            outputs.clear();
+            self.sources.clear();
+        }
+        written?;
+        Ok(Compacted { sources: self.sources, outputs, dirty_offset: latest.end })
+    }
+
+    /// Returns whether it got to the end.
+    fn rewrite(
+        &self,
+        latest: &LatestOffsets,
+        output: &mut Output<'_>,
+        is_stopped: &dyn Fn() -> bool,
+    ) -> Result<bool, LogError> {
+        let filter = Filter {
+            latest,
+            start_offset: self.start_offset,
+            now: self.now,
+            new_horizon: self.now + self.config.delete_retention,
+        };
+        let mut scratch = Vec::new();
+        for source in &self.sources {
+            let summary = source.summary();
+            output.begin_source(&summary)?;
+            let mut scan = source.scan(0..summary.size(), BULK_BYTES, Wait::ForDisk)?;
+            let mut expected = summary.base_offset;
+            while let Some(header) = scan.header()? {
+                if is_stopped() {
+                    return Ok(false);
+                }
+                let is_last = scan.position() + header.size_bytes as u64 == summary.size();
+                if header.base_offset < expected
+                    || header.next_offset() > summary.end_offset
+                    || is_last && header.next_offset() != summary.end_offset
+                {
+                    return Err(scan.damaged("the batch's offsets are out of place"));
+                }
+                expected = header.next_offset();
+                let position = scan.position();
+                let kept = (filter.apply(&scan.batch(&header)?, &mut scratch))
+                    .map_err(|error| LogError::damaged(source.path(), position, error))?;
+                match kept {
+                    Some(batch) => output.write(&batch)?,
+                    // Its header lets the producer's sequence be rebuilt from the log alone.
+                    None if self.producers_last_offsets.contains(&header.last_offset()) => {
+                        output.write(&filter::emptied(&header))?;
+                    }
+                    None => output.leave_out(header),
+                }
+                scan.skip(&header);
+            }
+        }
+        output.finish()?;
+        Ok(true)
+    }
+}

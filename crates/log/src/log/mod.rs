@@ -1,0 +1,245 @@
+//! The writer of one partition's log.
+
+mod recovery;
+mod retention;
+mod sync;
+mod tidy;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use klamm_protocol::record::{BatchHeader, TimestampType, ValidBatch};
+use klamm_protocol::{ErrorCode, LeaderEpoch, Offset, Timestamp};
+
+pub use recovery::{Cut, Recovery};
+pub use sync::{SyncJob, SyncKind, Synced};
+
+use crate::index::{Indexer, Summary};
+use crate::producers::Producers;
+use crate::segment::Segment;
+use crate::shared::Shared;
+use crate::{AppendError, LogConfig, LogError, LogReader, Storage};
+
+/// A partition's log, and the only way to change it.
+///
+/// The caller runs at most one of these at a time: a sync (from [`start_sync`](Log::start_sync) to
+/// [`finish_sync`](Log::finish_sync)), [`enforce_retention`](Log::enforce_retention),
+/// [`advance_start`](Log::advance_start) and [`finish_compaction`](Log::finish_compaction). It runs
+/// no retention during a compaction, and no job once the folder is to be removed.
+#[derive(Debug)]
+pub struct Log {
+    pub(crate) shared: Arc<Shared>,
+    pub(crate) config: LogConfig,
+    pub(crate) producers: Producers,
+    /// The first offset whose key compaction has not looked at.
+    pub(crate) dirty_offset: Offset,
+    /// The number of the last round of compaction. It keeps the rounds' files apart.
+    pub(crate) round: i64,
+    /// How far the checkpoint on disk reaches; none if it says nothing of today's segments.
+    pub(crate) checkpointed: Option<sync::Mark>,
+    synced: Option<sync::Mark>,
+    /// Whether the checkpoint is out of date in something other than its reach.
+    checkpoint_is_stale: bool,
+    /// Whether the folder was synced since the log was opened.
+    folder_was_synced: bool,
+    /// The last of the shared segments.
+    active: Option<Arc<Segment>>,
+    /// The latest of the shared epochs.
+    epoch: Option<LeaderEpoch>,
+    /// Whether a failed write may have left bytes after the last batch.
+    needs_trim: bool,
+    recovery: Recovery,
+}
+
+/// Where a batch is stored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Appended {
+    pub base_offset: Offset,
+    pub last_offset: Offset,
+    /// The batch's timestamp, if the broker set it.
+    pub append_time: Option<Timestamp>,
+    /// Whether it was stored before, so that nothing was written now.
+    pub duplicate: bool,
+}
+
+impl Log {
+    /// Opens the log in `folder`, which must exist, and recovers what the checkpoint does not cover.
+    pub fn open(
+        storage: &Arc<Storage>,
+        folder: PathBuf,
+        config: LogConfig,
+        now: Timestamp,
+    ) -> Result<Log, LogError> {
+        recovery::open(storage, folder, config, now)
+    }
+
+    /// What opening had to do.
+    pub fn recovery(&self) -> &Recovery {
+        &self.recovery
+    }
+
+    pub fn reader(&self) -> LogReader {
+        LogReader::new(self.shared.clone())
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.shared.folder
+    }
+
+    pub fn start_offset(&self) -> Offset {
+        self.shared.start.get()
+    }
+
+    pub fn end_offset(&self) -> Offset {
+        self.shared.end.get()
+    }
+
+    pub fn config(&self) -> &LogConfig {
+        &self.config
+    }
+
+    pub fn set_config(&mut self, config: LogConfig) {
+        self.config = config;
+    }
+
+    /// Notes that `epoch` starts at the log's end, unless it is the latest already.
+    pub fn begin_epoch(&mut self, epoch: LeaderEpoch) {
+        self.begin_epoch_at(epoch, self.end_offset());
+    }
+
+    /// Stamps a batch with its offset and epoch and writes it, without a sync.
+    ///
+    /// After an error the log holds what it held before.
+    pub fn append(
+        &mut self,
+        batch: &ValidBatch,
+        epoch: LeaderEpoch,
+        now: Timestamp,
+    ) -> Result<Appended, AppendError> {
+        self.shared.check_running()?;
+        let base_offset = self.end_offset();
+        let header = BatchHeader { base_offset, leader_epoch: Some(epoch), ..*batch.header() };
+        let is_append_time = header.attributes.timestamp_type() == TimestampType::LogAppendTime;
+        if header.size_bytes as u64 > self.config.segment_bytes {
+            return Err(AppendError::Refused(ErrorCode::RECORD_LIST_TOO_LARGE.because(format!(
+                "the batch has {} bytes, and segment.bytes is {}",
+                header.size_bytes, self.config.segment_bytes
+            ))));
+        }
+        let first_copy =
+            self.producers.check(&header, base_offset).map_err(AppendError::Refused)?;
+        if let Some(first_copy) = first_copy {
+            return Ok(Appended {
+                base_offset: first_copy.base_offset,
+                last_offset: first_copy.last_offset,
+                append_time: is_append_time.then_some(first_copy.max_timestamp),
+                duplicate: true,
+            });
+        }
+
+        self.write(&header, batch.body(), now)?;
+        self.producers.record(&header, now);
+        self.begin_epoch_at(epoch, base_offset);
+        self.shared.size_bytes.fetch_add(header.size_bytes as u64, Ordering::Relaxed);
+        self.shared.end.set(header.next_offset());
+        Ok(Appended {
+            base_offset,
+            last_offset: header.last_offset(),
+            append_time: is_append_time.then_some(header.max_timestamp),
+            duplicate: false,
+        })
+    }
+
+    /// Stops the log for good, as dropping it does. From now on no reader or slice opens a file
+    /// in the folder, which may be removed and its name used again. Syncs nothing.
+    pub fn close(&mut self) {
+        self.shared.stopped.get_or_init(|| "it was closed".to_owned());
+        self.shared.segments.read().iter().for_each(|segment| segment.retire());
+    }
+
+    #[inline]
+    fn begin_epoch_at(&mut self, epoch: LeaderEpoch, offset: Offset) {
+        if self.epoch.replace(epoch) != Some(epoch) {
+            self.shared.epochs.write().begin(epoch, offset);
+        }
+    }
+
+    #[inline]
+    fn write(&mut self, header: &BatchHeader, body: &[u8], now: Timestamp) -> Result<(), LogError> {
+        self.trim()?;
+        let position = match self.active.as_ref().map(|active| active.summary()) {
+            Some(active) if !self.must_roll(&active, header, now) => active.size(),
+            _ => self.roll().map(|()| 0)?,
+        };
+        let active = self.active.as_ref().expect("rolling leaves an active segment");
+        let written = active.append(header, body, position, self.config.index_interval_bytes, now);
+        if written.is_err() {
+            // If this fails too, it is tried again, and reported, before the next write.
+            self.needs_trim = active.trim().is_err();
+        }
+        written
+    }
+
+    #[inline]
+    fn trim(&mut self) -> Result<(), LogError> {
+        if let (true, Some(active)) = (self.needs_trim, &self.active) {
+            active.trim()?;
+            self.needs_trim = false;
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn must_roll(&self, active: &Summary, batch: &BatchHeader, now: Timestamp) -> bool {
+        let config = &self.config;
+        // As in Kafka, records' own timestamps measure the age, where they have any.
+        let age = match Timestamp::from_wire(active.first_timestamp.0) {
+            Some(first) if batch.max_timestamp.0 >= 0 => batch.max_timestamp.since(first),
+            _ => now.since(active.first_written),
+        };
+        let max_age = match config.compact {
+            true => config.segment_time.min(config.max_compaction_lag),
+            false => config.segment_time,
+        };
+        active.size_bytes > 0
+            && (active.size() + batch.size_bytes as u64 > config.segment_bytes
+                || age > max_age.saturating_sub(self.jitter(active.base_offset))
+                || active.indexes_are_full(config.index_bytes)
+                || !active.can_address(batch))
+    }
+
+    /// How much sooner than `segment.ms` a segment rolls. It needs no randomness to differ
+    /// between partitions, and so it is the same after a restart.
+    #[inline]
+    fn jitter(&self, base_offset: Offset) -> Duration {
+        if self.config.segment_jitter.is_zero() {
+            return Duration::ZERO;
+        }
+        let name = self.folder().file_name().unwrap_or_default().as_encoded_bytes();
+        let seed = i64::from(crc_fast::crc32_iscsi(name)) ^ base_offset.0;
+        let share = f64::from(crc_fast::crc32_iscsi(&seed.to_be_bytes())) / 2f64.powi(32);
+        self.config.segment_jitter.min(self.config.segment_time).mul_f64(share)
+    }
+
+    /// Starts a segment at the log's end.
+    #[cold]
+    fn roll(&mut self) -> Result<(), LogError> {
+        self.trim()?;
+        let Shared { storage, folder, segments, end, .. } = &*self.shared;
+        let segment = Segment::new(storage, folder, Indexer::empty(end.get()), 0);
+        segment.file.create()?;
+        segments.write().push_back(segment.clone());
+        if let Some(previous) = self.active.replace(segment) {
+            previous.seal();
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Log {
+    fn drop(&mut self) {
+        self.close();
+    }
+}

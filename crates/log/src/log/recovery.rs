@@ -1,0 +1,367 @@
+//! Opening a log: trusting what the checkpoint covers, and reading what comes after it.
+
+use std::collections::VecDeque;
+use std::io::IoSlice;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use klamm_protocol::record::BatchHeader;
+use klamm_protocol::{Offset, Timestamp};
+use parking_lot::RwLock;
+
+use super::Log;
+use super::sync::Mark;
+use super::tidy::{self, Files};
+use crate::disk::OpenMode;
+use crate::epochs::Epochs;
+use crate::error::{Context, LogError};
+use crate::index::{Indexer, Summary};
+use crate::names::Part;
+use crate::producers::Producers;
+use crate::scan::{BULK_BYTES, Scan};
+use crate::segment::Segment;
+use crate::shared::{Shared, SharedOffset};
+use crate::{LogConfig, Storage, Wait};
+
+/// The longest torn batch that is dropped without a copy. The default limit on a batch is half that.
+const MAX_DROPPED_BYTES: u64 = 2 << 20;
+
+/// What opening a log had to do. Cuts and rebuilt indexes are logged as warnings, too.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Recovery {
+    /// The bytes of batches that were read; 0 after a clean shutdown.
+    pub read_bytes: u64,
+    /// The number of segments whose indexes were missing or had the wrong size.
+    pub rebuilt_indexes: usize,
+    pub cuts: Vec<Cut>,
+}
+
+/// Bytes after the recovery point that were not whole batches in order, and so left the log.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Cut {
+    pub path: PathBuf,
+    pub position: u64,
+    pub bytes: u64,
+    pub cause: String,
+    /// The file that holds them now; none if they were only the start of one batch.
+    pub kept_in: Option<PathBuf>,
+}
+
+pub(super) fn open(
+    storage: &Arc<Storage>,
+    folder: PathBuf,
+    config: LogConfig,
+    now: Timestamp,
+) -> Result<Log, LogError> {
+    let (checkpoint, files) = tidy::survey(storage, &folder)?;
+    let checkpoint = checkpoint.unwrap_or_default();
+    let bases: Vec<Offset> =
+        files.keys().filter(|(_, part)| *part == Part::Log).map(|(base, _)| *base).collect();
+    let mut opening = Opening {
+        storage,
+        folder: &folder,
+        files: &files,
+        index_interval_bytes: config.index_interval_bytes,
+        now,
+        allows_gaps: checkpoint.segments.is_empty(),
+        epochs: Epochs(checkpoint.epochs),
+        producers: Producers::restore(checkpoint.producers),
+        report: Recovery::default(),
+    };
+
+    // Each with the number of its bytes that are known to be synced.
+    let mut recovered: Vec<(Indexer, u64)> = Vec::new();
+    let deleted = match (bases.first(), checkpoint.segments.last()) {
+        (Some(first), Some(last)) if *first <= last.base_offset || *first >= last.end_offset => {
+            checkpoint.segments.partition_point(|summary| summary.base_offset < *first)
+        }
+        _ => 0,
+    };
+    let listed = &checkpoint.segments[deleted..];
+    for (at, summary) in listed.iter().enumerate() {
+        let summary = opening.check_synced(summary, bases.get(at), at + 1 == listed.len())?;
+        recovered.push((Indexer::resume(summary), summary.size()));
+    }
+    let checkpointed =
+        listed.last().map(|last| Mark { segment: last.base_offset, end: last.end_offset });
+    if let (None, Some(&first)) = (checkpointed, bases.first()) {
+        if checkpoint.segments.last().is_some_and(|last| last.end_offset < first) {
+            // Retention deleted batches that the checkpoint never saw, so its sequences may be old.
+            opening.producers = Producers::default();
+        }
+        recovered.push((Indexer::empty(first), 0));
+    }
+    opening.recover_tail(&mut recovered, &bases)?;
+
+    let Opening { mut epochs, producers, report, .. } = opening;
+    let segments: VecDeque<Arc<Segment>> = (recovered.into_iter())
+        .map(|(indexer, synced_bytes)| Segment::new(storage, &folder, indexer, synced_bytes))
+        .collect();
+    let active = segments.back().cloned();
+    let start = checkpoint.start_offset.max(bases.first().copied().unwrap_or_default());
+    epochs.forget_before(start);
+    Ok(Log {
+        config,
+        producers,
+        dirty_offset: checkpoint.dirty_offset,
+        round: checkpoint.segments.iter().map(|summary| summary.round).max().unwrap_or(0),
+        checkpointed,
+        synced: checkpointed,
+        checkpoint_is_stale: report.rebuilt_indexes > 0,
+        folder_was_synced: false,
+        epoch: epochs.latest(),
+        needs_trim: false,
+        recovery: report,
+        shared: Arc::new(Shared {
+            storage: storage.clone(),
+            folder,
+            start: SharedOffset::new(start),
+            end: SharedOffset::new(active.as_ref().map_or(start, |last| last.summary().end_offset)),
+            size_bytes: segments.iter().map(|segment| segment.summary().size()).sum::<u64>().into(),
+            segments: RwLock::new(segments),
+            epochs: RwLock::new(epochs),
+            stopped: OnceLock::new(),
+        }),
+        active,
+    })
+}
+
+struct Opening<'a> {
+    storage: &'a Storage,
+    folder: &'a Path,
+    files: &'a Files,
+    index_interval_bytes: u64,
+    now: Timestamp,
+    /// Without a checkpoint, the tail may include compacted segments.
+    allows_gaps: bool,
+    epochs: Epochs,
+    producers: Producers,
+    report: Recovery,
+}
+
+impl Opening<'_> {
+    /// Checks a segment of the checkpoint against the sizes of its files, and mends its indexes.
+    fn check_synced(
+        &mut self,
+        summary: &Summary,
+        found: Option<&Offset>,
+        may_have_grown: bool,
+    ) -> Result<Summary, LogError> {
+        let base = summary.base_offset;
+        let path = Part::Log.path(self.folder, base);
+        let Some(&size) = self.files.get(&(base, Part::Log)) else {
+            let cause = format!("it is missing, and held offsets up to {}", summary.end_offset);
+            return Err(LogError::damaged(&path, 0, cause));
+        };
+        if let Some(&stranger) = found.filter(|found| **found != base) {
+            let cause = "the checkpoint does not know this segment";
+            return Err(LogError::damaged(&Part::Log.path(self.folder, stranger), 0, cause));
+        }
+        if size < summary.size() || size > summary.size() && !may_have_grown {
+            let cause = format!("it has {size} bytes, and {} were synced", summary.size());
+            return Err(LogError::damaged(&path, size.min(summary.size()), cause));
+        }
+
+        for part in [Part::Index, Part::TimeIndex] {
+            let expected = summary.file_bytes(part);
+            match self.files.get(&(base, part)) {
+                Some(&size) if size == expected => {}
+                Some(&size) if size > expected && may_have_grown => {
+                    let path = part.path(self.folder, base);
+                    let file = self.storage.open(&path, OpenMode::Existing)?;
+                    file.set_size(expected).doing("cut", &path)?;
+                }
+                _ => return self.rebuild_indexes(summary, &path, !may_have_grown),
+            }
+        }
+        Ok(*summary)
+    }
+
+    fn rebuild_indexes(
+        &mut self,
+        old: &Summary,
+        path: &Path,
+        is_closed: bool,
+    ) -> Result<Summary, LogError> {
+        tracing::warn!(?path, "rebuilding a segment's missing or incomplete indexes");
+        let mut indexer = Indexer::empty(old.base_offset);
+        let file = self.storage.open(path, OpenMode::Existing)?;
+        let mut scan = Scan::new(file, path, 0..old.size(), BULK_BYTES, Wait::ForDisk);
+        while let Some(header) =
+            next_batch(&mut scan, &indexer.summary, Some(old.end_offset), true)?
+        {
+            indexer.add(&header, self.index_interval_bytes, self.now);
+        }
+        if is_closed {
+            indexer.index_max_timestamp();
+        }
+        for part in [Part::Index, Part::TimeIndex] {
+            self.storage
+                .replace(&part.path(self.folder, old.base_offset), indexer.unwritten(part).0)?;
+        }
+        self.storage.sync_dir(self.folder)?;
+        self.report.read_bytes += old.size();
+        self.report.rebuilt_indexes += 1;
+        let Summary { first_written, last_written, round, .. } = *old;
+        Ok(Summary { first_written, last_written, round, ..indexer.summary })
+    }
+
+    /// Reads on from the end of the last recovered segment, as far as batches are whole and in order.
+    fn recover_tail(
+        &mut self,
+        recovered: &mut Vec<(Indexer, u64)>,
+        bases: &[Offset],
+    ) -> Result<(), LogError> {
+        loop {
+            let later = &bases[recovered.len()..];
+            let Some((indexer, _)) = recovered.last_mut() else { return Ok(()) };
+            let fault = self.replay(indexer, later.first().copied())?;
+            let summary = indexer.summary;
+            let goes_on = later.first() == Some(&summary.end_offset);
+            if let (false, Some(next)) = (goes_on, later.first()) {
+                let cause = fault.clone().unwrap_or_else(|| {
+                    format!(
+                        "it ends at offset {}, and the next starts at {next}",
+                        summary.end_offset
+                    )
+                });
+                // A segment gets its index only once all before it are synced.
+                if later.iter().any(|&base| self.files.contains_key(&(base, Part::Index))) {
+                    let path = Part::Log.path(self.folder, summary.base_offset);
+                    return Err(LogError::damaged(&path, summary.size(), cause));
+                }
+                self.set_aside(later, &format!("an earlier segment is incomplete: {cause}"))?;
+            }
+            if let Some(cause) = fault {
+                self.cut(&summary, cause)?;
+            }
+            if !goes_on {
+                return Ok(());
+            }
+            indexer.index_max_timestamp();
+            recovered.push((Indexer::empty(summary.end_offset), 0));
+        }
+    }
+
+    /// Takes in the rest of a segment. Gives the reason if it had to stop before the file's end.
+    fn replay(
+        &mut self,
+        indexer: &mut Indexer,
+        next_base: Option<Offset>,
+    ) -> Result<Option<String>, LogError> {
+        let base = indexer.summary.base_offset;
+        let rest = indexer.summary.size()..self.files[&(base, Part::Log)];
+        if rest.is_empty() {
+            return Ok(None);
+        }
+        self.report.read_bytes += rest.end - rest.start;
+        let path = Part::Log.path(self.folder, base);
+        let file = self.storage.open(&path, OpenMode::Existing)?;
+        let mut scan = Scan::new(file, &path, rest, BULK_BYTES, Wait::ForDisk);
+        loop {
+            let header = match next_batch(&mut scan, &indexer.summary, next_base, self.allows_gaps)
+            {
+                Ok(Some(header)) => header,
+                Ok(None) => return Ok(None),
+                Err(LogError::Damaged { cause, .. }) => return Ok(Some(cause)),
+                Err(error) => return Err(error),
+            };
+            indexer.add(&header, self.index_interval_bytes, self.now);
+            self.producers.record(&header, self.now);
+            if let Some(epoch) = header.leader_epoch {
+                self.epochs.begin(epoch, header.base_offset);
+            }
+        }
+    }
+
+    /// Takes whole segments out of the log.
+    fn set_aside(&mut self, bases: &[Offset], cause: &str) -> Result<(), LogError> {
+        for &base in bases.iter().rev() {
+            let path = Part::Log.path(self.folder, base);
+            let bytes = self.files[&(base, Part::Log)];
+            let kept_in = (bytes > 0).then(|| Part::cut_path(self.folder, base, self.now.0));
+            match &kept_in {
+                Some(kept_in) => self.storage.rename(&path, kept_in)?,
+                None => self.storage.remove(&path)?,
+            }
+            self.report(Cut { path, position: 0, bytes, cause: cause.to_owned(), kept_in });
+        }
+        self.storage.sync_dir(self.folder)
+    }
+
+    /// Cuts a segment after its last good batch, durably, so that what was cut cannot come back
+    /// between later appends.
+    fn cut(&mut self, good: &Summary, cause: String) -> Result<(), LogError> {
+        let path = Part::Log.path(self.folder, good.base_offset);
+        let (position, size) = (good.size(), self.files[&(good.base_offset, Part::Log)]);
+        let bytes = size - position;
+        let file = self.storage.open(&path, OpenMode::Existing)?;
+        let mut buffer = vec![0; bytes.min(MAX_DROPPED_BYTES) as usize];
+        file.read_at(&mut buffer, position).doing("read", &path)?;
+
+        let kept_in = (bytes > MAX_DROPPED_BYTES
+            || !is_start_of_one_batch(&buffer, good.end_offset))
+        .then(|| Part::cut_path(self.folder, good.base_offset, self.now.0));
+        if let Some(kept_in) = &kept_in {
+            let copy = self.storage.open(kept_in, OpenMode::Overwrite)?;
+            for from in (position..size).step_by(buffer.len()) {
+                buffer.truncate((size - from) as usize);
+                file.read_at(&mut buffer, from).doing("read", &path)?;
+                copy.write_at(&[IoSlice::new(&buffer)], from - position).doing("write", kept_in)?;
+            }
+            copy.sync().syncing(kept_in)?;
+            self.storage.sync_dir(self.folder)?;
+        }
+        file.set_size(position).doing("cut", &path)?;
+        file.sync().syncing(&path)?;
+        self.report(Cut { path, position, bytes, cause, kept_in });
+        Ok(())
+    }
+
+    fn report(&mut self, cut: Cut) {
+        let Cut { path, position, bytes, cause, kept_in } = &cut;
+        tracing::warn!(?path, position, bytes, cause, ?kept_in, "cut the torn tail of a log");
+        self.report.cuts.push(cut);
+    }
+}
+
+/// Whether `tail` is what one interrupted write leaves. That is not worth keeping, and keeping it
+/// could stop a node from starting on a full disk.
+fn is_start_of_one_batch(tail: &[u8], expected: Offset) -> bool {
+    // A damaged length would look the same, but then the next batch follows somewhere.
+    let has_successor = |header: &BatchHeader| {
+        let next = header.next_offset().0.to_be_bytes();
+        (BatchHeader::SIZE..tail.len())
+            .any(|at| tail[at..].starts_with(&next) && BatchHeader::parse(&tail[at..]).is_ok())
+    };
+    tail.len() < BatchHeader::SIZE
+        || BatchHeader::parse(tail).is_ok_and(|header| {
+            header.base_offset == expected
+                && header.size_bytes > tail.len()
+                && !has_successor(&header)
+        })
+}
+
+/// Checks the next batch and steps over it. Its offsets need a check of their own, since the CRC
+/// does not cover them.
+fn next_batch(
+    scan: &mut Scan<'_>,
+    so_far: &Summary,
+    end: Option<Offset>,
+    allows_gaps: bool,
+) -> Result<Option<BatchHeader>, LogError> {
+    let Some(header) = scan.header()? else { return Ok(None) };
+    let expected = so_far.end_offset;
+    let follows = header.base_offset == expected || allows_gaps && header.base_offset > expected;
+    if !follows
+        || header.last_offset_delta < 0
+        || !so_far.can_address(&header)
+        || end.is_some_and(|end| header.next_offset() > end)
+    {
+        let (first, last) = (header.base_offset, header.last_offset());
+        return Err(scan.damaged(format!("a batch of offsets {first} to {last} is out of place")));
+    }
+    scan.batch(&header)?;
+    scan.skip(&header);
+    Ok(Some(header))
+}

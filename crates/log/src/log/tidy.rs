@@ -1,0 +1,74 @@
+//! The first step of opening: finishing or undoing what a crash interrupted in the folder.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use klamm_protocol::Offset;
+
+use crate::checkpoint::Checkpoint;
+use crate::error::{Context, LogError};
+use crate::names::{CHECKPOINT, Name, Part};
+use crate::storage::Storage;
+
+/// The sizes of the segments' files.
+pub(super) type Files = BTreeMap<(Offset, Part), u64>;
+
+/// Reads the folder, and leaves in it only the segments of the checkpoint and those after it.
+pub(super) fn survey(
+    storage: &Storage,
+    folder: &Path,
+) -> Result<(Option<Checkpoint>, Files), LogError> {
+    let entries = storage.with_descriptor(|disk| disk.list(folder)).doing("list", folder)?;
+    let has_checkpoint = entries.iter().any(|entry| entry.name == CHECKPOINT);
+    let checkpoint = has_checkpoint.then(|| Checkpoint::load(storage, folder)).transpose()?;
+    let listed = checkpoint.as_ref().map_or(&[][..], |checkpoint| &checkpoint.segments);
+    let find = |base: Offset| {
+        listed.binary_search_by_key(&base, |summary| summary.base_offset).ok().map(|at| &listed[at])
+    };
+
+    let mut files = Files::new();
+    let mut committed = Vec::new();
+    let mut leftovers = Vec::new();
+    for entry in &entries {
+        match (Name::parse(&entry.name), entry.size) {
+            (Some(Name::Segment(base, part)), Some(size)) => {
+                files.insert((base, part), size);
+            }
+            (Some(Name::Staged { base, part, round }), Some(size)) => {
+                match find(base).is_some_and(|summary| summary.round == round) {
+                    true => committed.push((folder.join(&entry.name), base, part, size)),
+                    false => leftovers.push(folder.join(&entry.name)),
+                }
+            }
+            _ => {}
+        }
+    }
+    files.extend(committed.iter().map(|&(_, base, part, size)| ((base, part), size)));
+
+    // Compaction merged the first kind into an earlier segment; retention orphaned the second.
+    let is_merged = |base: Offset| {
+        let later = listed.partition_point(|summary| summary.base_offset < base);
+        later.checked_sub(1).is_some_and(|at| listed[at].round > 0 && base < listed[at].end_offset)
+    };
+    let unwanted: Vec<(Offset, Part)> = (files.keys().copied())
+        .filter(|&(base, _)| is_merged(base) || !files.contains_key(&(base, Part::Log)))
+        .collect();
+    for (base, part) in unwanted {
+        files.remove(&(base, part));
+        leftovers.push(part.path(folder, base));
+    }
+
+    if !committed.is_empty() || !leftovers.is_empty() {
+        // The checkpoint that justifies all this may not be durable yet.
+        storage.sync_dir(folder)?;
+        for (staged, base, part, _) in committed {
+            storage.rename(&staged, &part.path(folder, base))?;
+        }
+        for path in leftovers {
+            storage.remove(&path)?;
+            tracing::info!(?path, "removed a file left by an interrupted compaction or retention");
+        }
+        storage.sync_dir(folder)?;
+    }
+    Ok((checkpoint, files))
+}

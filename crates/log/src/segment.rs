@@ -1,0 +1,282 @@
+//! One segment: a file of batches and its indexes, shared by the writer and the readers.
+
+use std::collections::VecDeque;
+use std::fmt;
+use std::io::IoSlice;
+use std::ops::Range;
+use std::path::Path;
+use std::sync::Arc;
+
+use klamm_protocol::record::BatchHeader;
+use klamm_protocol::{Offset, Timestamp};
+use parking_lot::Mutex;
+
+use crate::error::{Context, LogError};
+use crate::index::{Indexer, OffsetEntry, Summary, TimeEntry};
+use crate::names::Part;
+use crate::scan::{BULK_BYTES, LOOKUP_BYTES, Scan};
+use crate::storage::{LazyFile, LazyMapping, Location, Storage, Wait};
+
+/// How many of the newest batches can be found without reading the file.
+const RECENT_BATCHES: usize = 64;
+
+pub(crate) struct Segment {
+    pub(crate) base_offset: Offset,
+    pub(crate) file: LazyFile,
+    offset_index: LazyMapping,
+    time_index: LazyMapping,
+    /// Never held across a disk call.
+    state: Mutex<State>,
+}
+
+struct State {
+    indexer: Indexer,
+    /// The relative base offsets and the positions of the newest batches.
+    recent: VecDeque<(u32, u32)>,
+    /// The file's number of closings when the `recent` batches were written.
+    recent_closings: u64,
+    synced_bytes: u64,
+    /// The file's number of closings before any byte after `synced_bytes` was written.
+    synced_closings: u64,
+}
+
+/// Where a batch is.
+#[derive(Debug)]
+pub(crate) struct Found {
+    pub(crate) bytes: Range<u64>,
+    /// Whether it was written just now, so that it and all after it are in the page cache.
+    pub(crate) is_recent: bool,
+}
+
+/// The bytes of a segment that a sync is to cover.
+#[derive(Debug)]
+pub(crate) struct Unsynced {
+    bytes: Range<u64>,
+    closings_before: u64,
+    closings_after: u64,
+}
+
+impl Segment {
+    pub(crate) fn new(
+        storage: &Arc<Storage>,
+        folder: &Path,
+        indexer: Indexer,
+        synced_bytes: u64,
+    ) -> Arc<Segment> {
+        Segment::build(storage, folder, indexer, synced_bytes, false)
+    }
+
+    /// A segment that compaction has written, which can be read before and after it is moved
+    /// into place.
+    pub(crate) fn staged(storage: &Arc<Storage>, folder: &Path, summary: Summary) -> Arc<Segment> {
+        Segment::build(storage, folder, Indexer::resume(summary), summary.size(), true)
+    }
+
+    fn build(
+        storage: &Arc<Storage>,
+        folder: &Path,
+        indexer: Indexer,
+        synced_bytes: u64,
+        is_staged: bool,
+    ) -> Arc<Segment> {
+        let Summary { base_offset, round, .. } = indexer.summary;
+        let locate = |part: Part| {
+            let staged = is_staged.then(|| part.staged_path(folder, base_offset, round));
+            Location::new(storage, part.path(folder, base_offset), staged)
+        };
+        let recent = VecDeque::new();
+        let state = State { indexer, recent, recent_closings: 0, synced_bytes, synced_closings: 0 };
+        Arc::new(Segment {
+            base_offset,
+            file: LazyFile::new(locate(Part::Log)),
+            offset_index: LazyMapping::new(locate(Part::Index)),
+            time_index: LazyMapping::new(locate(Part::TimeIndex)),
+            state: Mutex::new(state),
+        })
+    }
+
+    pub(crate) fn path(&self) -> &Path {
+        &self.file.location.path
+    }
+
+    pub(crate) fn locations(&self) -> [&Location; 3] {
+        [&self.file.location, &self.offset_index.location, &self.time_index.location]
+    }
+
+    /// Forbids opening the files from now on. Those that are open stay readable.
+    pub(crate) fn retire(&self) {
+        self.locations().into_iter().for_each(Location::retire);
+    }
+
+    #[inline]
+    pub(crate) fn summary(&self) -> Summary {
+        self.state.lock().indexer.summary
+    }
+
+    pub(crate) fn indexer(&self) -> Indexer {
+        self.state.lock().indexer.clone()
+    }
+
+    pub(crate) fn forget_written_entries(&self, written: &Summary) {
+        self.state.lock().indexer.forget_written(written);
+    }
+
+    /// Writes a batch at `position`, the segment's end, and then shows it to readers.
+    #[inline]
+    pub(crate) fn append(
+        &self,
+        header: &BatchHeader,
+        body: &[u8],
+        position: u64,
+        index_interval_bytes: u64,
+        now: Timestamp,
+    ) -> Result<(), LogError> {
+        let file = self.file.get(Wait::ForDisk)?;
+        let head = header.encode();
+        file.write_at(&[IoSlice::new(&head), IoSlice::new(body)], position)
+            .doing("write", self.path())?;
+
+        let closings = self.file.closings();
+        let mut state = self.state.lock();
+        state.indexer.add(header, index_interval_bytes, now);
+        if state.synced_bytes == position {
+            state.synced_closings = closings;
+        }
+        if state.recent_closings != closings {
+            state.recent_closings = closings;
+            state.recent.clear();
+        } else if state.recent.len() == RECENT_BATCHES {
+            state.recent.pop_front();
+        }
+        state.recent.push_back(((header.base_offset - self.base_offset) as u32, position as u32));
+        Ok(())
+    }
+
+    /// Removes whatever a failed write left after the last batch.
+    pub(crate) fn trim(&self) -> Result<(), LogError> {
+        self.file.get(Wait::ForDisk)?.set_size(self.summary().size()).doing("cut", self.path())
+    }
+
+    /// Ends the segment's time as the active one.
+    pub(crate) fn seal(&self) {
+        let mut state = self.state.lock();
+        state.indexer.index_max_timestamp();
+        state.recent = VecDeque::new();
+    }
+
+    pub(crate) fn unsynced(&self) -> Unsynced {
+        let state = self.state.lock();
+        Unsynced {
+            bytes: state.synced_bytes..state.indexer.summary.size(),
+            closings_before: state.synced_closings,
+            closings_after: self.file.closings(),
+        }
+    }
+
+    pub(crate) fn sync(&self, unsynced: &Unsynced) -> Result<(), LogError> {
+        let file = self.file.get(Wait::ForDisk)?;
+        file.sync().syncing(self.path())?;
+        if self.file.closings() == unsynced.closings_before {
+            return Ok(());
+        }
+        // While no descriptor is open the kernel may forget a failed write-back. It forgets the
+        // pages with it, so reading them back shows whether the device has them.
+        let mut scan = self.scan(unsynced.bytes.clone(), BULK_BYTES, Wait::ForDisk)?;
+        while let Some(header) = scan.header()? {
+            scan.batch(&header)?;
+            scan.skip(&header);
+        }
+        Ok(())
+    }
+
+    pub(crate) fn mark_synced(&self, synced: &Unsynced) {
+        let mut state = self.state.lock();
+        (state.synced_bytes, state.synced_closings) = (synced.bytes.end, synced.closings_after);
+    }
+
+    pub(crate) fn scan(
+        &self,
+        range: Range<u64>,
+        window_bytes: usize,
+        wait: Wait,
+    ) -> Result<Scan<'_>, LogError> {
+        Ok(Scan::new(self.file.get(wait)?, self.path(), range, window_bytes, wait))
+    }
+
+    /// Finds the batch that holds `offset`, or the next one. The offset must be before the
+    /// segment's end.
+    pub(crate) fn find(&self, offset: Offset, wait: Wait) -> Result<Found, LogError> {
+        if let Some(found) = self.find_recent(offset) {
+            return Ok(found);
+        }
+        let entry = self
+            .last_entry(Part::Index, OffsetEntry::decode, wait, |entry| entry.offset <= offset)?;
+        let from = entry.map_or(0, |entry| entry.position);
+        let mut scan = self.scan(from..self.summary().size(), LOOKUP_BYTES, wait)?;
+        if let Some(entry) = entry
+            && scan.header()?.is_none_or(|header| header.last_offset() != entry.offset)
+        {
+            return Err(scan.damaged(format!(
+                "its index says that the batch here ends at offset {}; \
+                 if it is the index that is wrong, remove that and it is rebuilt at the next start",
+                entry.offset
+            )));
+        }
+        while let Some(header) = scan.header()? {
+            if header.last_offset() >= offset {
+                let bytes = scan.position()..scan.position() + header.size_bytes as u64;
+                return Ok(Found { bytes, is_recent: false });
+            }
+            scan.skip(&header);
+        }
+        Err(scan.damaged(format!("the segment ends before offset {offset}")))
+    }
+
+    fn find_recent(&self, offset: Offset) -> Option<Found> {
+        let relative = u32::try_from(offset - self.base_offset).ok()?;
+        let state = self.state.lock();
+        let next = state.recent.partition_point(|&(base, _)| base <= relative);
+        let start = state.recent[next.checked_sub(1)?].1.into();
+        let end = state.recent.get(next).map_or(state.indexer.summary.size(), |next| next.1.into());
+        Some(Found { bytes: start..end, is_recent: state.recent_closings == self.file.closings() })
+    }
+
+    /// The last entry of the time index for which `is_early` holds.
+    pub(crate) fn last_time_entry(
+        &self,
+        is_early: impl Fn(&TimeEntry) -> bool,
+    ) -> Result<Option<TimeEntry>, LogError> {
+        self.last_entry(Part::TimeIndex, TimeEntry::decode, Wait::ForDisk, is_early)
+    }
+
+    fn last_entry<const N: usize, E>(
+        &self,
+        part: Part,
+        decode: fn(&[u8; N], Offset) -> E,
+        wait: Wait,
+        is_early: impl Fn(&E) -> bool,
+    ) -> Result<Option<E>, LogError> {
+        let search = |bytes: &[u8]| {
+            let (entries, _) = bytes.as_chunks::<N>();
+            let late = entries.partition_point(|entry| is_early(&decode(entry, self.base_offset)));
+            Some(decode(&entries[late.checked_sub(1)?], self.base_offset))
+        };
+        let written_bytes = {
+            let state = self.state.lock();
+            let (unwritten, written_bytes) = state.indexer.unwritten(part);
+            match search(unwritten) {
+                None if written_bytes > 0 => written_bytes as usize,
+                found => return Ok(found),
+            }
+        };
+        let index = if part == Part::Index { &self.offset_index } else { &self.time_index };
+        let mapping = index.get(written_bytes, wait)?;
+        Ok(search(&(*mapping).as_ref()[..written_bytes]))
+    }
+}
+
+impl fmt::Debug for Segment {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Segment").field(&self.path()).finish()
+    }
+}
