@@ -3,6 +3,7 @@
 mod codegen;
 #[allow(dead_code, unused_imports)]
 mod peers;
+mod settings_page;
 
 use std::path::Path;
 
@@ -16,11 +17,18 @@ enum Task {
         #[arg(long)]
         check: bool,
     },
+    /// Writes docs/settings.md from the table of settings.
+    Settings {
+        /// Fail if the committed page differs, and write nothing.
+        #[arg(long)]
+        check: bool,
+    },
 }
 
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Codegen { check } => codegen::run(check),
+        Task::Settings { check } => settings_page::run(check),
     }
 }
 

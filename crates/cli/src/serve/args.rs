@@ -1,0 +1,25 @@
+//! The arguments of `klamm serve`.
+
+use std::path::PathBuf;
+
+#[derive(Debug, clap::Args)]
+#[command(after_help = "\
+Settings have Kafka's names. They come from the file, then from variables such as \
+KAFKA_NUM_PARTITIONS, then from --override, then from the other flags. The last one wins.")]
+pub(crate) struct Args {
+    /// A file of settings, such as Kafka's server.properties
+    pub(super) file: Option<PathBuf>,
+
+    /// Sets one setting; may be repeated
+    #[arg(long = "override", value_name = "KEY=VALUE")]
+    pub(super) overrides: Vec<String>,
+
+    /// Where to keep the data, in place of log.dirs [default: ./klamm-data]
+    #[arg(long, value_name = "DIR")]
+    pub(super) data_dir: Option<String>,
+
+    /// Where to listen, in place of listeners and advertised.listeners; port 0 takes any free port
+    /// [default: 127.0.0.1:9092]
+    #[arg(long, value_name = "HOST:PORT")]
+    pub(super) listen: Option<String>,
+}
