@@ -16,6 +16,8 @@ mod listeners;
 mod quorum;
 mod startup;
 pub mod table;
+#[cfg(test)]
+mod tests;
 mod topic;
 mod value;
 

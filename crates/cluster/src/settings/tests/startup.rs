@@ -1,0 +1,190 @@
+use std::path::PathBuf;
+
+use super::{broker, parse, settings};
+use crate::settings::{Listener, SettingsError};
+
+#[track_caller]
+fn refused(text: &str, cause: &str) {
+    let message = parse(text).unwrap_err().to_string();
+    assert!(message.contains(cause), "{text}: {message}");
+}
+
+fn warnings(text: &str) -> Vec<String> {
+    parse(text).unwrap().1.iter().map(ToString::to_string).collect()
+}
+
+fn listener(name: &str, bound: (Option<&str>, u16), advertised: (Option<&str>, u16)) -> Listener {
+    Listener {
+        name: name.into(),
+        host: bound.0.map(Into::into),
+        port: bound.1,
+        advertised_host: advertised.0.map(Into::into),
+        advertised_port: advertised.1,
+    }
+}
+
+#[test]
+fn without_settings_it_is_node_one_on_loopback() {
+    let broker = broker("");
+    let loopback = (Some("127.0.0.1"), 9092);
+    assert_eq!(broker.node_id.0, 1);
+    assert_eq!(broker.client_listeners, [listener("PLAINTEXT", loopback, loopback)]);
+    assert_eq!(broker.log_dirs, [PathBuf::from("./klamm-data")]);
+    assert_eq!(broker.metadata_log_dir, broker.log_dirs[0]);
+    assert_eq!(broker.offsets_topic_replication_factor, 1);
+}
+
+#[test]
+fn the_settings_that_kafka_ships_with_start_it() {
+    let stock = "
+        process.roles=broker,controller node.id=1 controller.quorum.bootstrap.servers=localhost:9093
+        listeners=PLAINTEXT://:9092,CONTROLLER://:9093 inter.broker.listener.name=PLAINTEXT
+        advertised.listeners=PLAINTEXT://localhost:9092,CONTROLLER://localhost:9093
+        controller.listener.names=CONTROLLER
+        listener.security.protocol.map=CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT,SSL:SSL,SASL_SSL:SASL_SSL
+        log.dirs=/tmp/kraft-combined-logs log.retention.hours=168 transaction.state.log.min.isr=1";
+    let expected = listener("PLAINTEXT", (None, 9092), (Some("localhost"), 9092));
+    assert_eq!(broker(stock).client_listeners, [expected]);
+    assert_eq!(
+        warnings(stock),
+        ["the setting \"transaction.state.log.min.isr\" is not supported, and is ignored"]
+    );
+}
+
+#[test]
+fn the_later_pair_wins_even_over_a_bad_one() {
+    assert_eq!(broker("num.partitions=many num.partitions=3").num_partitions, 3);
+}
+
+#[test]
+fn an_unsupported_setting_is_reported_unless_it_has_its_default() {
+    assert_eq!(
+        warnings("background.threads=10 log.preallocate=FALSE ssl.client.auth=none"),
+        [""; 0]
+    );
+    for name in
+        ["background.threads", "log.segment.delete.delay.ms", "listener.name.a.max.connections"]
+    {
+        let expected = format!("the setting \"{name}\" is not supported, and is ignored");
+        assert_eq!(warnings(&format!("{name}=3")), [expected]);
+    }
+}
+
+#[test]
+fn an_unknown_name_gets_a_suggestion_and_its_value_is_not_repeated() {
+    assert_eq!(
+        warnings("num.partitons=3 retention.ms=5 token\x1b=hunter2"),
+        [
+            "\"num.partitons\" is not a broker setting, and is ignored: did you mean num.partitions?",
+            "\"retention.ms\" is not a broker setting, and is ignored: did you mean log.retention.ms?",
+            "\"token\\u{1b}\" is not a broker setting, and is ignored",
+        ]
+    );
+}
+
+#[test]
+fn a_security_setting_stops_the_start_without_showing_its_value() {
+    for name in [
+        "ssl.keystore.password",
+        "sasl.jaas.config",
+        "authorizer.class.name",
+        "authoriser.class.name",
+        "ssl.keystore.filename",
+        "listener.name.internal.ssl.key.password",
+        "listener.name.internal.plain.sasl.jaas.config",
+        "listener.name.internal.principal.builder.class",
+        "security.inter.broker.protocol",
+        "delegation.token.secret.key",
+        "super.users",
+    ] {
+        let error = parse(&format!("{name}=hunter2")).unwrap_err();
+        assert_eq!(error, SettingsError::Security(name.into()));
+    }
+}
+
+#[test]
+fn a_listener_that_is_not_plain_text_stops_the_start() {
+    refused("listeners=PLAINTEXT://:1,ssl://:2", "listener SSL asks for SSL");
+    refused("listeners=a://:1 listener.security.protocol.map=A:sasl_ssl", "asks for SASL_SSL");
+    refused(
+        "listeners=PLAINTEXT://:1,CONTROLLER://:2 listener.security.protocol.map=CONTROLLER:SSL",
+        "listener CONTROLLER asks for SSL",
+    );
+    refused(
+        "listeners=A://:1 listener.security.protocol.map=A:SSL,A:PLAINTEXT",
+        "another protocol",
+    );
+}
+
+#[test]
+fn a_listener_advertises_its_own_host_unless_that_is_a_wildcard() {
+    let found = broker(
+        "listeners=a://0.0.0.0:1,b://[::]:2,c://[fe80::1%en0]:3,d://localhost:0
+         listener.security.protocol.map=A:PLAINTEXT,B:PLAINTEXT,C:PLAINTEXT,D:PLAINTEXT",
+    );
+    let expected = [
+        listener("A", (Some("0.0.0.0"), 1), (None, 1)),
+        listener("B", (Some("::"), 2), (None, 2)),
+        listener("C", (Some("fe80::1%en0"), 3), (Some("fe80::1%en0"), 3)),
+        listener("D", (Some("localhost"), 0), (Some("localhost"), 0)),
+    ];
+    assert_eq!(found.client_listeners, expected);
+}
+
+#[test]
+fn listeners_that_cannot_work_are_refused() {
+    refused("listeners=localhost:9092", "is not NAME://host:port");
+    refused("listeners=PLAINTEXT://:70000", "is not NAME://host:port");
+    refused("listeners=PLAINTEXT://:1,plaintext://:2", "names PLAINTEXT twice");
+    refused("listeners=INSIDE://:1", "add INSIDE:PLAINTEXT");
+    refused("listeners=CONTROLLER://:1", "needs one for clients");
+    refused("listeners=", "needs one for clients");
+    refused("advertised.listeners=PLAINTEXT://0.0.0.0:1", "wildcard");
+    refused("advertised.listeners=OUTSIDE://a:1", "OUTSIDE, which is not in listeners");
+    refused("inter.broker.listener.name=INSIDE", "not one of the listeners");
+}
+
+#[test]
+fn a_cluster_of_more_than_this_node_is_refused() {
+    for text in [
+        "process.roles=broker",
+        "process.roles=controller,controller",
+        "controller.quorum.voters=1@a:9093,2@b:9093",
+        "node.id=2 controller.quorum.voters=1@a:9093",
+        "controller.quorum.bootstrap.servers=a:9093,b:9093",
+        "listeners=PLAINTEXT://:1,CONTROLLER://:2 controller.quorum.bootstrap.servers=a:3",
+    ] {
+        assert!(matches!(parse(text), Err(SettingsError::NotSingleNode(_))), "{text}");
+    }
+    refused("controller.quorum.voters=a:9093", "is not id@host:port");
+}
+
+#[test]
+fn a_bad_value_is_refused_with_what_is_allowed() {
+    refused(
+        "num.partitions=0",
+        "num.partitions must be a whole number from 1 to 2147483647, not \"0\"",
+    );
+    refused("delete.topic.enable=yes", "true or false");
+    refused("log.retention.hours=0", "-1 for no limit");
+    refused("log.dirs=", "one or more directories");
+    refused("queued.max.request.bytes=5", "socket.request.max.bytes");
+    refused("group.max.session.timeout.ms=5", "group.min.session.timeout.ms");
+    refused("max.connections.per.ip=0", "shuts everyone out");
+}
+
+#[test]
+fn broker_id_is_another_name_for_node_id() {
+    assert_eq!(broker("broker.id=0 controller.quorum.voters=0@a:1").node_id.0, 0);
+    assert_eq!(broker("broker.id=-1 node.id=4").node_id.0, 4);
+    refused("broker.id=3 node.id=4", "one setting");
+}
+
+#[test]
+fn a_cluster_id_is_read_as_java_reads_it() {
+    let id = |text: &str| settings(text).cluster_id().map(|id| id.to_string());
+    assert_eq!(id("cluster.id=MkU3OEVBNTcwNTJENDM2Qk").unwrap(), "MkU3OEVBNTcwNTJENDM2Qg");
+    assert_eq!(id("cluster.id="), None);
+    refused("cluster.id=my-cluster", "22 characters");
+    refused("cluster.id=é", "22 characters");
+}
