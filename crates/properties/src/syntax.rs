@@ -7,7 +7,8 @@ pub(crate) fn parse(text: &str) -> Result<Vec<(String, String)>, Error> {
     let mut lines = (1..).zip(text.split(['\n', '\r']).map(|line| line.trim_matches(is_blank)));
     let mut pairs = Vec::new();
     while let Some((number, mut line)) = lines.next() {
-        if line.starts_with(['#', '!']) {
+        // A backslash alone continues nothing, so a comment may follow it.
+        if line.starts_with(['#', '!']) || line == "\\" {
             continue;
         }
         let mut entry = String::new();

@@ -20,6 +20,7 @@ fn a_key_ends_at_an_equals_sign_a_colon_or_a_blank() {
 #[test]
 fn comments_fill_a_line_and_are_never_continued() {
     check("# one \\\na=b # kept\n  ! two\n\n", &[("a", "b # kept")]);
+    check("\\\n# three", &[]);
 }
 
 #[test]

@@ -7,7 +7,7 @@ use crate::settings::value::Value;
 use crate::settings::{Key, Kind};
 
 const THREADS: Kind = Kind::Int(1, 1024);
-const DIRECTORIES: &str = "a comma-separated list of one or more directories";
+const DIRECTORIES: &str = "a comma-separated list of one or more directories, without quotes";
 const NO_REPLICATION: &str = "No effect: a single node copies nothing to throttle.";
 
 pub(super) const KEYS: &[Key] = &[
@@ -31,13 +31,14 @@ pub(super) const KEYS: &[Key] = &[
         .or("")
         .acts("Where the controllers are, each as host:port. Only this node may be listed."),
     list("log.dirs")
-        .only(DIRECTORIES, is_not_empty)
+        .only(DIRECTORIES, is_directories)
         .acts("The directories that hold partitions. Without it, log.dir applies."),
     list("log.dir")
-        .only(DIRECTORIES, is_not_empty)
+        .only(DIRECTORIES, is_directories)
         .or("./klamm-data")
         .acts("The directories that hold partitions, unless log.dirs is set."),
     text("metadata.log.dir")
+        .only("a directory, without quotes", is_directories)
         .acts("The directory for the cluster's metadata. Without it, the first log directory."),
     // Listeners.
     list("listeners").or("PLAINTEXT://127.0.0.1:9092").acts(
@@ -177,8 +178,14 @@ pub(super) const KEYS: &[Key] = &[
     int("group.max.size", 1).or(INT_MAX).acts("The most members in one group."),
 ];
 
-fn is_not_empty(value: &Value) -> bool {
-    matches!(value, Value::List(items) if !items.is_empty())
+/// Quotes are not syntax in a properties file, so `"/data"` would be a new, relative directory.
+fn is_directories(value: &Value) -> bool {
+    let is_bare = |path: &String| !path.starts_with(['"', '\'']);
+    match value {
+        Value::List(paths) => !paths.is_empty() && paths.iter().all(is_bare),
+        Value::Text(path) => is_bare(path),
+        _ => false,
+    }
 }
 
 fn is_address_limits(value: &Value) -> bool {

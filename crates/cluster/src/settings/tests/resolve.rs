@@ -64,9 +64,10 @@ fn a_broker_setting_that_is_said_to_act_changes_the_result() {
         let results: Vec<_> = (samples(key).into_iter())
             .filter_map(|text| Settings::parse(one(key, text)).ok())
             .map(|(settings, _)| settings.resolve(NONE, NONE))
-            .map(|broker| (broker.topic(NONE), broker))
+            // Every topic default that is accepted must resolve, too.
+            .inspect(|broker| assert!(broker.topic(NONE).segment_bytes > 0))
             .collect();
-        let acts = results.iter().any(|(_, broker)| *broker != default);
+        let acts = results.iter().any(|broker| *broker != default);
         assert_eq!(acts, !checked_elsewhere.contains(&key.name), "{}", key.name);
     }
 }

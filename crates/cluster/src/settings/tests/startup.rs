@@ -168,6 +168,8 @@ fn a_bad_value_is_refused_with_what_is_allowed() {
     refused("delete.topic.enable=yes", "true or false");
     refused("log.retention.hours=0", "-1 for no limit");
     refused("log.dirs=", "one or more directories");
+    refused("log.dirs=\"/data\"", "without quotes");
+    refused("metadata.log.dir='/data'", "without quotes");
     refused("queued.max.request.bytes=5", "socket.request.max.bytes");
     refused("group.max.session.timeout.ms=5", "group.min.session.timeout.ms");
     refused("max.connections.per.ip=0", "shuts everyone out");
