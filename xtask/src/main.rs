@@ -1,5 +1,6 @@
 //! Development tasks, run as `cargo xtask <task>`.
 
+mod bench;
 mod codegen;
 #[allow(dead_code, unused_imports)]
 mod peers;
@@ -11,6 +12,8 @@ use clap::Parser;
 
 #[derive(Parser)]
 enum Task {
+    /// Measures Klamm beside its peers, and writes docs/performance.md.
+    Bench(bench::Options),
     /// Writes the message declarations from the schemas in Kafka's jars.
     Codegen {
         /// Fail if the committed declarations differ, and write nothing.
@@ -27,6 +30,7 @@ enum Task {
 
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
+        Task::Bench(options) => bench::run(&options),
         Task::Codegen { check } => codegen::run(check),
         Task::Settings { check } => settings_page::run(check),
     }
