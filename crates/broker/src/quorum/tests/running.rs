@@ -1,0 +1,125 @@
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use futures_util::future::join_all;
+use klamm_cluster::controller::RegisterBroker;
+use klamm_cluster::metadata::FEATURE_LEVEL;
+use klamm_cluster::metadata::record::RemoveTopicRecord;
+use klamm_log::disk::OsDisk;
+use klamm_protocol::ErrorCode;
+
+use super::*;
+use crate::ThreadPool;
+
+#[tokio::test(start_paused = true)]
+async fn an_empty_folder_founds_a_cluster_and_a_restart_syncs_nothing() {
+    let disk = SimDisk::new(0);
+    let quorum = start(&disk).await;
+    let image = quorum.images().borrow().clone();
+    assert_eq!((image.cluster_id(), image.feature_level()), (config().cluster_id, FEATURE_LEVEL));
+    assert_eq!(disk.syncs(), 3);
+    assert_eq!(quorum.submit(note(0)).await, Ok((1, 2)));
+    assert_eq!((notes(&quorum), disk.syncs()), (1, 4));
+    quorum.shutdown().await;
+
+    assert_eq!((notes(&start(&disk).await), disk.syncs()), (1, 4));
+}
+
+#[tokio::test(start_paused = true)]
+async fn it_still_leads_after_a_day_in_which_it_did_nothing() {
+    let disk = SimDisk::new(0);
+    let quorum = start(&disk).await;
+    let operations = disk.operations();
+    tokio::time::sleep(Duration::from_secs(86_400)).await;
+    assert_eq!(disk.operations(), operations);
+    assert_eq!(quorum.submit(note(0)).await, Ok((1, 2)));
+}
+
+#[tokio::test(start_paused = true)]
+async fn waiting_commands_see_each_others_effects_and_share_syncs() {
+    let disk = SimDisk::new(0);
+    let quorum = start(&disk).await;
+    let replies = join_all((0..600).map(|_| quorum.submit(note(0)))).await;
+    let mut replies: Vec<_> = replies.into_iter().map(Result::unwrap).collect();
+    replies.sort();
+    assert_eq!(replies, (1..=600).map(|n| (n, i64::from(n) + 1)).collect::<Vec<_>>());
+    assert!(disk.syncs() < 60, "{} syncs", disk.syncs());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_queued_command_runs_though_its_sender_gave_up() {
+    let quorum = start(&SimDisk::new(0)).await;
+    assert_eq!(quorum.submit(note(0)).now_or_never(), None);
+    assert_eq!(quorum.submit(note(0)).await, Ok((2, 3)));
+}
+
+#[tokio::test(start_paused = true)]
+async fn snapshots_bound_the_log() {
+    let disk = SimDisk::new(0);
+    let quorum = start(&disk).await;
+    for _ in 0..40 {
+        quorum.submit(note(LARGE)).await.unwrap();
+        assert!(disk.used_bytes() < 10 * LARGE as u64, "{} bytes", disk.used_bytes());
+    }
+    quorum.shutdown().await;
+    let restarted = start(&disk).await;
+    assert_eq!(*restarted.images().borrow(), *quorum.images().borrow());
+    assert_eq!(restarted.submit(note(0)).await, Ok((41, 42)));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_start_from_a_snapshot_with_no_entries_after_it_leads_at_once() {
+    let disk = SimDisk::new(0);
+    let quorum = start(&disk).await;
+    quorum.submit(note(3 * LARGE)).await.unwrap();
+    until_idle().await;
+    assert!(disk.used_bytes() < 2 * LARGE as u64);
+    quorum.shutdown().await;
+    assert_eq!(start(&disk).await.submit(note(0)).await, Ok((2, 3)));
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_shutdown_or_the_last_drop_closes_the_log() {
+    let disk = SimDisk::new(0);
+    let quorum = start(&disk).await;
+    quorum.shutdown().await;
+    assert_eq!(quorum.submit(note(0)).await.unwrap_err().code, ErrorCode::NOT_CONTROLLER);
+    drop(start(&disk).await);
+    until_idle().await;
+    assert_eq!(disk.open_handles(), 0);
+    assert!(quorum.failed().now_or_never().is_none());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_record_that_cannot_be_applied_stops_the_quorum_and_is_never_stored() {
+    struct Broken;
+    impl Command for Broken {
+        type Reply = ();
+        fn decide(self, _: &mut Context<'_>) -> Decision<()> {
+            Decision { records: vec![RemoveTopicRecord::default().into()], reply: () }
+        }
+    }
+    let disk = SimDisk::new(0);
+    let quorum = start(&disk).await;
+    quorum.submit(Broken).await.unwrap_err();
+    assert!(matches!(quorum.failed().await, QuorumError::Metadata(_)));
+    assert_eq!(start(&disk).await.images().borrow().offset(), 1);
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 2)]
+async fn it_restarts_on_a_real_disk_and_real_threads() {
+    let directory = tempfile::tempdir().unwrap();
+    let (control, mut epochs) = (Handle::current(), Vec::new());
+    let (threads, random) = (Arc::new(ThreadPool(control.clone())), StdRng::seed_from_u64(1));
+    let host = Host::new(Arc::new(OsDisk), Arc::new(SystemClock), threads, control, random);
+    for round in 1..=4 {
+        let config = QuorumConfig { folder: directory.path().join("quorum"), ..config() };
+        let quorum = Quorum::start(host.clone(), config).await.unwrap();
+        let (node_id, endpoints) = (NodeId(1), Default::default());
+        let register = RegisterBroker { node_id, endpoints, rack: None, directories: Vec::new() };
+        epochs.push(quorum.submit(register).await.unwrap().0);
+        assert_eq!(quorum.submit(note(LARGE)).await.unwrap().0, round);
+        quorum.shutdown().await;
+    }
+    assert_eq!(epochs, [2, 4, 6, 8]);
+}
