@@ -33,10 +33,7 @@ impl LogError {
     /// unharmed. Any other error must take the directory offline.
     pub fn is_transient(&self) -> bool {
         match self {
-            LogError::Io { cause, .. } => {
-                matches!(cause.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded)
-                    || lacks_descriptors(cause)
-            }
+            LogError::Io { cause, .. } => crate::disk::is_full(cause) || lacks_descriptors(cause),
             LogError::Gone { .. } => true,
             _ => false,
         }

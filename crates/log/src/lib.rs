@@ -22,6 +22,8 @@ mod scan;
 mod segment;
 mod shared;
 mod storage;
+#[cfg(test)]
+mod tests;
 
 pub use compaction::{Compacted, CompactionJob};
 pub use config::LogConfig;

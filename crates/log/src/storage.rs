@@ -89,20 +89,19 @@ impl Storage {
         }
     }
 
-    /// Writes `bytes` at `position` and syncs them. At position 0 it starts the file afresh.
+    /// Makes a file end in `bytes` at `position`, durably. It is not emptied first, so a second
+    /// attempt at the same bytes cannot harm those of the first.
     pub(crate) fn write_synced(
         &self,
         path: &Path,
         bytes: &[u8],
         position: u64,
     ) -> Result<(), LogError> {
-        let mode = if position == 0 { OpenMode::Overwrite } else { OpenMode::Existing };
+        let mode = if position == 0 { OpenMode::Create } else { OpenMode::Existing };
         let file = self.open(path, mode)?;
-        if bytes.is_empty() {
-            return Ok(());
-        }
         file.write_at(&[IoSlice::new(bytes)], position).doing("write", path)?;
-        file.sync().syncing(path)
+        file.set_size(position + bytes.len() as u64).doing("cut", path)?;
+        if bytes.is_empty() { Ok(()) } else { file.sync().syncing(path) }
     }
 
     /// Replaces a file in one step. The new one is durable once its folder is synced.

@@ -167,7 +167,7 @@ impl CompactionJob {
         self.sources.retain(|source| source.base_offset < latest.end);
 
         let mut output = Output::new(&self.shared, &self.config, self.round);
-        let written = self.rewrite(&latest, &mut output, &is_stopped);
+        let written = self.shared.guarded(|| self.rewrite(&latest, &mut output, &is_stopped));
         let mut outputs = output.into_summaries();
         if !matches!(written, Ok(true)) {
             output::discard(&self.shared, &outputs);

@@ -3,7 +3,6 @@
 mod recovery;
 mod retention;
 mod sync;
-mod tidy;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -58,7 +57,8 @@ pub struct Log {
 pub struct Appended {
     pub base_offset: Offset,
     pub last_offset: Offset,
-    /// The batch's timestamp, if the broker set it.
+    /// The batch's timestamp, if the broker set it. For a duplicate it is always the first copy's
+    /// largest timestamp, as in Kafka.
     pub append_time: Option<Timestamp>,
     /// Whether it was stored before, so that nothing was written now.
     pub duplicate: bool,
@@ -134,7 +134,7 @@ impl Log {
             return Ok(Appended {
                 base_offset: first_copy.base_offset,
                 last_offset: first_copy.last_offset,
-                append_time: is_append_time.then_some(first_copy.max_timestamp),
+                append_time: Some(first_copy.max_timestamp),
                 duplicate: true,
             });
         }

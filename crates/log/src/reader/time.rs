@@ -67,13 +67,14 @@ impl LogReader {
             if max >= at_least {
                 // Nothing before an entry's batch is as late as the entry, if that is in range.
                 let entry = segment.last_time_entry(|entry| entry.offset < offsets.end)?;
+                let entry = entry.filter(|entry| entry.offset >= offsets.start);
                 let mut found = None;
-                if let Some(entry) = entry.filter(|entry| entry.offset >= offsets.start) {
+                if let Some(entry) = entry {
                     let from = segment.find(entry.offset, Wait::ForDisk)?.bytes.start;
                     found =
                         search_from(segment, from, &offsets, at_least.max(entry.timestamp), max)?;
                 }
-                if found.is_none() {
+                if found.is_none() && (entry.is_none() || offsets.start > segment.base_offset) {
                     found = search(segment, offsets, at_least, max)?;
                 }
                 best = found.or(best);

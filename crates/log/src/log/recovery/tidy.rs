@@ -45,13 +45,16 @@ pub(super) fn survey(
     }
     files.extend(committed.iter().map(|&(_, base, part, size)| ((base, part), size)));
 
-    // Compaction merged the first kind into an earlier segment; retention orphaned the second.
+    // Retention may have left files before the first segment, the folder's or the checkpoint's,
+    // and compaction the segments that it merged into an earlier one.
+    let first = files.keys().find(|(_, part)| *part == Part::Log).map(|(base, _)| *base);
+    let first = first.max(listed.first().map(|summary| summary.base_offset));
     let is_merged = |base: Offset| {
         let later = listed.partition_point(|summary| summary.base_offset < base);
         later.checked_sub(1).is_some_and(|at| listed[at].round > 0 && base < listed[at].end_offset)
     };
     let unwanted: Vec<(Offset, Part)> = (files.keys().copied())
-        .filter(|&(base, _)| is_merged(base) || !files.contains_key(&(base, Part::Log)))
+        .filter(|&(base, _)| is_merged(base) || first.is_some_and(|first| base < first))
         .collect();
     for (base, part) in unwanted {
         files.remove(&(base, part));

@@ -1,0 +1,199 @@
+//! Tests of whole logs, on a simulated disk unless they say otherwise.
+
+mod append;
+mod compaction;
+mod crash;
+mod model;
+mod producers;
+mod reading;
+mod recovery;
+mod retention;
+
+use std::io::IoSlice;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::time::Duration;
+
+use klamm_protocol::record::{BatchBuilder, BatchHeader, Batches, Compression, Rules, ValidBatch};
+use klamm_protocol::{LeaderEpoch, Offset, ProducerId, Timestamp};
+
+use crate::disk::{Disk, OpenMode, SimDisk, read_file};
+use crate::*;
+
+const FOLDER: &str = "/data/orders-0";
+const END: Offset = Offset(i64::MAX);
+
+fn ms(millis: u64) -> Duration {
+    Duration::from_millis(millis)
+}
+
+/// A record as a test sees it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct Row {
+    offset: i64,
+    time: i64,
+    key: String,
+    value: Option<String>,
+}
+
+/// Producer id, epoch and first sequence.
+type Sender = Option<(i64, i16, i32)>;
+
+fn build(records: &[(i64, &str, Option<&str>)], sender: Sender, codec: Compression) -> ValidBatch {
+    let mut header = BatchHeader::new(Timestamp(records[0].0));
+    if let Some((id, epoch, sequence)) = sender {
+        header.producer_id = Some(ProducerId(id));
+        (header.producer_epoch, header.base_sequence) = (epoch, sequence);
+    }
+    let mut builder = BatchBuilder::new(header);
+    for (time, key, value) in records {
+        builder.append(Timestamp(*time), Some(key.as_bytes()), value.map(str::as_bytes));
+    }
+    ValidBatch::check(&builder.finish(codec, None), &Rules::default(), Timestamp(0)).unwrap()
+}
+
+/// The size of [`one`].
+const ONE: u64 = 70;
+
+fn one(time: i64) -> ValidBatch {
+    build(&[(time, "k", Some("v"))], None, Compression::None)
+}
+
+/// Segments that hold `batches` of [`one`].
+fn segments_of(batches: u64) -> LogConfig {
+    LogConfig { segment_bytes: batches * ONE, index_interval_bytes: 100, ..LogConfig::default() }
+}
+
+fn request(offset: i64) -> ReadRequest {
+    let (offset, wait) = (Offset(offset), Wait::ForDisk);
+    ReadRequest { offset, below: END, max_bytes: 1 << 20, at_least_one_batch: true, wait }
+}
+
+/// Reads a whole log as a consumer would.
+fn consume(reader: &LogReader) -> (Vec<BatchHeader>, Vec<Row>) {
+    let (mut headers, mut rows) = (Vec::new(), Vec::new());
+    let start = reader.start_offset().0;
+    let mut next = start;
+    while let Some(slice) = reader.read(ReadRequest { max_bytes: 500, ..request(next) }).unwrap() {
+        for batch in Batches(&slice.read_to_vec().unwrap()).map(Result::unwrap) {
+            batch.verify_crc().unwrap();
+            assert!(batch.header.last_offset().0 >= next);
+            let text = |bytes: &[u8]| String::from_utf8(bytes.to_vec()).unwrap();
+            for record in batch.records(&mut Vec::new(), 1 << 20).unwrap().map(Result::unwrap) {
+                let (key, value) = (text(record.key.unwrap()), record.value.map(text));
+                rows.push(Row { offset: record.offset.0, time: record.timestamp.0, key, value });
+            }
+            next = batch.header.next_offset().0;
+            headers.push(batch.header);
+        }
+    }
+    assert_eq!(Offset(next), reader.end_offset(), "a consumer reaches the log's end");
+    rows.retain(|row| row.offset >= start);
+    (headers, rows)
+}
+
+struct Rig {
+    disk: SimDisk,
+    storage: Arc<Storage>,
+    log: Log,
+    now: i64,
+}
+
+impl Rig {
+    fn new(config: LogConfig) -> Rig {
+        Rig::with_seed(config, 0, 8)
+    }
+
+    fn with_seed(config: LogConfig, seed: u64, max_open: usize) -> Rig {
+        let disk = SimDisk::new(seed);
+        disk.create_dir(Path::new(FOLDER)).unwrap();
+        disk.sync_dir(Path::new("/")).unwrap();
+        disk.sync_dir(Path::new("/data")).unwrap();
+        let storage = Storage::new(Arc::new(disk.clone()), max_open, max_open);
+        let log = Log::open(&storage, FOLDER.into(), config, Timestamp(0)).unwrap();
+        Rig { disk, storage, log, now: 0 }
+    }
+
+    fn try_reopen(&mut self) -> Result<(), LogError> {
+        self.log.close();
+        let config = self.log.config().clone();
+        self.log = Log::open(&self.storage, FOLDER.into(), config, Timestamp(self.now))?;
+        Ok(())
+    }
+
+    fn restart(&mut self) {
+        self.disk.kill();
+        self.try_reopen().unwrap();
+    }
+
+    fn append(&mut self, batch: &ValidBatch) -> Result<Appended, AppendError> {
+        self.log.append(batch, LeaderEpoch(0), Timestamp(self.now))
+    }
+
+    /// Appends batches of one record, whose timestamps are their offsets.
+    fn fill(&mut self, batches: usize) {
+        for _ in 0..batches {
+            self.append(&one(self.log.end_offset().0)).unwrap();
+        }
+    }
+
+    fn checkpoint(&mut self) {
+        self.log.sync(SyncKind::Checkpoint).unwrap();
+    }
+
+    fn retain(&mut self, high_watermark: Offset) {
+        self.log.enforce_retention(high_watermark, Timestamp(self.now)).unwrap();
+    }
+
+    /// Runs a round, and says whether one was due.
+    fn compact(&mut self, memory_bytes: usize) -> bool {
+        self.checkpoint();
+        let Some(job) = self.log.start_compaction(END, Timestamp(self.now)) else { return false };
+        let compacted = job.run(memory_bytes, &AtomicBool::new(false)).unwrap();
+        self.log.finish_compaction(compacted).unwrap();
+        true
+    }
+
+    fn rows(&self) -> Vec<Row> {
+        consume(&self.log.reader()).1
+    }
+
+    fn offsets(&self) -> Vec<i64> {
+        self.rows().iter().map(|row| row.offset).collect()
+    }
+
+    fn names(&self) -> Vec<String> {
+        self.disk.list(Path::new(FOLDER)).unwrap().into_iter().map(|entry| entry.name).collect()
+    }
+
+    fn bases(&self) -> Vec<i64> {
+        self.names().iter().filter_map(|name| name.strip_suffix(".log")?.parse().ok()).collect()
+    }
+
+    fn bytes(&self, path: &Path) -> Vec<u8> {
+        read_file(&self.disk, path, u64::MAX).unwrap()
+    }
+
+    fn edit(&self, path: &Path, change: impl FnOnce(&mut Vec<u8>)) {
+        let mut bytes = self.bytes(path);
+        change(&mut bytes);
+        let file = self.disk.open(path, OpenMode::Overwrite).unwrap();
+        file.write_at(&[IoSlice::new(&bytes)], 0).unwrap();
+    }
+
+    /// The number of disk operations that `work` takes.
+    fn count(&mut self, work: impl FnOnce(&mut Rig)) -> u64 {
+        let before = self.disk.operations();
+        work(self);
+        self.disk.operations() - before
+    }
+}
+
+fn file(base: i64, extension: &str) -> PathBuf {
+    Path::new(FOLDER).join(format!("{base:020}.{extension}"))
+}
+
+fn checkpoint_file() -> PathBuf {
+    Path::new(FOLDER).join("klamm.checkpoint")
+}

@@ -1,0 +1,222 @@
+//! A list of records that says what a log may hold, and random work that is done to both.
+
+use std::collections::BTreeMap;
+
+use rand::rngs::StdRng;
+use rand::{RngExt, SeedableRng};
+
+use super::*;
+
+const PRODUCER: i64 = 7;
+
+/// One batch that was handed to the log.
+struct Sent {
+    batch: ValidBatch,
+    rows: Vec<Row>,
+    epoch: LeaderEpoch,
+}
+
+pub(super) struct World {
+    pub(super) rig: Rig,
+    rng: StdRng,
+    /// The last may be one whose append failed, with its fate unknown.
+    sent: Vec<Sent>,
+    epoch: i32,
+    acknowledged: i64,
+    synced: i64,
+    /// The start offset lies between what was promised and what was asked or allowed.
+    min_start: i64,
+    max_start: i64,
+    /// Compaction has been allowed to look at the records before this.
+    compactable: i64,
+}
+
+impl World {
+    pub(super) fn new(seed: u64) -> World {
+        let config = LogConfig {
+            segment_bytes: 400,
+            index_interval_bytes: 90,
+            retention_bytes: Some([0, 500, 900][seed as usize % 3]),
+            compact: !seed.is_multiple_of(4),
+            min_cleanable_ratio: 0.1,
+            delete_retention: ms(20),
+            ..LogConfig::default()
+        };
+        World {
+            rig: Rig::with_seed(config, seed, [1, 8][seed as usize % 2]),
+            rng: StdRng::seed_from_u64(seed),
+            sent: Vec::new(),
+            epoch: 0,
+            acknowledged: 0,
+            synced: 0,
+            min_start: 0,
+            max_start: 0,
+            compactable: 0,
+        }
+    }
+
+    pub(super) fn step(&mut self) -> Result<(), LogError> {
+        self.rig.now += 5;
+        match self.rng.random_range(0..20) {
+            0..2 => self.sync(SyncKind::Data),
+            2..4 => self.sync(SyncKind::Checkpoint),
+            4 => self.retain(),
+            5 => self.advance_start(),
+            6..8 => self.compact(),
+            _ => self.append(),
+        }
+    }
+
+    fn append(&mut self) -> Result<(), LogError> {
+        self.sent.retain(|sent| sent.rows[0].offset < self.acknowledged);
+        let rng = &mut self.rng;
+        self.epoch += i32::from(rng.random_ratio(1, 6));
+        let rows: Vec<Row> = (self.acknowledged..self.acknowledged + rng.random_range(1..4))
+            .map(|offset| Row {
+                offset,
+                time: self.rig.now + rng.random_range(0..30),
+                key: format!("k{}", rng.random_range(0..6)),
+                value: rng.random_ratio(3, 4).then(|| rng.random::<u32>().to_string()),
+            })
+            .collect();
+        let last = self.last_of_producer().map(|sent| sent.batch.header().last_sequence());
+        let sender = self.rng.random::<bool>().then_some((PRODUCER, 0, last.map_or(0, |n| n + 1)));
+        let records: Vec<_> =
+            rows.iter().map(|row| (row.time, &*row.key, row.value.as_deref())).collect();
+        let (batch, epoch) = (build(&records, sender, Compression::None), LeaderEpoch(self.epoch));
+        let result = self.rig.log.append(&batch, epoch, Timestamp(self.rig.now));
+        self.sent.push(Sent { batch, rows, epoch });
+        match result {
+            Ok(appended) => {
+                assert_eq!(
+                    (appended.base_offset.0, appended.duplicate),
+                    (self.acknowledged, false)
+                );
+                self.acknowledged = appended.last_offset.0 + 1;
+                Ok(())
+            }
+            Err(AppendError::Storage(error)) => Err(error),
+            Err(refusal) => panic!("{refusal}"),
+        }
+    }
+
+    fn last_of_producer(&self) -> Option<&Sent> {
+        self.sent.iter().rfind(|sent| sent.batch.header().producer_id.is_some())
+    }
+
+    pub(super) fn sync(&mut self, kind: SyncKind) -> Result<(), LogError> {
+        let covered = self.acknowledged;
+        if let Some(job) = self.rig.log.start_sync(kind) {
+            self.append()?;
+            self.rig.log.finish_sync(job.run()?);
+        }
+        self.synced = covered;
+        assert_eq!(self.rig.log.synced_offset().0, covered);
+        Ok(())
+    }
+
+    fn retain(&mut self) -> Result<(), LogError> {
+        let high_watermark = (self.acknowledged - self.rng.random_range(0..3) * 6).max(0);
+        let (before, old_start) = (self.max_start, self.rig.log.start_offset().0);
+        self.max_start = before.max(high_watermark);
+        self.rig.log.enforce_retention(Offset(high_watermark), Timestamp(self.rig.now))?;
+        let start = self.rig.log.start_offset().0;
+        assert!(start <= self.max_start);
+        self.max_start = before.max(start);
+        if start > old_start {
+            self.min_start = start;
+        }
+        Ok(())
+    }
+
+    fn advance_start(&mut self) -> Result<(), LogError> {
+        let start = (self.min_start + self.rng.random_range(0..5)).min(self.acknowledged);
+        self.max_start = self.max_start.max(start);
+        self.rig.log.advance_start(Offset(start))?;
+        self.min_start = start;
+        Ok(())
+    }
+
+    fn compact(&mut self) -> Result<(), LogError> {
+        self.sync(SyncKind::Checkpoint)?;
+        let now = Timestamp(self.rig.now);
+        let Some(job) = self.rig.log.start_compaction(END, now) else { return Ok(()) };
+        self.compactable = self.synced;
+        let memory_bytes = [400, 1 << 20][self.rng.random_range(0..2)];
+        let compacted = job.run(memory_bytes, &AtomicBool::new(false))?;
+        self.append()?;
+        if self.rng.random() {
+            self.sync(SyncKind::Checkpoint)?;
+        }
+        self.rig.log.finish_compaction(compacted)
+    }
+
+    /// Checks the log after a restart, and makes the model go on from what is there.
+    pub(super) fn check_recovered(&mut self, lost_power: bool) {
+        let (start, end) = (self.rig.log.start_offset().0, self.rig.log.end_offset().0);
+        let promised = if lost_power { self.synced } else { self.acknowledged };
+        assert!(end >= promised, "the log ends at {end}, and {promised} was promised");
+        let is_boundary = |sent: &Sent| sent.rows.last().unwrap().offset + 1 == end;
+        assert!(end == 0 || self.sent.iter().any(is_boundary), "{end} ends no batch");
+        if lost_power && self.synced <= self.min_start {
+            // Nothing that is left was synced, so the first segments' names may be lost too.
+            self.max_start = self.max_start.max(start);
+        }
+        self.sent.retain(|sent| sent.rows[0].offset < end);
+        self.acknowledged = end;
+        self.check();
+        let is_staged = |name: &String| name.ends_with(".compacted");
+        assert!(!self.rig.names().iter().any(is_staged));
+
+        if let Some(last) = self.last_of_producer().filter(|sent| sent.rows[0].offset >= start) {
+            let (batch, offset) = (last.batch.clone(), last.rows[0].offset);
+            let again = self.rig.append(&batch).unwrap();
+            assert_eq!((again.base_offset.0, again.duplicate), (offset, true));
+        }
+    }
+
+    pub(super) fn check(&mut self) {
+        let reader = self.rig.log.reader();
+        let (start, end) = (reader.start_offset().0, reader.end_offset().0);
+        assert!((self.min_start..=self.max_start).contains(&start), "it starts at {start}");
+        assert_eq!(end, self.acknowledged);
+        let held = self.rig.rows();
+        let sent = self.sent.iter().flat_map(|sent| sent.rows.iter().map(|row| (row, sent.epoch)));
+        let sent: Vec<_> = sent.filter(|(row, _)| (start..end).contains(&row.offset)).collect();
+
+        // What is held was sent; what is not was superseded, or is a tombstone with nothing under it.
+        let mut rest = held.iter().peekable();
+        for (row, epoch) in &sent {
+            if rest.next_if_eq(row).is_some() {
+                assert_eq!(reader.epoch_at(Offset(row.offset)), Some(*epoch));
+                continue;
+            }
+            let later = |other: &Row| other.key == row.key && other.offset > row.offset;
+            let is_superseded =
+                sent.iter().any(|(other, _)| later(other) && other.offset < self.compactable);
+            assert!(
+                is_superseded || row.value.is_none() && row.offset < self.compactable,
+                "{row:?}"
+            );
+        }
+        assert_eq!(rest.next(), None);
+        assert_eq!(table(held.iter()), table(sent.iter().map(|(row, _)| *row)));
+
+        let below = self.rng.random_range(start..=end);
+        let visible = || held.iter().filter(|row| row.offset < below);
+        let plain = |found: Option<TimedOffset>| found.map(|at| (at.offset.0, at.timestamp.0));
+        let latest = visible().min_by_key(|row| -row.time).map(|row| (row.offset, row.time));
+        assert_eq!(plain(reader.max_timestamp(Offset(below)).unwrap()), latest);
+        for time in held.iter().step_by(5).map(|row| row.time + 1) {
+            let first = visible().find(|row| row.time >= time).map(|row| (row.offset, row.time));
+            let found = reader.offset_for_timestamp(Timestamp(time), Offset(below)).unwrap();
+            assert_eq!(plain(found), first);
+        }
+    }
+}
+
+/// What a reader of the rows takes each key's value to be.
+fn table<'a>(rows: impl Iterator<Item = &'a Row>) -> BTreeMap<&'a str, &'a str> {
+    let latest: BTreeMap<_, _> = rows.map(|row| (&*row.key, row.value.as_deref())).collect();
+    latest.into_iter().filter_map(|(key, value)| Some((key, value?))).collect()
+}
