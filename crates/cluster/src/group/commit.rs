@@ -1,7 +1,5 @@
 //! OffsetCommit and OffsetDelete.
 
-use std::collections::BTreeMap;
-
 use klamm_protocol::messages::group_records::OffsetCommitValue;
 use klamm_protocol::messages::offset_commit::{
     OffsetCommitRequestPartition, OffsetCommitResponsePartition, OffsetCommitResponseTopic,
@@ -14,6 +12,7 @@ use klamm_protocol::messages::{
 };
 use klamm_protocol::{ErrorCode, PartitionIndex, Uuid};
 
+use super::answers::{Answers, Mention};
 use super::coordinator::{Coordinator, Group};
 use super::membership::{Membership, State};
 use super::records;
@@ -49,35 +48,15 @@ fn committed_topic(
     }
 }
 
-/// The answer for each partition, by topic. A topic that is named twice stands here once.
-#[derive(Default)]
-struct Answers<'a> {
-    topics: Vec<(TopicKey<'a>, Vec<(i32, ErrorCode)>)>,
-    places: BTreeMap<TopicKey<'a>, usize>,
-}
-
-/// A topic as the request names it: one half is empty, which one depending on the version.
-type TopicKey<'a> = (&'a str, Uuid);
-
-impl<'a> Answers<'a> {
-    fn add(&mut self, topic: TopicKey<'a>, partition: i32, code: ErrorCode) {
-        let place = *self.places.entry(topic).or_insert(self.topics.len());
-        if place == self.topics.len() {
-            self.topics.push((topic, Vec::new()));
-        }
-        self.topics[place].1.push((partition, code));
-    }
-}
-
 /// One partition of a commit, which is known to exist.
 struct Target<'a> {
-    key: TopicKey<'a>,
+    mention: Mention<'a>,
     topic: &'a Topic,
     partition: &'a OffsetCommitRequestPartition,
 }
 
 impl Coordinator {
-    /// Partitions that do not exist are answered first, and whatever is wrong with the group.
+    /// Partitions that do not exist get their own error, whatever is wrong with the group.
     pub(super) fn commit(
         &mut self,
         step: &mut Step,
@@ -87,20 +66,25 @@ impl Coordinator {
     ) -> OffsetCommitResponse {
         let mut answers = Answers::default();
         let mut targets = Vec::new();
-        for named in &request.topics {
-            let key = (named.name.as_str(), named.topic_id);
+        for (place, named) in request.topics.iter().enumerate() {
+            let mention = Mention { place, name: &named.name, id: named.topic_id };
             let (topic, unknown) = match version {
-                TOPIC_IDS_FROM.. => (image.topic_by_id(key.1), ErrorCode::UNKNOWN_TOPIC_ID),
-                _ => (image.topic(key.0), ErrorCode::UNKNOWN_TOPIC_OR_PARTITION),
+                TOPIC_IDS_FROM.. => (image.topic_by_id(mention.id), ErrorCode::UNKNOWN_TOPIC_ID),
+                _ => (image.topic(mention.name), ErrorCode::UNKNOWN_TOPIC_OR_PARTITION),
             };
+            if topic.is_none() {
+                answers.refuse_topic(mention);
+            }
             for partition in &named.partitions {
                 let index = partition.partition_index;
                 match topic {
                     Some(topic) if topic.partition(PartitionIndex(index)).is_some() => {
-                        targets.push(Target { key, topic, partition });
+                        targets.push(Target { mention, topic, partition });
                     }
-                    Some(_) => answers.add(key, index, ErrorCode::UNKNOWN_TOPIC_OR_PARTITION),
-                    None => answers.add(key, index, unknown),
+                    Some(_) => {
+                        answers.refuse(mention, index, ErrorCode::UNKNOWN_TOPIC_OR_PARTITION)
+                    }
+                    None => answers.refuse(mention, index, unknown),
                 }
             }
         }
@@ -108,16 +92,16 @@ impl Coordinator {
         let stored = self
             .admit_commit(step, version, request)
             .and_then(|()| self.store_commit(step, request, &targets));
-        for Target { key, partition, .. } in targets {
+        for Target { mention, partition, .. } in targets {
             let code = match stored {
                 Ok(()) if has_room_for_metadata(step, partition) => ErrorCode::NONE,
                 Ok(()) => ErrorCode::OFFSET_METADATA_TOO_LARGE,
                 Err(code) => code,
             };
-            answers.add(key, partition.partition_index, code);
+            answers.add(mention, partition.partition_index, code);
         }
-        let topics = answers.topics.into_iter();
-        let topics = topics.map(|((name, id), answers)| committed_topic(name.into(), id, answers));
+        let topics = answers.into_topics();
+        let topics = topics.map(|(it, answers)| committed_topic(it.name.into(), it.id, answers));
         OffsetCommitResponse { topics: topics.collect(), ..Default::default() }
     }
 
@@ -176,7 +160,7 @@ impl Coordinator {
                 topic_id: topic.id,
             };
             let record = records::offset(group_id, &topic.name, index, Some(&value));
-            if !room.take(&record) {
+            if !room.take(records::batched_bytes(&record)) {
                 return Err(ErrorCode::UNKNOWN_SERVER_ERROR);
             }
             commits.push((topic, index, value, record));
@@ -208,31 +192,35 @@ impl Group {
         }
         let mut answers = Answers::default();
         let mut targets = Vec::new();
-        for named in &request.topics {
-            let (name, topic) = (named.name.as_str(), image.topic(&named.name));
+        for (place, named) in request.topics.iter().enumerate() {
+            let mention = Mention { place, name: &named.name, id: Uuid::ZERO };
+            let topic = image.topic(&named.name);
+            if topic.is_none() {
+                answers.refuse_topic(mention);
+            }
             for index in named.partitions.iter().map(|each| PartitionIndex(each.partition_index)) {
                 if topic.is_some_and(|topic| topic.partition(index).is_some()) {
-                    targets.push((name, index));
+                    targets.push((mention, index));
                 } else {
-                    answers.add((name, Uuid::ZERO), index.0, ErrorCode::UNKNOWN_TOPIC_OR_PARTITION);
+                    answers.refuse(mention, index.0, ErrorCode::UNKNOWN_TOPIC_OR_PARTITION);
                 }
             }
         }
-        for (name, index) in targets {
+        for (mention @ Mention { name, .. }, index) in targets {
             let mut code = ErrorCode::NONE;
             if self.membership.may_consume(name) {
                 code = ErrorCode::GROUP_SUBSCRIBED_TO_TOPIC;
             } else if self.offsets.remove(name, index) {
                 step.append(records::offset(&request.group_id, name, index, None));
             }
-            answers.add((name, Uuid::ZERO), index.0, code);
+            answers.add(mention, index.0, code);
         }
 
         let answer = |(partition_index, error_code)| OffsetDeleteResponsePartition {
             partition_index,
             error_code,
         };
-        let topics = answers.topics.into_iter().map(|((name, _), answers)| {
+        let topics = answers.into_topics().map(|(Mention { name, .. }, answers)| {
             let partitions = answers.into_iter().map(answer).collect();
             OffsetDeleteResponseTopic { name: name.into(), partitions }
         });

@@ -17,7 +17,7 @@ use klamm_protocol::messages::{
 };
 
 use super::fetch::PARTITION_BYTES;
-use super::limits::{MAX_MENTIONS, MAX_REPLY_BYTES};
+use super::limits::{MAX_MENTIONS, MAX_REPLY_BYTES, Room};
 use super::{GroupRequest, GroupResponse};
 
 /// From this version on, one OffsetFetch names any number of groups.
@@ -50,7 +50,7 @@ pub fn split_offset_fetch(request: OffsetFetchRequest, version: i16) -> Vec<Grou
 }
 
 pub fn merge_offset_fetch(answers: Vec<GroupResponse>, version: i16) -> OffsetFetchResponse {
-    let mut room = ReplyRoom(MAX_REPLY_BYTES);
+    let mut room = Room(MAX_REPLY_BYTES);
     let mut groups = each::<OffsetFetchResponseGroup>(answers).map(|group| {
         if room.take(group.topics.iter().map(fetched_bytes).sum()) {
             return group;
@@ -85,7 +85,7 @@ pub fn merge_describe_groups(
     answers: Vec<GroupResponse>,
     include_authorized_operations: bool,
 ) -> DescribeGroupsResponse {
-    let mut room = ReplyRoom(MAX_REPLY_BYTES);
+    let mut room = Room(MAX_REPLY_BYTES);
     let groups = each::<DescribedGroup>(answers).map(|mut group| {
         let members = group.members.iter().map(described_bytes).sum::<usize>();
         if !room.take(group.protocol_type.len() + group.protocol_data.len() + members) {
@@ -114,7 +114,7 @@ pub fn merge_delete_groups(answers: Vec<GroupResponse>) -> DeleteGroupsResponse 
 /// A partition that has moved away is listed by its new leader. Any other error fails the whole
 /// reply, since a list with groups missing would look complete.
 pub fn merge_list_groups(answers: Vec<GroupResponse>) -> ListGroupsResponse {
-    let mut room = ReplyRoom(MAX_REPLY_BYTES);
+    let mut room = Room(MAX_REPLY_BYTES);
     let mut merged = ListGroupsResponse::default();
     let size = |group: &ListedGroup| ITEM_BYTES + group.group_id.len() + group.protocol_type.len();
     for answer in each::<ListGroupsResponse>(answers) {
@@ -150,15 +150,6 @@ fn each<T: TryFrom<GroupResponse, Error = GroupResponse>>(
     answers: Vec<GroupResponse>,
 ) -> impl Iterator<Item = T> {
     answers.into_iter().map(|answer| T::try_from(answer).expect("an answer matches its request"))
-}
-
-/// The bytes that are left in a reply.
-struct ReplyRoom(usize);
-
-impl ReplyRoom {
-    fn take(&mut self, bytes: usize) -> bool {
-        self.0.checked_sub(bytes).map(|left| self.0 = left).is_some()
-    }
 }
 
 fn fetched_bytes(topic: &OffsetFetchResponseTopics) -> usize {

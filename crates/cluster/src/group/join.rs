@@ -177,8 +177,12 @@ impl Membership {
     /// Handles a join that brings a member id.
     fn rejoin(&mut self, step: &mut Step, id: &str, join: Join) {
         let instance_id = join.profile.instance_id.as_deref();
-        if instance_id.is_none() && self.roster.is_pending(id) {
-            return self.add(step, id, join);
+        if self.roster.is_pending(id) {
+            return match instance_id {
+                None => self.add(step, id, join),
+                // A static member is never given an id to come back with.
+                Some(_) => step.reply(join.ticket, refusal("", ErrorCode::UNKNOWN_SERVER_ERROR)),
+            };
         }
         let member = match self.roster.identify(id, instance_id) {
             Ok(member) => member,
@@ -195,9 +199,7 @@ impl Membership {
         if needs_no_rebalance {
             return step.reply(join.ticket, self.joined(id));
         }
-        let Profile { session_timeout, rebalance_timeout, protocols, .. } = join.profile;
-        let profile =
-            Profile { session_timeout, rebalance_timeout, protocols, ..member.profile.clone() };
+        let profile = member.profile.updated(join.profile);
         self.roster.insert(id, Member { profile, ..member.clone() });
         self.await_generation(step, id, join.ticket);
     }
@@ -207,8 +209,8 @@ impl Membership {
     fn replace_static(&mut self, step: &mut Step, old_id: &str, id: &str, join: Join) {
         let old_leader = self.leader.clone();
         let old = self.roster.remove(old_id).expect("an instance id names a member");
-        let assignment = old.assignment.clone();
-        self.roster.insert(id, Member { profile: join.profile, assignment, is_new: false });
+        let (profile, assignment) = (old.profile.updated(join.profile), old.assignment.clone());
+        self.roster.insert(id, Member { profile, assignment, is_new: false });
         if self.is_leader(old_id) {
             self.leader = Some(id.into());
         }
@@ -221,7 +223,9 @@ impl Membership {
                 self.roster.remove(id);
                 self.roster.insert(old_id, old);
                 self.leader = old_leader;
-                return step.reply(join.ticket, refusal("", ErrorCode::UNKNOWN_SERVER_ERROR));
+                let error_code = ErrorCode::UNKNOWN_SERVER_ERROR;
+                return step
+                    .reply(join.ticket, JoinGroupResponse { error_code, ..self.joined("") });
             }
             step.append(record);
         }

@@ -29,3 +29,13 @@ pub const MAX_MENTIONS: usize = 4;
 /// The size of a reply to DescribeGroups, ListGroups or OffsetFetch. What does not fit gets
 /// MESSAGE_TOO_LARGE.
 pub const MAX_REPLY_BYTES: usize = 128 << 20;
+
+/// The bytes that are left in a batch or a reply.
+pub(super) struct Room(pub(super) usize);
+
+impl Room {
+    /// Takes `bytes`, if that many are left.
+    pub(super) fn take(&mut self, bytes: usize) -> bool {
+        self.0.checked_sub(bytes).map(|left| self.0 = left).is_some()
+    }
+}

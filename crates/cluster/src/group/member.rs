@@ -6,7 +6,7 @@ use bytes::Bytes;
 use klamm_protocol::messages::group_records::MemberMetadata;
 use klamm_protocol::messages::join_group::JoinGroupRequestProtocol as Protocol;
 
-/// What a member said about itself when it last joined.
+/// What a member said about itself when it joined.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct Profile {
     /// A static member has one. It keeps its place when its process is replaced.
@@ -24,6 +24,12 @@ impl Profile {
     pub(super) fn metadata(&self, protocol: Option<&str>) -> Bytes {
         let offered = self.protocols.iter().find(|offered| Some(&*offered.name) == protocol);
         offered.map(|offered| offered.metadata.clone()).unwrap_or_default()
+    }
+
+    /// Takes what a later join may change. As in Kafka, the client id and host stay the first ones.
+    pub(super) fn updated(&self, later: Profile) -> Profile {
+        let Profile { session_timeout, rebalance_timeout, protocols, .. } = later;
+        Profile { session_timeout, rebalance_timeout, protocols, ..self.clone() }
     }
 
     pub(super) fn size_bytes(&self) -> usize {

@@ -6,6 +6,7 @@
 //! fails, the coordinator is ahead of its log: drop it, and load a new one.
 
 mod admin;
+mod answers;
 mod commit;
 mod config;
 mod coordinator;
@@ -22,6 +23,8 @@ mod request;
 mod roster;
 mod session;
 mod step;
+#[cfg(test)]
+mod tests;
 
 use std::time::Duration;
 

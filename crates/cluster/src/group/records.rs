@@ -68,6 +68,12 @@ pub(super) fn group(group: &str, value: Option<&GroupMetadataValue>) -> Encoded 
     (key, value.map(|value| encode(GROUP_VERSION, value, GROUP_VERSION)))
 }
 
+/// The most that a record takes in a batch whose timestamp it has.
+pub(super) fn batched_bytes((key, value): &Encoded) -> usize {
+    const FRAMING_BYTES: usize = 18;
+    FRAMING_BYTES + key.len() + value.as_ref().map_or(0, Bytes::len)
+}
+
 fn encode(prefix: i16, message: &impl Message, version: i16) -> Bytes {
     let mut out = BytesMut::with_capacity(64);
     out.put_i16(prefix);

@@ -89,12 +89,16 @@ impl GroupRequest {
     /// The answer that says only `code`, for a request that no coordinator can take.
     ///
     /// Clients do not expect COORDINATOR_LOAD_IN_PROGRESS everywhere. In its place a heartbeat
-    /// succeeds, and a sync is told to join again.
+    /// succeeds, and a sync is told to join again. Older ones give up on an OffsetFetch that gets
+    /// COORDINATOR_NOT_AVAILABLE, so it gets NOT_COORDINATOR.
     pub fn refuse(&self, version: i16, code: ErrorCode) -> GroupResponse {
         let loading = code == ErrorCode::COORDINATOR_LOAD_IN_PROGRESS;
         let error_code = self.malformed(version).unwrap_or(match self {
             GroupRequest::Heartbeat(_) if loading => ErrorCode::NONE,
             GroupRequest::Sync(_) if loading => ErrorCode::REBALANCE_IN_PROGRESS,
+            GroupRequest::FetchOffsets(_) if code == ErrorCode::COORDINATOR_NOT_AVAILABLE => {
+                ErrorCode::NOT_COORDINATOR
+            }
             _ => code,
         });
         match self {
