@@ -2,7 +2,7 @@
 
 mod bench;
 mod codegen;
-#[allow(dead_code, unused_imports)]
+mod interop;
 mod peers;
 mod settings_page;
 
@@ -20,6 +20,8 @@ enum Task {
         #[arg(long)]
         check: bool,
     },
+    /// Tests Klamm against Apache Kafka, its tools and outside clients.
+    Interop(interop::Options),
     /// Writes docs/settings.md from the table of settings.
     Settings {
         /// Fail if the committed page differs, and write nothing.
@@ -32,6 +34,7 @@ fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Bench(options) => bench::run(&options),
         Task::Codegen { check } => codegen::run(check),
+        Task::Interop(options) => interop::run(&options),
         Task::Settings { check } => settings_page::run(check),
     }
 }

@@ -25,7 +25,12 @@ impl Program {
                 "openjdk",
             ),
             Program::Maven => (&["mvn", "--version"], "mvn", "maven", "maven"),
-            Program::Go => (&["go", "version"], "go (1.21 or later)", "golang-go", "go"),
+            Program::Go => (
+                &["go", "version"],
+                "go (1.26, or one from 1.21 on, which fetches it)",
+                "golang-go",
+                "go",
+            ),
             Program::Python => (
                 &["python3", "-c", "import ensurepip, venv"],
                 "python3 with venv",

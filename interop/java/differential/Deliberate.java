@@ -1,0 +1,53 @@
+package differential;
+
+import differential.Mismatches.Mismatch;
+import java.util.List;
+
+/**
+ * A way in which Klamm differs from Kafka on purpose. One that does not occur fails the test.
+ *
+ * @param step a pattern for the steps of the scenario in which it shows
+ * @param path a pattern for the places in their replies
+ * @param klamm a pattern for what Klamm has there
+ */
+record Deliberate(String scenario, String step, String path, String klamm, String reason) {
+  private static final String NO_TRANSACTIONS = "Klamm has no transactions yet";
+
+  static final List<Deliberate> ALL =
+      List.of(
+          new Deliberate(
+              "api-versions",
+              ".*",
+              "apiKeys\\[\\w+]",
+              Mismatches.ABSENT,
+              "Klamm advertises only the APIs that it serves"),
+          new Deliberate(
+              "api-versions",
+              ".*",
+              "(supported|finalized)Features(Epoch|\\[.*])?",
+              Mismatches.ABSENT,
+              "Klamm advertises only the features that it has"),
+          new Deliberate("transactions", "find a transaction's.*", ".*", ".*", NO_TRANSACTIONS),
+          new Deliberate("transactions", "start a transactional.*", ".*", ".*", NO_TRANSACTIONS),
+          new Deliberate("transactions", "produce in a.*", ".*errorCode", "'(?!NONE).*", NO_TRANSACTIONS),
+          new Deliberate(
+              "transactions", "find a share.*", ".*", ".*", "Klamm has no share groups yet"),
+          new Deliberate(
+              "idempotence",
+              "a new log's first sequence is not 0",
+              ".*\\.(errorCode|baseOffset|logStartOffset)",
+              "'OUT_OF_ORDER_SEQUENCE_NUMBER'|-1",
+              "Kafka accepts it, and so loses a first batch that it refused a moment before"),
+          new Deliberate(
+              "broker-configs",
+              "all of a broker's settings",
+              ".*configs\\[[^]]*]",
+              Mismatches.ABSENT,
+              "a broker lists only the settings that act"));
+
+  boolean explains(Mismatch mismatch) {
+    return mismatch.step().matches(step)
+        && mismatch.path().matches(path)
+        && mismatch.klamm().matches(klamm);
+  }
+}

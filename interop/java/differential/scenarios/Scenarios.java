@@ -1,0 +1,61 @@
+package differential.scenarios;
+
+import static org.apache.kafka.common.protocol.ApiKeys.*;
+
+import differential.Scenario;
+import differential.Session;
+import java.util.List;
+import java.util.function.Consumer;
+
+/** Every scenario, with the APIs that it speaks at every version. */
+public final class Scenarios {
+  private Scenarios() {}
+
+  public static final List<Scenario> ALL =
+      List.of(
+          Scenario.of("api-versions", Handshake::apiVersions, API_VERSIONS),
+          Scenario.of("bad-frames", Handshake::badFrames),
+          Scenario.of("metadata", Cluster::metadata, METADATA),
+          Scenario.of("describe-cluster", Cluster::describeCluster, DESCRIBE_CLUSTER),
+          Scenario.of("describe-partitions", Cluster::partitions, DESCRIBE_TOPIC_PARTITIONS),
+          Scenario.of("log-dirs", Cluster::logDirs, DESCRIBE_LOG_DIRS),
+          Scenario.of("reassignments", Cluster::reassignments, LIST_PARTITION_REASSIGNMENTS),
+          Scenario.of("create-topics", Topics::create, CREATE_TOPICS),
+          Scenario.of("create-partitions", Topics::grow, CREATE_PARTITIONS),
+          Scenario.of("delete-topics", Topics::delete, DELETE_TOPICS),
+          Scenario.of("describe-configs", Configs::describe, DESCRIBE_CONFIGS),
+          Scenario.of("alter-configs", Configs::replace, ALTER_CONFIGS),
+          Scenario.of("incremental-configs", Configs::increment, INCREMENTAL_ALTER_CONFIGS),
+          Scenario.of("config-values", Configs::values),
+          Scenario.of("config-resources", Configs::list, LIST_CONFIG_RESOURCES),
+          Scenario.of("broker-configs", BrokerConfigs::run, DESCRIBE_CONFIGS).oneRunAtATime(),
+          Scenario.of("produce-accepted", Produce::accepted, PRODUCE),
+          Scenario.of("produce-requests", Produce::requests, PRODUCE),
+          Scenario.of("produce-settings", Produce::topicSettings, PRODUCE),
+          Scenario.of("produce-bad-batches", BadBatches::run, PRODUCE),
+          Scenario.of("producer-ids", Idempotence::producerIds, INIT_PRODUCER_ID),
+          Scenario.of("idempotence", Idempotence::sequences, PRODUCE),
+          Scenario.of("transactions", Transactions::run),
+          Scenario.of("fetch-ranges", Fetch::ranges, FETCH),
+          Scenario.of("fetch-limits", Fetch::limits, FETCH),
+          Scenario.of("fetch-waits", Fetch::waits, FETCH),
+          Scenario.of("fetch-sessions", FetchSessions::run, FETCH),
+          Scenario.of("list-offsets", Positions::lookUp, LIST_OFFSETS),
+          Scenario.of("leader-epochs", Positions::epochs, OFFSET_FOR_LEADER_EPOCH),
+          Scenario.of("delete-records", Positions::delete, DELETE_RECORDS),
+          Scenario.of("find-coordinator", GroupAdmin::find, FIND_COORDINATOR),
+          ofMembers("group-lifecycle", Groups::lifecycle),
+          ofMembers("group-mistakes", Groups::mistakes),
+          ofMembers("group-protocols", Groups::protocols),
+          ofMembers("group-timeouts", Groups::timeouts),
+          ofMembers("group-static", StaticMembers::run),
+          Scenario.of("group-admin", GroupAdmin::run, LIST_GROUPS, DESCRIBE_GROUPS, DELETE_GROUPS),
+          Scenario.of("group-nameless", GroupAdmin::nameless),
+          Scenario.of("offsets-stored", Offsets::stored, OFFSET_COMMIT, OFFSET_FETCH),
+          Scenario.of("offsets-of-members", Offsets::ofMembers, OFFSET_COMMIT, OFFSET_FETCH),
+          Scenario.of("offsets-deleted", Offsets::deleted, OFFSET_DELETE));
+
+  private static Scenario ofMembers(String name, Consumer<Session> script) {
+    return Scenario.of(name, script, JOIN_GROUP, SYNC_GROUP, HEARTBEAT, LEAVE_GROUP);
+  }
+}

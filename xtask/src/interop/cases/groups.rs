@@ -1,0 +1,150 @@
+//! Clients in consumer groups.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::interop::client::Client;
+use crate::interop::member::{COOPERATIVE, EAGER, Event, Member, Membership};
+use crate::interop::process::eventually;
+use crate::interop::record::{self, Record};
+use crate::interop::stage::{GROUP_TOOL, Stage};
+
+const PARTITIONS: usize = 10;
+
+/// One record for each partition, at `offset`.
+fn produce_round(stage: &Stage, topic: &str, offset: usize) -> Result<Vec<Record>> {
+    let records: Vec<Record> = (0..PARTITIONS).map(|p| Record::at(p, offset)).collect();
+    Client::FranzGo.produce(stage, topic, &records)?;
+    Ok(records)
+}
+
+pub(super) fn resumes(stage: &Stage, topic: &str, client: Client) -> Result<()> {
+    stage.create_topic(topic, PARTITIONS, &[])?;
+    for offset in 0..2 {
+        let records = produce_round(stage, topic, offset)?;
+        Member::alone(stage, client, topic)?.reads(&records)?;
+        let group = format!("{topic}-{}", client.name());
+        stage.await_commits(&group, topic, &[offset + 1; PARTITIONS])?;
+    }
+    Ok(())
+}
+
+pub(super) fn eager(stage: &Stage, name: &str) -> Result<()> {
+    let mut group = Group::new(stage, name, EAGER, false)?;
+    let founder = group.grow_and_shrink()?;
+    let everything = Event::Revoked((0..PARTITIONS).collect());
+    ensure!(founder.contains(&everything), "the founder never gave up everything: {founder:?}");
+    Ok(())
+}
+
+pub(super) fn cooperative(stage: &Stage, name: &str) -> Result<()> {
+    let mut group = Group::new(stage, name, COOPERATIVE, false)?;
+    let founder = group.grow_and_shrink()?;
+    let everything = Event::Revoked((0..PARTITIONS).collect());
+    ensure!(!founder.contains(&everything), "the founder gave up everything: {founder:?}");
+    Ok(())
+}
+
+pub(super) fn static_members(stage: &Stage, name: &str) -> Result<()> {
+    let mut group = Group::new(stage, name, EAGER, true)?;
+    group.join(&Client::ALL)?;
+    for client in Client::ALL {
+        let partitions = group.members[0].partitions();
+        group.remove_oldest()?;
+        let before: Vec<_> = group.members.iter().map(Member::events).collect();
+        group.join(&[client])?;
+        let (restarted, others) = group.members.split_last().context("it has just joined")?;
+        ensure!(restarted.partitions() == partitions, "not as before: {}", restarted.describe());
+        for (other, before) in others.iter().zip(before) {
+            let name = client.name();
+            ensure!(other.events() == before, "{name} restarted, and {}", other.describe());
+        }
+    }
+    group.close()
+}
+
+/// Different clients in one group, which gets a round of records after each change.
+struct Group<'a> {
+    stage: &'a Stage,
+    how: Membership<'a>,
+    members: Vec<Member>,
+    produced: Vec<Record>,
+    read_by_former_members: Vec<String>,
+}
+
+impl<'a> Group<'a> {
+    fn new(stage: &'a Stage, name: &'a str, assignor: &'a str, is_static: bool) -> Result<Self> {
+        stage.create_topic(name, PARTITIONS, &[])?;
+        let how = Membership { topic: name, group: name, assignor, is_static };
+        Ok(Group { stage, how, members: vec![], produced: vec![], read_by_former_members: vec![] })
+    }
+
+    /// Adds the clients one by one, then removes them. Returns what the first saw as they came.
+    fn grow_and_shrink(&mut self) -> Result<Vec<Event>> {
+        for client in Client::ALL {
+            self.join(&[client])?;
+        }
+        let founder = self.members[0].events();
+        while self.members.len() > 1 {
+            self.remove_oldest()?;
+            self.settle()?;
+        }
+        self.close()?;
+        Ok(founder)
+    }
+
+    fn join(&mut self, clients: &[Client]) -> Result<()> {
+        for &client in clients {
+            self.members.push(Member::join(self.stage, client, self.how)?);
+        }
+        self.settle()
+    }
+
+    fn remove_oldest(&mut self) -> Result<()> {
+        let mut member = self.members.remove(0);
+        member.leave()?;
+        self.read_by_former_members.extend(member.records());
+        Ok(())
+    }
+
+    /// Waits for a fair share each, then for a round of records to be consumed and committed.
+    fn settle(&mut self) -> Result<()> {
+        let Membership { topic, group, assignor, .. } = self.how;
+        let offset = self.produced.len() / PARTITIONS;
+        let state = format!("{assignor} Stable {} ", self.members.len());
+        eventually(|| {
+            self.check_shares()?;
+            let table =
+                self.stage.tool(GROUP_TOOL, &format!("--describe --group {group} --state"))?;
+            table.says(&state).map(drop)
+        })
+        .and_then(|()| {
+            self.produced.extend(produce_round(self.stage, topic, offset)?);
+            self.stage.await_commits(group, topic, &[offset + 1; PARTITIONS])
+        })
+        .with_context(|| self.members.iter().map(|m| m.describe() + "\n").collect::<String>())
+    }
+
+    fn check_shares(&self) -> Result<()> {
+        let shares: Vec<BTreeSet<usize>> = self.members.iter().map(Member::partitions).collect();
+        let mut all: Vec<usize> = shares.iter().flatten().copied().collect();
+        all.sort_unstable();
+        let fair = PARTITIONS / shares.len()..=PARTITIONS.div_ceil(shares.len());
+        ensure!(
+            all.into_iter().eq(0..PARTITIONS) && shares.iter().all(|s| fair.contains(&s.len())),
+            "the partitions are shared as {shares:?}"
+        );
+        Ok(())
+    }
+
+    /// Checks that every record was consumed once.
+    fn close(&mut self) -> Result<()> {
+        while !self.members.is_empty() {
+            self.remove_oldest()?;
+        }
+        self.read_by_former_members.sort();
+        self.produced.sort_by_key(Record::output);
+        record::expect(&self.read_by_former_members, &self.produced)
+    }
+}

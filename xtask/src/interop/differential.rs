@@ -1,0 +1,48 @@
+//! Runs the differential test, which is in `interop/java/differential`.
+
+use std::io::{BufRead, BufReader};
+use std::net::SocketAddr;
+use std::process::Stdio;
+
+use anyhow::{Context, Result, ensure};
+
+use super::tools::Java;
+use super::{Options, Subject, Tally, start};
+use crate::peers::Broker;
+
+const PREFIX: &str = "differential/";
+
+pub(super) fn is_selected(filter: &str) -> bool {
+    PREFIX.starts_with(filter) || filter.starts_with(PREFIX)
+}
+
+pub(super) fn run(java: &Java, options: &Options, tally: &mut Tally) -> Result<()> {
+    let mut started: Vec<Broker> = Vec::new();
+    let mut address = |given: Option<SocketAddr>, subject| -> Result<String> {
+        if given.is_none() {
+            started.push(start(subject, &java.jars)?);
+        }
+        Ok(given.unwrap_or_else(|| started[started.len() - 1].address()).to_string())
+    };
+    let klamm = address(options.klamm, options.against)?;
+    let kafka = address(options.kafka, Subject::Kafka)?;
+
+    let mut command = java.command("differential.Differential");
+    command.args([&kafka, &klamm, &options.filter]);
+    command.args((options.against == Subject::Kafka).then_some("--twins"));
+    command.args(options.transcript.then_some("--transcript"));
+    let mut child = command.stdout(Stdio::piped()).spawn().context("starting java")?;
+    for line in BufReader::new(child.stdout.take().context("no pipe")?).lines() {
+        let line = line?;
+        println!("{line}");
+        if let Some((verdict @ ("ok" | "FAILED"), _)) = line.split_once(' ') {
+            tally.count(verdict == "ok");
+        }
+    }
+    let finished = child.wait()?.success();
+    if tally.failed > 0 || !finished {
+        started.iter().for_each(|broker| println!("a broker's log: {}", broker.log().display()));
+    }
+    ensure!(finished, "the differential test could not run to its end");
+    Ok(())
+}

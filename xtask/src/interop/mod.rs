@@ -1,0 +1,116 @@
+//! Tests Klamm against Apache Kafka, its tools and other people's clients. See `interop/README.md`.
+
+mod cases;
+mod client;
+mod differential;
+mod member;
+mod process;
+mod record;
+mod stage;
+mod stored;
+mod tools;
+
+use std::net::SocketAddr;
+
+use anyhow::{Result, ensure};
+
+use crate::peers::{self, Broker, CHEAP_JVM, Jars, Kafka, Klamm, Profile, Program};
+use stage::Stage;
+use tools::Java;
+
+/// What both brokers are started with, so that tests need not wait.
+const SETTINGS: &[(&str, &str)] =
+    &[("group.initial.rebalance.delay.ms", "0"), ("log.cleaner.backoff.ms", "200")];
+
+#[derive(clap::Args, Debug)]
+pub(crate) struct Options {
+    /// Run only the cases whose names start with this, such as `differential/fetch` or `tools`.
+    #[arg(default_value = "")]
+    filter: String,
+    /// The broker to test. A second Kafka shows whether the tests themselves are sound.
+    #[arg(long, value_enum, default_value_t = Subject::Klamm)]
+    against: Subject,
+    /// Compare with the Apache Kafka that runs at this address, and start none.
+    #[arg(long, value_name = "IP:PORT")]
+    kafka: Option<SocketAddr>,
+    /// Test the broker that runs at this address, and start none. For differential cases only.
+    #[arg(long, value_name = "IP:PORT")]
+    klamm: Option<SocketAddr>,
+    /// Print Kafka's replies in the differential cases.
+    #[arg(long)]
+    transcript: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+enum Subject {
+    Klamm,
+    Kafka,
+}
+
+#[derive(Debug, Default)]
+struct Tally {
+    passed: usize,
+    failed: usize,
+}
+
+impl Tally {
+    fn report(&mut self, name: &str, outcome: Result<()>) {
+        self.count(outcome.is_ok());
+        match outcome {
+            Ok(()) => println!("ok {name}"),
+            Err(error) => {
+                println!("FAILED {name}");
+                format!("{error:#}").lines().for_each(|line| println!("    {line}"));
+            }
+        }
+    }
+
+    fn count(&mut self, passed: bool) {
+        *if passed { &mut self.passed } else { &mut self.failed } += 1;
+    }
+}
+
+pub(crate) fn run(options: &Options) -> Result<()> {
+    let mut cases = cases::all();
+    cases.retain(|case| case.name.starts_with(&options.filter));
+    ensure!(
+        cases.is_empty() || options.klamm.is_none(),
+        "with --klamm, name differential cases: the others read the broker's files"
+    );
+    if !cases.is_empty() {
+        use Program::*;
+        peers::require(&[Java, Maven, Go, Python, Kcat])?;
+    }
+    let java = Java::compile(Jars::fetch(peers::KAFKA_VERSION)?)?;
+    let mut tally = Tally::default();
+
+    // The differential cases change brokers' settings, so they have brokers of their own.
+    if differential::is_selected(&options.filter) {
+        differential::run(&java, options, &mut tally)?;
+    }
+    if !cases.is_empty() {
+        let mut stage = Stage::new(start(options.against, &java.jars)?, java)?;
+        for case in cases {
+            let outcome = (case.run)(&stage, &case.name.replace('/', "-"));
+            tally.report(&case.name, outcome);
+        }
+        tally.report("shutdown/after-clients", stage.broker.stop());
+        if tally.failed > 0 {
+            println!("the broker's log: {}", stage.broker.log().display());
+        }
+    }
+
+    ensure!(tally.passed + tally.failed > 0, "no case's name starts with {:?}", options.filter);
+    println!("interop: {} passed, {} failed", tally.passed, tally.failed);
+    if tally.failed > 0 {
+        std::process::exit(1);
+    }
+    Ok(())
+}
+
+fn start(subject: Subject, jars: &Jars) -> Result<Broker> {
+    match subject {
+        Subject::Klamm => Klamm::build(Profile::Debug)?.start(SETTINGS),
+        Subject::Kafka => Kafka::format(jars, SETTINGS)?.start(CHEAP_JVM),
+    }
+}

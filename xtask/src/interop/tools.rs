@@ -1,0 +1,133 @@
+//! Running the Java programs in `interop/java`, and Kafka's tools.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::Mutex;
+
+use anyhow::{Context, Result, ensure};
+use tempfile::TempDir;
+
+use super::process::{Process, eventually};
+use crate::peers::{self, CHEAP_JVM, Jars};
+
+const PACKAGE: &str = "org.apache.kafka.tools";
+
+#[derive(Debug)]
+pub(super) struct Java {
+    pub(super) jars: Jars,
+    classes: TempDir,
+}
+
+impl Java {
+    /// Compiles `interop/java`. A warning is an error.
+    pub(super) fn compile(jars: Jars) -> Result<Java> {
+        let classes = tempfile::tempdir()?;
+        let mut javac = Command::new("javac");
+        javac.args(CHEAP_JVM.iter().map(|flag| format!("-J{flag}")));
+        javac.args([
+            "--release",
+            "17",
+            "-encoding",
+            "UTF-8",
+            "-proc:none",
+            "-Xlint:all",
+            "-Werror",
+        ]);
+        javac.args(["-cp", &jars.classpath(), "-d"]).arg(classes.path());
+        peers::run(javac.args(files_under(&crate::root().join("interop/java"))?))?;
+        Ok(Java { jars, classes })
+    }
+
+    pub(super) fn command(&self, main_class: &str) -> Command {
+        let classpath = format!("{}:{}", self.classes.path().display(), self.jars.classpath());
+        let mut java = self.jars.java(CHEAP_JVM);
+        java.args(["-Duser.language=en", "-Duser.country=US", "-cp", &classpath, main_class]);
+        java
+    }
+
+    /// A tool in a JVM of its own, for those that read their input or keep state in statics.
+    pub(super) fn tool(&self, class: &str) -> Command {
+        self.command(&format!("{PACKAGE}.{class}"))
+    }
+}
+
+fn files_under(folder: &Path) -> Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    for entry in folder.read_dir()? {
+        let path = entry?.path();
+        if path.is_dir() {
+            files.extend(files_under(&path)?);
+        } else if path.extension().is_some_and(|extension| extension == "java") {
+            files.push(path);
+        }
+    }
+    Ok(files)
+}
+
+/// One JVM in which tools take turns.
+#[derive(Debug)]
+pub(super) struct ToolHost(Mutex<Option<Process>>);
+
+impl ToolHost {
+    pub(super) fn new() -> ToolHost {
+        ToolHost(Mutex::new(None))
+    }
+
+    pub(super) fn run(&self, java: &Java, class: &str, args: &[&str]) -> Result<Output> {
+        let mut slot = self.0.lock().expect("no tool run panics");
+        // It is put back only once the tool has ended, so one that hangs takes its JVM with it.
+        let mut host = match slot.take() {
+            Some(host) => host,
+            None => Process::spawn("java", &mut java.command("clients.ToolHost"))?,
+        };
+        let folder = tempfile::tempdir()?;
+        let (out, err) = (folder.path().join("out"), folder.path().join("err"));
+        let command = format!("{class} {}", args.join(" "));
+        let turn = host.stdout().len();
+        let files = format!("{}\t{}", out.display(), err.display());
+        host.write(&format!("{files}\t{PACKAGE}.{class}\t{}\n", args.join("\t")))?;
+        let status = eventually(|| host.stdout().get(turn).cloned().context("it still runs"));
+        let (stdout, stderr) = (std::fs::read_to_string(out)?, std::fs::read_to_string(err)?);
+        let status = status.with_context(|| format!("{command}\n{stdout}{stderr}"))?;
+        *slot = Some(host);
+        Ok(Output { command, succeeded: status == "0", stdout, stderr })
+    }
+}
+
+/// What a tool printed.
+#[derive(Debug)]
+pub(super) struct Output {
+    command: String,
+    succeeded: bool,
+    pub(super) stdout: String,
+    pub(super) stderr: String,
+}
+
+impl Output {
+    pub(super) fn ok(self) -> Result<Output> {
+        ensure!(self.succeeded, "it failed: {self}");
+        Ok(self)
+    }
+
+    /// Checks that the tool printed `text`, give or take the kind and amount of white space.
+    pub(super) fn says(&self, text: &str) -> Result<&Output> {
+        ensure!(self.has(text), "expected {text:?} from {self}");
+        Ok(self)
+    }
+
+    pub(super) fn omits(&self, text: &str) -> Result<&Output> {
+        ensure!(!self.has(text), "did not expect {text:?} from {self}");
+        Ok(self)
+    }
+
+    fn has(&self, text: &str) -> bool {
+        let words = self.stdout.split_whitespace().chain(self.stderr.split_whitespace());
+        (words.collect::<Vec<_>>().join(" ") + " ").contains(text)
+    }
+}
+
+impl std::fmt::Display for Output {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}\n{:.3000}{:.3000}", self.command, self.stdout, self.stderr)
+    }
+}
