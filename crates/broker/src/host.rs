@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use tokio::runtime::Handle;
-use tokio::sync::oneshot;
+use tokio::sync::{Semaphore, oneshot};
 
 /// The wall clock. It may jump, so it stamps records and never times a wait.
 pub trait Clock: Debug + Send + Sync + 'static {
@@ -88,5 +88,32 @@ pub struct ThreadPool(pub Handle);
 impl Spawner for ThreadPool {
     fn spawn_blocking(&self, work: Box<dyn FnOnce() + Send>) {
         self.0.spawn_blocking(work);
+    }
+}
+
+/// A share of the blocking threads. Work beyond it waits its turn without holding a thread.
+#[derive(Debug)]
+pub(crate) struct Lane {
+    host: Host,
+    threads: Arc<Semaphore>,
+}
+
+impl Lane {
+    pub(crate) fn new(host: &Host, threads: usize) -> Lane {
+        Lane { host: host.clone(), threads: Arc::new(Semaphore::new(threads)) }
+    }
+
+    /// Cancelling the wait stops the work only if it has not started.
+    pub(crate) async fn run<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> T {
+        let thread = self.threads.clone().acquire_owned().await.expect("a lane is never closed");
+        self.host
+            .blocking(move || {
+                let _thread = thread;
+                work()
+            })
+            .await
     }
 }

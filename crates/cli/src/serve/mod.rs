@@ -1,6 +1,7 @@
 //! `klamm serve`.
 
 mod args;
+mod run;
 mod sources;
 #[cfg(test)]
 mod tests;
@@ -9,9 +10,9 @@ pub(crate) use args::Args;
 use klamm_cluster::settings::Settings;
 
 pub(crate) fn serve(args: &Args) -> anyhow::Result<()> {
-    let (_settings, warnings) = Settings::parse(sources::gather(args, std::env::vars_os())?)?;
+    let (settings, warnings) = Settings::parse(sources::gather(args, std::env::vars_os())?)?;
     for warning in warnings {
         eprintln!("warning: {warning}");
     }
-    anyhow::bail!("the settings are valid, but this build has no broker to start")
+    run::run(settings)
 }

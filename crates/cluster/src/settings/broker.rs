@@ -175,7 +175,10 @@ impl BrokerSettings {
 
     /// The settings of a topic that sets `overrides` itself.
     pub fn topic(&self, overrides: &Configs) -> TopicSettings {
-        TopicSettings::new(&topic_values(&self.topic_defaults, overrides))
+        TopicSettings::new(
+            &topic_values(&self.topic_defaults, overrides),
+            self.producer_id_expiration,
+        )
     }
 }
 

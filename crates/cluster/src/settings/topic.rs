@@ -47,10 +47,12 @@ pub struct TopicSettings {
     pub segment_jitter: Duration,
     /// `segment.ms`.
     pub segment_age: Duration,
+    /// The broker's: no topic has its own.
+    pub producer_id_expiration: Duration,
 }
 
 impl TopicSettings {
-    pub(super) fn new(values: &Values) -> TopicSettings {
+    pub(super) fn new(values: &Values, producer_id_expiration: Duration) -> TopicSettings {
         let has_policy = |word: &str| values.list("cleanup.policy").iter().any(|item| item == word);
         TopicSettings {
             cleanup_policy: CleanupPolicy {
@@ -92,6 +94,7 @@ impl TopicSettings {
             segment_index_bytes: values.integer("segment.index.bytes"),
             segment_jitter: values.millis("segment.jitter.ms"),
             segment_age: values.millis("segment.ms"),
+            producer_id_expiration,
         }
     }
 

@@ -56,8 +56,12 @@ pub(super) const KEYS: &[Key] = &[
     text("inter.broker.listener.name")
         .acts("The listener that brokers use among themselves. It must be one of listeners."),
     // Threads.
-    Key::new("num.network.threads", THREADS).or("3").acts("The threads that serve connections."),
-    Key::new("num.io.threads", THREADS).or("8").acts("The threads for work that waits on a disk."),
+    Key::new("num.network.threads", THREADS)
+        .or("3")
+        .acts("The threads that serve connections; always more than there are log.dirs."),
+    Key::new("num.io.threads", THREADS)
+        .or("8")
+        .acts("How many queued writes, syncs and cold reads each directory may run at once."),
     Key::new("num.recovery.threads.per.data.dir", THREADS)
         .or("2")
         .acts("How many partitions of each directory are recovered at once at start."),
@@ -76,7 +80,7 @@ pub(super) const KEYS: &[Key] = &[
         .acts("How many connections the system holds until the broker accepts them."),
     int("queued.max.requests", 1)
         .or("500")
-        .acts("How many requests may wait before the broker stops reading more."),
+        .acts("How many requests may wait for one group coordinator."),
     long("queued.max.request.bytes", i64::MIN).or("-1").acts(
         "The memory that all waiting requests may take. -1 is 256 MiB, or twice \
          socket.request.max.bytes if that is more.",

@@ -1,0 +1,50 @@
+use klamm_protocol::messages::api_versions::ApiVersion;
+use klamm_protocol::messages::{ApiVersionsRequest, ApiVersionsResponse};
+use klamm_protocol::{ApiKey, ErrorCode, NodeId};
+
+use super::{Call, Outcome};
+
+pub(super) async fn api_versions(call: Call, request: ApiVersionsRequest) -> ApiVersionsResponse {
+    let refuse = |error_code| ApiVersionsResponse { error_code, ..Default::default() };
+    let software = [&request.client_software_name, &request.client_software_version];
+    if call.version() >= 3 && !software.into_iter().all(|label| is_software_label(label)) {
+        return refuse(ErrorCode::INVALID_REQUEST);
+    }
+    // A client may say whom it expects to have reached.
+    if let Some(cluster) = &request.cluster_id
+        && let Some(node) = NodeId::from_wire(request.node_id)
+    {
+        if node != call.node.id || *cluster != call.node.view().image.cluster_id().to_string() {
+            return refuse(ErrorCode::REBOOTSTRAP_REQUIRED);
+        }
+    } else if request.cluster_id.is_some() || request.node_id != -1 {
+        return refuse(ErrorCode::INVALID_REQUEST);
+    }
+    let api_keys = ApiKey::ALL.iter().map(|&key| advertised(key)).collect();
+    ApiVersionsResponse { api_keys, ..Default::default() }
+}
+
+/// Answers a newer request than we know, in version 0, which every client can read.
+pub(super) fn unsupported(mut call: Call) -> Outcome {
+    call.header.version = 0;
+    call.reply(&ApiVersionsResponse {
+        error_code: ErrorCode::UNSUPPORTED_VERSION,
+        api_keys: vec![advertised(ApiKey::ApiVersions)],
+        ..Default::default()
+    })
+}
+
+fn advertised(key: ApiKey) -> ApiVersion {
+    let (first, max_version) = key.versions().into_inner();
+    // Old librdkafka compresses only if Produce is advertised from 0, though it never sends that.
+    let min_version = if key == ApiKey::Produce { 0 } else { first };
+    ApiVersion { api_key: key as i16, min_version, max_version }
+}
+
+/// Letters and digits, with dots and dashes between them.
+fn is_software_label(label: &str) -> bool {
+    let is_plain = |c: char| c.is_ascii_alphanumeric();
+    label.starts_with(is_plain)
+        && label.ends_with(is_plain)
+        && label.chars().all(|c| is_plain(c) || c == '.' || c == '-')
+}

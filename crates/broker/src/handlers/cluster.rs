@@ -1,0 +1,67 @@
+//! DescribeCluster, and what other replies also say about brokers.
+
+use klamm_cluster::metadata::{Broker, Endpoint, Image};
+use klamm_protocol::messages::describe_cluster::DescribeClusterBroker;
+use klamm_protocol::messages::{DescribeClusterRequest, DescribeClusterResponse};
+use klamm_protocol::{ErrorCode, NodeId};
+
+use super::Call;
+
+/// Every operation that applies to a topic, by the bits of Kafka's ACL operations. There is no
+/// authorizer, so everybody may do all.
+pub(super) const TOPIC_OPERATIONS: i32 = 0b1101_1111_1000;
+/// Every operation that applies to the cluster.
+pub(super) const CLUSTER_OPERATIONS: i32 = 0b1_1111_1010_0000;
+
+const BROKER_ENDPOINTS: i8 = 1;
+const CONTROLLER_ENDPOINTS: i8 = 2;
+
+pub(super) fn operations(are_wanted: bool, all: i32) -> i32 {
+    if are_wanted { all } else { i32::MIN }
+}
+
+pub(super) fn node_ids(nodes: &[NodeId]) -> Vec<i32> {
+    nodes.iter().map(|node| node.0).collect()
+}
+
+/// The brokers that have a listener of the name that the caller came in on.
+pub(super) fn reachable_brokers<'a>(
+    call: &'a Call,
+    image: &'a Image,
+) -> impl Iterator<Item = (&'a Broker, &'a Endpoint)> {
+    image.brokers().filter_map(|broker| Some((broker, broker.endpoints.get(&*call.peer.listener)?)))
+}
+
+pub(super) async fn describe_cluster(
+    call: Call,
+    request: DescribeClusterRequest,
+) -> DescribeClusterResponse {
+    if request.endpoint_type != BROKER_ENDPOINTS {
+        let error_code = match request.endpoint_type {
+            CONTROLLER_ENDPOINTS => ErrorCode::MISMATCHED_ENDPOINT_TYPE,
+            _ => ErrorCode::UNSUPPORTED_ENDPOINT_TYPE,
+        };
+        let error_message = Some("This listener describes only brokers.".into());
+        return DescribeClusterResponse { error_code, error_message, ..Default::default() };
+    }
+    let view = call.node.view();
+    let brokers = reachable_brokers(&call, &view.image)
+        .filter(|(broker, _)| request.include_fenced_brokers || !broker.fenced)
+        .map(|(broker, endpoint)| DescribeClusterBroker {
+            broker_id: broker.id.0,
+            host: endpoint.host.clone(),
+            port: endpoint.port.into(),
+            rack: broker.rack.clone(),
+            is_fenced: broker.fenced,
+        });
+    DescribeClusterResponse {
+        cluster_id: view.image.cluster_id().to_string(),
+        controller_id: call.node.id.0,
+        brokers: brokers.collect(),
+        cluster_authorized_operations: operations(
+            request.include_cluster_authorized_operations,
+            CLUSTER_OPERATIONS,
+        ),
+        ..Default::default()
+    }
+}

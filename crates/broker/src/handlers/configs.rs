@@ -1,0 +1,138 @@
+//! Reading and changing the settings of topics and brokers.
+
+use std::collections::BTreeSet;
+
+use klamm_cluster::controller::{AlterConfigs, IncrementalAlterConfigs};
+use klamm_cluster::metadata::{Image, validate_topic_name};
+use klamm_cluster::settings::{self, DescribeOptions};
+use klamm_protocol::messages::describe_configs::{
+    DescribeConfigsResource, DescribeConfigsResourceResult, DescribeConfigsResult,
+};
+use klamm_protocol::messages::list_config_resources::ConfigResource;
+use klamm_protocol::messages::{
+    AlterConfigsRequest, AlterConfigsResponse, DescribeConfigsRequest, DescribeConfigsResponse,
+    IncrementalAlterConfigsRequest, IncrementalAlterConfigsResponse, ListConfigResourcesRequest,
+    ListConfigResourcesResponse, alter_configs, incremental_alter_configs,
+};
+use klamm_protocol::{ErrorCode, Refusal};
+
+use super::Call;
+use crate::node::Node;
+
+const TOPIC: i8 = 2;
+const BROKER: i8 = 4;
+const BROKER_LOGGER: i8 = 8;
+const CLIENT_METRICS: i8 = 16;
+const GROUP: i8 = 32;
+
+/// Two modules have a response of the same shape.
+macro_rules! refuse_all {
+    ($module:ident::$response:ident, $request:expr) => {{
+        let asked = $request.resources.iter().map(|r| (r.resource_type, r.resource_name.clone()));
+        let asked: Vec<_> = asked.collect();
+        |refusal: Refusal| {
+            let refuse = |(resource_type, resource_name)| $module::AlterConfigsResourceResponse {
+                error_code: refusal.code,
+                error_message: Some(refusal.message.clone()),
+                resource_type,
+                resource_name,
+            };
+            $response { responses: asked.into_iter().map(refuse).collect(), ..Default::default() }
+        }
+    }};
+}
+
+pub(super) async fn alter(call: Call, request: AlterConfigsRequest) -> AlterConfigsResponse {
+    let refuse = refuse_all!(alter_configs::AlterConfigsResponse, request);
+    call.node.command(AlterConfigs(request)).await.unwrap_or_else(refuse)
+}
+
+pub(super) async fn alter_incrementally(
+    call: Call,
+    request: IncrementalAlterConfigsRequest,
+) -> IncrementalAlterConfigsResponse {
+    let refuse = refuse_all!(incremental_alter_configs::IncrementalAlterConfigsResponse, request);
+    call.node.command(IncrementalAlterConfigs(request)).await.unwrap_or_else(refuse)
+}
+
+pub(super) async fn describe(
+    call: Call,
+    request: DescribeConfigsRequest,
+) -> DescribeConfigsResponse {
+    let image = call.node.view().image.clone();
+    let mut response = DescribeConfigsResponse::default();
+    // Or a small request could ask for a reply of any size.
+    let mut seen = BTreeSet::new();
+    for resource in
+        request.resources.iter().filter(|r| seen.insert((r.resource_type, &r.resource_name)))
+    {
+        let options = DescribeOptions {
+            keys: resource.configuration_keys.as_deref(),
+            include_synonyms: request.include_synonyms,
+            include_documentation: request.include_documentation,
+        };
+        let mut result = DescribeConfigsResult {
+            resource_type: resource.resource_type,
+            resource_name: resource.resource_name.clone(),
+            ..Default::default()
+        };
+        match describe_one(&call.node, &image, resource, options) {
+            Ok(configs) => result.configs = configs,
+            Err(refusal) => {
+                (result.error_code, result.error_message) = (refusal.code, Some(refusal.message));
+            }
+        }
+        response.results.push(result);
+        tokio::task::coop::consume_budget().await;
+    }
+    response
+}
+
+fn describe_one(
+    node: &Node,
+    image: &Image,
+    resource: &DescribeConfigsResource,
+    options: DescribeOptions<'_>,
+) -> Result<Vec<DescribeConfigsResourceResult>, Refusal> {
+    let (shared, own) = (image.cluster_configs(), image.broker_configs(node.id));
+    let name = resource.resource_name.as_str();
+    match resource.resource_type {
+        TOPIC => {
+            validate_topic_name(name)?;
+            let unknown =
+                || ErrorCode::UNKNOWN_TOPIC_OR_PARTITION.because("No topic has this name.");
+            let configs = &image.topic(name).ok_or_else(unknown)?.configs;
+            Ok(settings::describe_topic(&node.static_settings, shared, own, configs, options))
+        }
+        BROKER if name.is_empty() => Ok(settings::describe_cluster_default(shared, options)),
+        BROKER if name.parse() == Ok(node.id.0) => {
+            Ok(settings::describe_broker(&node.static_settings, shared, own, options))
+        }
+        BROKER => Err(ErrorCode::INVALID_REQUEST
+            .because(format!("This is broker {}, and it describes only itself.", node.id))),
+        _ => Err(ErrorCode::INVALID_REQUEST.because("Only topics and brokers have settings here.")),
+    }
+}
+
+pub(super) async fn list_resources(
+    call: Call,
+    request: ListConfigResourcesRequest,
+) -> ListConfigResourcesResponse {
+    // Version 0 lists only subscriptions to client metrics.
+    let wants = |kind| match &request.resource_types[..] {
+        [] => call.version() > 0,
+        kinds => kinds.contains(&kind),
+    };
+    let is_known = |kind: &i8| [TOPIC, BROKER, BROKER_LOGGER, CLIENT_METRICS, GROUP].contains(kind);
+    if !request.resource_types.iter().all(is_known) {
+        let error_code = ErrorCode::UNSUPPORTED_VERSION;
+        return ListConfigResourcesResponse { error_code, ..Default::default() };
+    }
+    let image = call.node.view().image.clone();
+    let brokers = image.brokers().map(|broker| (BROKER, broker.id.to_string()));
+    let topics = image.topics().map(|topic| (TOPIC, topic.name.clone()));
+    let config_resources = (brokers.chain(topics).filter(|(kind, _)| wants(*kind)))
+        .map(|(resource_type, resource_name)| ConfigResource { resource_name, resource_type })
+        .collect();
+    ListConfigResourcesResponse { config_resources, ..Default::default() }
+}

@@ -1,0 +1,166 @@
+//! One look at every partition that a fetch covers.
+
+use std::sync::Arc;
+
+use klamm_log::Slice;
+use klamm_protocol::messages::FetchRequest;
+use klamm_protocol::messages::fetch::{
+    EpochEndOffset, FetchPartition, LeaderIdAndEpoch, PartitionData,
+};
+use klamm_protocol::record::Compression;
+use klamm_protocol::wire::Records;
+use klamm_protocol::{ErrorCode, LeaderEpoch, NodeId, Offset, PartitionIndex};
+use tokio::sync::Notify;
+
+use super::{Call, TopicRef, Wanted};
+use crate::partition::Partition;
+use crate::view::LocalTopic;
+
+const FIRST_WITH_ZSTD: i16 = 10;
+const FIRST_WITH_LEADER_HINT: i16 = 16;
+const READ_COMMITTED: i8 = 1;
+/// Keeps a reply's length within the 31 bits of its frame, whatever `fetch.max.bytes` says.
+const MAX_REPLY_RECORD_BYTES: usize = 1 << 30;
+
+/// The answer for one partition. Its records are still in their file.
+#[derive(Debug)]
+pub(super) struct Found {
+    pub(super) topic: TopicRef,
+    pub(super) data: PartitionData,
+    pub(super) slice: Option<Slice>,
+}
+
+pub(super) struct Round {
+    pub(super) found: Vec<Found>,
+    /// The partitions that were read, each with its version at the time.
+    seen: Vec<(Arc<Partition>, u64)>,
+    max_bytes: usize,
+    found_bytes: usize,
+    /// Waiting would not help: there is an error, or more records than this reply can take.
+    is_urgent: bool,
+}
+
+impl Round {
+    pub(super) async fn read(call: &Call, request: &FetchRequest, wanted: &[Wanted]) -> Round {
+        let view = call.node.view();
+        let limit = view.settings.fetch_max_bytes.min(MAX_REPLY_RECORD_BYTES);
+        let mut round = Round {
+            found: Vec::with_capacity(wanted.len()),
+            seen: Vec::with_capacity(wanted.len()),
+            max_bytes: limit.min(request.max_bytes.max(0) as usize),
+            found_bytes: 0,
+            is_urgent: false,
+        };
+        for Wanted { topic: named, partition: asked } in wanted {
+            let topic = match named {
+                TopicRef::Name(name) => view.topic(name),
+                TopicRef::Id(id) => view.topic_by_id(*id),
+            };
+            let mut data = PartitionData {
+                partition_index: asked.partition,
+                high_watermark: -1,
+                records: Some(Records::default()),
+                ..Default::default()
+            };
+            let slice = match round.read_one(call, request, topic, asked, &mut data).await {
+                Ok(slice) => slice,
+                Err(code) => {
+                    round.is_urgent = true;
+                    refuse(call, topic.ok(), code, &mut data);
+                    None
+                }
+            };
+            round.found.push(Found { topic: named.clone(), data, slice });
+            tokio::task::coop::consume_budget().await;
+        }
+        round
+    }
+
+    async fn read_one(
+        &mut self,
+        call: &Call,
+        request: &FetchRequest,
+        topic: Result<&LocalTopic, ErrorCode>,
+        asked: &FetchPartition,
+        data: &mut PartitionData,
+    ) -> Result<Option<Slice>, ErrorCode> {
+        let topic = topic?;
+        let partition = topic.partition(asked.partition)?;
+        let believed = LeaderEpoch::from_wire(asked.current_leader_epoch);
+        let leading = partition.leading(believed)?;
+        if request.replica_id.max(request.replica_state.replica_id) >= 0 {
+            // Kafka's followers are no replicas of ours.
+            return Err(match believed {
+                Some(_) => ErrorCode::UNKNOWN_LEADER_EPOCH,
+                None => ErrorCode::NOT_LEADER_OR_FOLLOWER,
+            });
+        }
+        if call.version() < FIRST_WITH_ZSTD && topic.rules.compression == Some(Compression::Zstd) {
+            return Err(ErrorCode::UNSUPPORTED_COMPRESSION_TYPE);
+        }
+
+        let offset = Offset(asked.fetch_offset);
+        let mut slice = None;
+        if let Some(diverging) = divergence(partition, asked, leading.log_start)? {
+            data.diverging_epoch = diverging;
+            self.is_urgent = true;
+        } else if offset != leading.high_watermark {
+            let room = self.max_bytes.saturating_sub(self.found_bytes);
+            let max_bytes = room.min(asked.partition_max_bytes.max(0) as usize);
+            let is_first = self.found_bytes == 0;
+            slice = partition.read(offset, leading.high_watermark, max_bytes, is_first).await?;
+            self.found_bytes += slice.as_ref().map_or(0, Slice::len);
+            self.is_urgent |= slice.as_ref().is_some_and(|s| !s.is_at_end() && s.len() < max_bytes);
+        }
+        self.seen.push((partition.clone(), leading.version));
+
+        data.high_watermark = leading.high_watermark.0;
+        data.last_stable_offset = leading.high_watermark.0;
+        data.log_start_offset = leading.log_start.0;
+        if request.isolation_level == READ_COMMITTED {
+            data.aborted_transactions = Some(Vec::new());
+        }
+        Ok(slice)
+    }
+
+    pub(super) fn is_enough(&self, request: &FetchRequest) -> bool {
+        let min_bytes = request.min_bytes.max(0) as usize;
+        self.is_urgent || self.found_bytes >= min_bytes.min(self.max_bytes)
+    }
+
+    /// Notifies `watcher` when any of the partitions is no longer as it was read.
+    pub(super) fn watch(&self, watcher: &Arc<Notify>) {
+        self.seen.iter().for_each(|(partition, version)| partition.watch(watcher, *version));
+    }
+}
+
+/// Where the caller's log parts from ours, if the epoch of its last record shows that it does.
+fn divergence(
+    partition: &Partition,
+    asked: &FetchPartition,
+    log_start: Offset,
+) -> Result<Option<EpochEndOffset>, ErrorCode> {
+    let Some(last) = LeaderEpoch::from_wire(asked.last_fetched_epoch) else { return Ok(None) };
+    let known = partition.reader()?.end_of_epoch(last);
+    let (epoch, end) = known.ok_or(ErrorCode::OFFSET_OUT_OF_RANGE)?;
+    if asked.fetch_offset < log_start.0 {
+        return Err(ErrorCode::OFFSET_OUT_OF_RANGE);
+    }
+    let diverges = epoch < last || end.0 < asked.fetch_offset;
+    Ok(diverges.then_some(EpochEndOffset { epoch: epoch.0, end_offset: end.0 }))
+}
+
+fn refuse(call: &Call, topic: Option<&LocalTopic>, code: ErrorCode, data: &mut PartitionData) {
+    data.error_code = code;
+    let index = PartitionIndex(data.partition_index);
+    let Some(state) = topic.and_then(|topic| topic.metadata.partition(index)) else {
+        data.aborted_transactions = Some(Vec::new());
+        return;
+    };
+    if call.version() >= FIRST_WITH_LEADER_HINT
+        && matches!(code, ErrorCode::NOT_LEADER_OR_FOLLOWER | ErrorCode::FENCED_LEADER_EPOCH)
+    {
+        let (leader_id, leader_epoch) = (NodeId::to_wire(state.leader), state.leader_epoch.0);
+        data.current_leader = LeaderIdAndEpoch { leader_id, leader_epoch };
+    }
+}

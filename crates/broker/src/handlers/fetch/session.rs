@@ -1,0 +1,194 @@
+//! Fetch sessions (KIP-227): the broker remembers a client's partitions, so that requests and
+//! replies name only those that have changed. A client that gets no session sends them all.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use indexmap::IndexMap;
+use klamm_cluster::metadata::MAX_TOPIC_NAME_BYTES;
+use klamm_protocol::ErrorCode;
+use klamm_protocol::messages::FetchRequest;
+use klamm_protocol::messages::fetch::{EpochEndOffset, FetchPartition};
+use parking_lot::Mutex;
+use rand::RngExt;
+use rand::rngs::StdRng;
+use tokio::time::Instant;
+
+use super::read::Found;
+use super::{FIRST_WITH_TOPIC_IDS, TopicRef, Wanted};
+
+/// The most partitions that all sessions together remember.
+const MAX_CACHED_PARTITIONS: usize = 1_000_000;
+/// A session that has not been used for this long may give its place to a new one.
+const STALE_AFTER: Duration = Duration::from_secs(120);
+const NO_SESSION: i32 = 0;
+const OPENING_EPOCH: i32 = 0;
+const CLOSING_EPOCH: i32 = -1;
+
+#[derive(Debug)]
+pub(crate) struct FetchSessions(Mutex<Cache>);
+
+#[derive(Debug)]
+struct Cache {
+    sessions: BTreeMap<i32, Session>,
+    partition_count: usize,
+    rng: StdRng,
+}
+
+#[derive(Debug)]
+struct Session {
+    /// In the order in which they are read.
+    partitions: IndexMap<(TopicRef, i32), Cached>,
+    next_epoch: i32,
+    uses_topic_ids: bool,
+    last_used: Instant,
+}
+
+#[derive(Debug, Default)]
+struct Cached {
+    asked: FetchPartition,
+    /// The high watermark and log start that the client last heard.
+    told: Option<(i64, i64)>,
+}
+
+/// One fetch's part in a session.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Turn {
+    session_id: i32,
+    is_incremental: bool,
+}
+
+impl FetchSessions {
+    pub(crate) fn new(rng: StdRng) -> FetchSessions {
+        FetchSessions(Mutex::new(Cache { sessions: BTreeMap::new(), partition_count: 0, rng }))
+    }
+
+    /// Takes the partitions out of `request`, and gives all that the fetch covers.
+    pub(super) fn begin(
+        &self,
+        version: i16,
+        request: &mut FetchRequest,
+        slots: usize,
+    ) -> Result<(Turn, Vec<Wanted>), ErrorCode> {
+        let (id, epoch) = (request.session_id, request.session_epoch);
+        let uses_topic_ids = version >= FIRST_WITH_TOPIC_IDS;
+        let is_incremental = !matches!(epoch, OPENING_EPOCH | CLOSING_EPOCH);
+        let last_used = Instant::now();
+        let mut session = if is_incremental {
+            self.0.lock().resume(id, epoch, uses_topic_ids)?
+        } else {
+            self.0.lock().remove(id);
+            Session { partitions: IndexMap::new(), next_epoch: 0, uses_topic_ids, last_used }
+        };
+        let has_plain_names = session.update(version, request);
+        session.next_epoch = session.next_epoch.checked_add(1).unwrap_or(1);
+        session.last_used = last_used;
+
+        let wanted = (session.partitions.iter())
+            .map(|((topic, _), cached)| Wanted {
+                topic: topic.clone(),
+                partition: cached.asked.clone(),
+            })
+            .collect();
+        let is_kept = epoch != CLOSING_EPOCH
+            && has_plain_names
+            && !(is_incremental && session.partitions.is_empty());
+        let kept =
+            is_kept.then(|| self.0.lock().keep(is_incremental.then_some(id), session, slots));
+        match kept.flatten() {
+            None if is_incremental && is_kept => Err(ErrorCode::FETCH_SESSION_ID_NOT_FOUND),
+            kept => Ok((Turn { session_id: kept.unwrap_or(NO_SESSION), is_incremental }, wanted)),
+        }
+    }
+
+    /// Leaves in `found` what the client must hear, and gives the session's id.
+    pub(super) fn finish(&self, turn: Turn, found: &mut Vec<Found>) -> i32 {
+        let mut cache = self.0.lock();
+        let Some(session) = cache.sessions.get_mut(&turn.session_id) else { return NO_SESSION };
+        let mut served = Vec::new();
+        found.retain(|Found { topic, data, slice }| {
+            let key = (topic.clone(), data.partition_index);
+            let Some((at, _, cached)) = session.partitions.get_full_mut(&key) else { return true };
+            let is_plain =
+                !data.error_code.is_error() && data.diverging_epoch == EpochEndOffset::default();
+            let now = is_plain.then_some((data.high_watermark, data.log_start_offset));
+            let has_news = std::mem::replace(&mut cached.told, now) != now || !is_plain;
+            served.extend(slice.is_some().then_some(at));
+            !turn.is_incremental || has_news || slice.is_some()
+        });
+        // Those that had records go last, so that a byte limit starves none of the others.
+        if !served.is_empty() && served.len() < session.partitions.len() {
+            let mut at = 0..;
+            let is_served =
+                |_: &_, _: &mut _| served.binary_search(&at.next().unwrap_or(0)).is_ok();
+            let moved: Vec<_> = session.partitions.extract_if(.., is_served).collect();
+            session.partitions.extend(moved);
+        }
+        turn.session_id
+    }
+}
+
+impl Session {
+    /// Returns whether every name could be a topic's, and so is short enough to keep.
+    fn update(&mut self, version: i16, request: &mut FetchRequest) -> bool {
+        let mut has_plain_names = true;
+        for topic in std::mem::take(&mut request.topics) {
+            has_plain_names &= topic.topic.len() <= MAX_TOPIC_NAME_BYTES;
+            let named = TopicRef::new(version, &topic.topic, topic.topic_id);
+            for asked in topic.partitions {
+                let cached = self.partitions.entry((named.clone(), asked.partition)).or_default();
+                cached.asked = asked;
+            }
+        }
+        let mut forgotten = indexmap::IndexSet::new();
+        for topic in std::mem::take(&mut request.forgotten_topics_data) {
+            let named = TopicRef::new(version, &topic.topic, topic.topic_id);
+            let keys = topic.partitions.into_iter().map(|index| (named.clone(), index));
+            forgotten.extend(keys.filter(|key| self.partitions.contains_key(key)));
+        }
+        if self.next_epoch != OPENING_EPOCH && !forgotten.is_empty() {
+            self.partitions.retain(|key, _| !forgotten.contains(key));
+        }
+        has_plain_names
+    }
+}
+
+impl Cache {
+    fn remove(&mut self, id: i32) -> Option<Session> {
+        let session = self.sessions.remove(&id)?;
+        self.partition_count -= session.partitions.len();
+        Some(session)
+    }
+
+    /// Takes a session out, to be updated without the lock.
+    fn resume(&mut self, id: i32, epoch: i32, uses_topic_ids: bool) -> Result<Session, ErrorCode> {
+        match self.sessions.get(&id) {
+            Some(session) if session.next_epoch != epoch => {
+                Err(ErrorCode::INVALID_FETCH_SESSION_EPOCH)
+            }
+            Some(session) if session.uses_topic_ids != uses_topic_ids => {
+                Err(ErrorCode::FETCH_SESSION_TOPIC_ID_ERROR)
+            }
+            _ => self.remove(id).ok_or(ErrorCode::FETCH_SESSION_ID_NOT_FOUND),
+        }
+    }
+
+    /// Stores a session under its id or a new one, if there is room or stale ones can make it.
+    fn keep(&mut self, id: Option<i32>, session: Session, slots: usize) -> Option<i32> {
+        while self.sessions.len() >= slots
+            || self.partition_count + session.partitions.len() > MAX_CACHED_PARTITIONS
+        {
+            let (&oldest, old) = self.sessions.iter().min_by_key(|(_, old)| old.last_used)?;
+            if old.last_used.elapsed() < STALE_AFTER {
+                return None;
+            }
+            self.remove(oldest);
+        }
+        let mut ids =
+            id.into_iter().chain(std::iter::repeat_with(|| self.rng.random_range(1..=i32::MAX)));
+        let id = ids.find(|id| !self.sessions.contains_key(id))?;
+        self.partition_count += session.partitions.len();
+        self.sessions.insert(id, session);
+        Some(id)
+    }
+}

@@ -1,0 +1,140 @@
+//! From a request's bytes to its reply.
+
+mod api_versions;
+mod cluster;
+mod configs;
+mod fetch;
+mod find_coordinator;
+mod groups;
+mod log_dirs;
+mod metadata;
+mod offsets;
+mod produce;
+mod producer_ids;
+mod topic_partitions;
+mod topics;
+
+use std::sync::Arc;
+
+use klamm_net::BoxFuture;
+use klamm_protocol::wire::{DecodeError, Message, Reader};
+use klamm_protocol::{ApiKey, HeaderError, Request, RequestHeader};
+
+pub(crate) use fetch::FetchSessions;
+pub(crate) use producer_ids::ProducerIds;
+
+use crate::node::Node;
+use crate::server::{Frame, Peer, Reply};
+
+/// One request's surroundings.
+pub(crate) struct Call {
+    node: Arc<Node>,
+    peer: Arc<Peer>,
+    header: RequestHeader,
+}
+
+/// What follows once a request has taken effect.
+pub(crate) enum Outcome {
+    Now(Reply),
+    /// The connection may go on to its next request meanwhile.
+    Later(BoxFuture<'static, Reply>),
+    Silent,
+}
+
+/// Why a request gets no reply, which ends its connection.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Fault {
+    #[error("a request's header is not valid: {0}")]
+    Header(#[from] HeaderError),
+    #[error("version {1} of {0:?} is not supported")]
+    Version(ApiKey, i16),
+    #[error("a {0:?} request is malformed: {1}")]
+    Malformed(ApiKey, DecodeError),
+    /// Closing is the only way to tell the peer. The requests that it has sent are still served.
+    #[error("its request cannot be answered")]
+    Abandoned,
+}
+
+type Handler = BoxFuture<'static, Result<Outcome, Fault>>;
+
+/// Decodes a request. It takes effect as the result is polled.
+pub(crate) fn start(node: &Arc<Node>, peer: &Arc<Peer>, frame: Frame) -> Result<Handler, Fault> {
+    let Frame { content, charge } = frame;
+    let body = &mut Reader::new(&content);
+    let header = RequestHeader::decode(body)?;
+    let (key, version) = (header.key, header.version);
+    let call = Call { node: node.clone(), peer: peer.clone(), header };
+    if !key.versions().contains(&version) {
+        return match key {
+            ApiKey::ApiVersions => Ok(Box::pin(async { Ok(api_versions::unsupported(call)) })),
+            _ => Err(Fault::Version(key, version)),
+        };
+    }
+    match key {
+        ApiKey::Produce => call.run(body, |call, request| produce::produce(call, request, charge)),
+        ApiKey::Fetch => call.run(body, fetch::fetch),
+        ApiKey::ListOffsets => call.answer(body, offsets::list_offsets),
+        ApiKey::OffsetForLeaderEpoch => call.answer(body, offsets::offset_for_leader_epoch),
+        ApiKey::DeleteRecords => call.answer(body, offsets::delete_records),
+        ApiKey::InitProducerId => call.answer(body, producer_ids::init_producer_id),
+
+        ApiKey::ApiVersions => call.answer(body, api_versions::api_versions),
+        ApiKey::Metadata => call.answer(body, metadata::metadata),
+        ApiKey::DescribeCluster => call.answer(body, cluster::describe_cluster),
+        ApiKey::DescribeLogDirs => call.answer(body, log_dirs::describe_log_dirs),
+        ApiKey::DescribeTopicPartitions => call.answer(body, topic_partitions::describe),
+
+        ApiKey::CreateTopics => call.answer(body, topics::create_topics),
+        ApiKey::DeleteTopics => call.answer(body, topics::delete_topics),
+        ApiKey::CreatePartitions => call.answer(body, topics::create_partitions),
+        ApiKey::ListPartitionReassignments => call.answer(body, topics::list_reassignments),
+        ApiKey::DescribeConfigs => call.answer(body, configs::describe),
+        ApiKey::AlterConfigs => call.answer(body, configs::alter),
+        ApiKey::IncrementalAlterConfigs => call.answer(body, configs::alter_incrementally),
+        ApiKey::ListConfigResources => call.answer(body, configs::list_resources),
+
+        ApiKey::FindCoordinator => call.answer(body, find_coordinator::find_coordinator),
+        ApiKey::JoinGroup => call.run(body, groups::join),
+        ApiKey::SyncGroup => call.run(body, groups::sync),
+        ApiKey::Heartbeat => call.answer(body, groups::heartbeat),
+        ApiKey::LeaveGroup => call.answer(body, groups::leave),
+        ApiKey::OffsetCommit => call.answer(body, groups::commit),
+        ApiKey::OffsetFetch => call.answer(body, groups::fetch_offsets),
+        ApiKey::OffsetDelete => call.answer(body, groups::delete_offsets),
+        ApiKey::ListGroups => call.answer(body, groups::list),
+        ApiKey::DescribeGroups => call.answer(body, groups::describe),
+        ApiKey::DeleteGroups => call.answer(body, groups::delete),
+    }
+}
+
+impl Call {
+    fn version(&self) -> i16 {
+        self.header.version
+    }
+
+    fn reply(&self, response: &impl Message) -> Outcome {
+        Outcome::Now(Reply::new(&self.header, response))
+    }
+
+    /// Starts a handler that decides for itself how to reply.
+    fn run<R: Request, F: Future<Output = Result<Outcome, Fault>> + Send + 'static>(
+        self,
+        body: &mut Reader<'_>,
+        handler: impl FnOnce(Call, R) -> F,
+    ) -> Result<Handler, Fault> {
+        let request = R::decode_from(body, self.version());
+        Ok(Box::pin(handler(self, request.map_err(|cause| Fault::Malformed(R::KEY, cause))?)))
+    }
+
+    /// Starts a handler that always has a response.
+    fn answer<R: Request + Send + 'static, F: Future<Output = R::Response> + Send + 'static>(
+        self,
+        body: &mut Reader<'_>,
+        handler: fn(Call, R) -> F,
+    ) -> Result<Handler, Fault> {
+        self.run(body, move |call, request| async move {
+            let header = RequestHeader { client_id: None, ..call.header };
+            Ok(Outcome::Now(Reply::new(&header, &handler(call, request).await)))
+        })
+    }
+}

@@ -1,0 +1,156 @@
+//! Requests about places in a partition: ListOffsets, OffsetForLeaderEpoch and DeleteRecords.
+
+use std::collections::BTreeMap;
+
+use klamm_protocol::messages::delete_records::{
+    DeleteRecordsPartitionResult, DeleteRecordsTopicResult,
+};
+use klamm_protocol::messages::list_offsets::{
+    ListOffsetsPartition, ListOffsetsPartitionResponse, ListOffsetsTopicResponse,
+};
+use klamm_protocol::messages::offset_for_leader_epoch::{
+    EpochEndOffset, OffsetForLeaderPartition, OffsetForLeaderTopicResult,
+};
+use klamm_protocol::messages::{
+    DeleteRecordsRequest, DeleteRecordsResponse, ListOffsetsRequest, ListOffsetsResponse,
+    OffsetForLeaderEpochRequest, OffsetForLeaderEpochResponse,
+};
+use klamm_protocol::{ErrorCode, LeaderEpoch, Offset, Timestamp};
+
+use super::Call;
+use crate::view::View;
+
+const LATEST: i64 = -1;
+const EARLIEST: i64 = -2;
+const MAX_TIMESTAMP: i64 = -3;
+const EARLIEST_LOCAL: i64 = -4;
+const LATEST_TIERED: i64 = -5;
+const EARLIEST_PENDING_UPLOAD: i64 = -6;
+
+pub(super) async fn list_offsets(call: Call, request: ListOffsetsRequest) -> ListOffsetsResponse {
+    let view = call.node.view();
+    let mut times_asked = BTreeMap::<_, usize>::new();
+    for topic in &request.topics {
+        for asked in &topic.partitions {
+            *times_asked.entry((&topic.name, asked.partition_index)).or_default() += 1;
+        }
+    }
+    let mut response = ListOffsetsResponse::default();
+    for topic in &request.topics {
+        let mut partitions = Vec::with_capacity(topic.partitions.len());
+        for asked in &topic.partitions {
+            let answer = match times_asked[&(&topic.name, asked.partition_index)] {
+                1 => list_offset(&view, &topic.name, asked, call.version()).await,
+                _ => Err(ErrorCode::INVALID_REQUEST),
+            };
+            let refused =
+                |error_code| ListOffsetsPartitionResponse { error_code, ..Default::default() };
+            partitions.push(ListOffsetsPartitionResponse {
+                partition_index: asked.partition_index,
+                ..answer.unwrap_or_else(refused)
+            });
+        }
+        response.topics.push(ListOffsetsTopicResponse { name: topic.name.clone(), partitions });
+    }
+    response
+}
+
+async fn list_offset(
+    view: &View,
+    topic: &str,
+    asked: &ListOffsetsPartition,
+    version: i16,
+) -> Result<ListOffsetsPartitionResponse, ErrorCode> {
+    let first_version = match asked.timestamp {
+        EARLIEST.. => 1,
+        MAX_TIMESTAMP => 7,
+        EARLIEST_LOCAL => 8,
+        LATEST_TIERED => 9,
+        EARLIEST_PENDING_UPLOAD => 11,
+        _ => i16::MAX,
+    };
+    if version < first_version {
+        return Err(ErrorCode::UNSUPPORTED_VERSION);
+    }
+    let partition = view.partition(topic, asked.partition_index)?;
+    let leading = partition.leading(LeaderEpoch::from_wire(asked.current_leader_epoch))?;
+    let below = leading.high_watermark;
+    let at = |offset: Offset, epoch| ListOffsetsPartitionResponse {
+        offset: offset.0,
+        leader_epoch: LeaderEpoch::to_wire(epoch),
+        ..Default::default()
+    };
+    let found = match asked.timestamp {
+        LATEST => return Ok(at(below, Some(leading.epoch))),
+        EARLIEST | EARLIEST_LOCAL => {
+            return Ok(at(leading.log_start, partition.reader()?.epoch_at(leading.log_start)));
+        }
+        // Nothing is ever moved to tiered storage.
+        LATEST_TIERED | EARLIEST_PENDING_UPLOAD => None,
+        MAX_TIMESTAMP => partition.search(move |log| log.max_timestamp(below)).await?,
+        time => {
+            partition.search(move |log| log.offset_for_timestamp(Timestamp(time), below)).await?
+        }
+    };
+    Ok(found.map_or_else(Default::default, |found| ListOffsetsPartitionResponse {
+        timestamp: found.timestamp.0,
+        ..at(found.offset, found.leader_epoch)
+    }))
+}
+
+pub(super) async fn offset_for_leader_epoch(
+    call: Call,
+    request: OffsetForLeaderEpochRequest,
+) -> OffsetForLeaderEpochResponse {
+    let view = call.node.view();
+    let end_of_epoch = |topic: &str, asked: &OffsetForLeaderPartition| {
+        let partition = view.partition(topic, asked.partition)?;
+        partition.leading(LeaderEpoch::from_wire(asked.current_leader_epoch))?;
+        let reader = partition.reader()?;
+        Ok(LeaderEpoch::from_wire(asked.leader_epoch).and_then(|epoch| reader.end_of_epoch(epoch)))
+    };
+    let topics = request.topics.into_iter().map(|topic| {
+        let partitions = topic.partitions.iter().map(|asked| {
+            let none = EpochEndOffset { partition: asked.partition, ..Default::default() };
+            match end_of_epoch(&topic.topic, asked) {
+                Ok(Some((epoch, end))) => {
+                    EpochEndOffset { leader_epoch: epoch.0, end_offset: end.0, ..none }
+                }
+                Ok(None) => none,
+                Err(error_code) => EpochEndOffset { error_code, ..none },
+            }
+        });
+        OffsetForLeaderTopicResult { partitions: partitions.collect(), topic: topic.topic }
+    });
+    OffsetForLeaderEpochResponse { topics: topics.collect(), ..Default::default() }
+}
+
+pub(super) async fn delete_records(
+    call: Call,
+    request: DeleteRecordsRequest,
+) -> DeleteRecordsResponse {
+    let view = call.node.view();
+    let mut response = DeleteRecordsResponse::default();
+    for topic in request.topics {
+        let mut partitions = Vec::with_capacity(topic.partitions.len());
+        for asked in topic.partitions {
+            let start = delete(&view, &topic.name, asked.partition_index, asked.offset).await;
+            partitions.push(DeleteRecordsPartitionResult {
+                partition_index: asked.partition_index,
+                low_watermark: Offset::to_wire(start.ok()),
+                error_code: start.err().unwrap_or_default(),
+            });
+        }
+        response.topics.push(DeleteRecordsTopicResult { name: topic.name, partitions });
+    }
+    response
+}
+
+async fn delete(view: &View, topic: &str, index: i32, below: i64) -> Result<Offset, ErrorCode> {
+    let topic = view.topic(topic)?;
+    let partition = topic.partition(index)?;
+    if topic.metadata.is_internal() {
+        return Err(ErrorCode::INVALID_TOPIC_EXCEPTION);
+    }
+    partition.delete_records((below != LATEST).then_some(Offset(below))).await
+}

@@ -1,0 +1,191 @@
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use klamm_cluster::replica::Acks;
+use klamm_protocol::messages::produce::{
+    BatchIndexAndErrorMessage, PartitionProduceData, PartitionProduceResponse, TopicProduceResponse,
+};
+use klamm_protocol::messages::{ProduceRequest, ProduceResponse};
+use klamm_protocol::record::{BatchError, BatchHeader, Compression, Invalid, Rules, ValidBatch};
+use klamm_protocol::{ErrorCode, Refusal, Timestamp};
+use tokio::time::{Instant, timeout_at};
+
+use super::{Call, Fault, Outcome};
+use crate::partition::{Partition, Written};
+use crate::server::{Charge, Reply};
+use crate::view::LocalTopic;
+
+/// The most that is packed or unpacked on a network thread.
+const INLINE_CODEC_BYTES: usize = 256 << 10;
+const FIRST_WITH_ZSTD: i16 = 7;
+const FIRST_WITH_TOPIC_IDS: i16 = 13;
+
+/// A batch that is appended but not yet acknowledged, and its place in the response.
+struct Unacknowledged {
+    at: (usize, usize),
+    partition: Arc<Partition>,
+    written: Written,
+}
+
+pub(super) async fn produce(
+    call: Call,
+    request: ProduceRequest,
+    charge: Charge,
+) -> Result<Outcome, Fault> {
+    let view = call.node.view();
+    let mut response = ProduceResponse::default();
+    let mut waiting = Vec::new();
+    for data in request.topic_data {
+        let topic = match call.version() {
+            FIRST_WITH_TOPIC_IDS.. => view.topic_by_id(data.topic_id),
+            _ => view.topic(&data.name),
+        };
+        let mut partition_responses = Vec::with_capacity(data.partition_data.len());
+        for data in data.partition_data {
+            let index = data.index;
+            let answer = match append(&call, topic, data, request.acks).await {
+                Err(refused) => *refused,
+                Ok((partition, written)) => {
+                    if partition.is_acknowledged(&written) != Ok(true) {
+                        let at = (response.responses.len(), partition_responses.len());
+                        waiting.push(Unacknowledged { at, partition: partition.clone(), written });
+                    }
+                    accepted(&written)
+                }
+            };
+            partition_responses.push(PartitionProduceResponse { index, ..answer });
+            tokio::task::coop::consume_budget().await;
+        }
+        let (name, topic_id) = (data.name, data.topic_id);
+        response.responses.push(TopicProduceResponse { name, topic_id, partition_responses });
+    }
+    drop(charge);
+
+    if request.acks == 0 {
+        // A closed connection makes the producer refresh its metadata.
+        let mut answers = response.responses.iter().flat_map(|topic| &topic.partition_responses);
+        let has_failed = answers.any(|answer| answer.error_code.is_error());
+        return if has_failed { Err(Fault::Abandoned) } else { Ok(Outcome::Silent) };
+    }
+    if waiting.is_empty() {
+        return Ok(call.reply(&response));
+    }
+    let deadline = Instant::now() + Duration::from_millis(request.timeout_ms.max(0) as u64);
+    Ok(Outcome::Later(Box::pin(async move {
+        for Unacknowledged { at, partition, written } in waiting {
+            let outcome = timeout_at(deadline, partition.acknowledged(&written)).await;
+            if let Err(code) = outcome.unwrap_or(Err(ErrorCode::REQUEST_TIMED_OUT)) {
+                let answer = &mut response.responses[at.0].partition_responses[at.1];
+                *answer = PartitionProduceResponse { index: answer.index, ..*refused(&call, code) };
+            }
+        }
+        Reply::new(&call.header, &response)
+    })))
+}
+
+type Refused = Box<PartitionProduceResponse>;
+
+async fn append<'a>(
+    call: &Call,
+    topic: Result<&'a LocalTopic, ErrorCode>,
+    data: PartitionProduceData,
+    acks: i16,
+) -> Result<(&'a Arc<Partition>, Written), Refused> {
+    let topic = topic.map_err(|code| refused(call, code))?;
+    let partition = topic.partition(data.index).map_err(|code| refused(call, code))?;
+    let bytes = data.records.unwrap_or_default().into_bytes();
+    let codec = check_request(call, &bytes).map_err(|code| refused(call, code))?;
+    let acks = match acks {
+        0 | 1 => Acks::Leader,
+        -1 => Acks::AllInSync,
+        _ => return Err(refused(call, ErrorCode::INVALID_REQUIRED_ACKS)),
+    };
+    if topic.metadata.is_internal() {
+        let refusal = ErrorCode::INVALID_TOPIC_EXCEPTION.because("Only brokers write this topic.");
+        return Err(explained(call, None, refusal));
+    }
+    let batch = match validate(call, bytes, codec, topic.rules).await {
+        Ok(batch) => batch,
+        Err(invalid) => return Err(refuse_invalid(call, partition, &invalid)),
+    };
+    match partition.append(batch, acks).await {
+        Ok(written) => Ok((partition, written)),
+        Err(refusal) => Err(explained(call, Some(partition), refusal)),
+    }
+}
+
+/// The checks that depend on the request's version or on this broker. Gives the batch's codec.
+fn check_request(call: &Call, bytes: &[u8]) -> Result<Compression, ErrorCode> {
+    let header = BatchHeader::parse(bytes).map_err(|error| Invalid::from(error).code())?;
+    match header.attributes.compression() {
+        _ if header.attributes.is_transactional() => Err(ErrorCode::INVALID_TXN_STATE),
+        Ok(Compression::Zstd) if call.version() < FIRST_WITH_ZSTD => {
+            Err(ErrorCode::UNSUPPORTED_COMPRESSION_TYPE)
+        }
+        codec => codec.map_err(|error| Invalid::from(error).code()),
+    }
+}
+
+async fn validate(
+    call: &Call,
+    bytes: Bytes,
+    codec: Compression,
+    rules: Rules,
+) -> Result<ValidBatch, Invalid> {
+    let now = call.node.host.clock.now();
+    let is_plain = codec == Compression::None && rules.compression.is_none_or(|to| to == codec);
+    if is_plain || bytes.len() <= INLINE_CODEC_BYTES {
+        let max_decompressed_bytes = rules.max_decompressed_bytes.min(INLINE_CODEC_BYTES);
+        match ValidBatch::check(&bytes, &Rules { max_decompressed_bytes, ..rules }, now) {
+            Err(Invalid::Malformed(BatchError::DecompressedTooLarge(_))) => {}
+            result => return result,
+        }
+    }
+    call.node.decompression.run(move || ValidBatch::check(&bytes, &rules, now)).await
+}
+
+fn accepted(written: &Written) -> PartitionProduceResponse {
+    PartitionProduceResponse {
+        base_offset: written.appended.base_offset.0,
+        log_append_time_ms: Timestamp::to_wire(written.appended.append_time),
+        log_start_offset: written.log_start.0,
+        ..Default::default()
+    }
+}
+
+fn refused(call: &Call, code: ErrorCode) -> Refused {
+    // Clients from before that code treat it as fatal, and this one as a reason to try again.
+    let is_too_new = code == ErrorCode::KAFKA_STORAGE_ERROR && call.version() <= 3;
+    let error_code = if is_too_new { ErrorCode::NOT_LEADER_OR_FOLLOWER } else { code };
+    Box::new(PartitionProduceResponse { error_code, base_offset: -1, ..Default::default() })
+}
+
+/// From the log's start, an idempotent producer can tell whether its records have been deleted.
+fn explained(call: &Call, partition: Option<&Partition>, refusal: Refusal) -> Refused {
+    let mut answer = refused(call, refusal.code);
+    answer.error_message = Some(refusal.message);
+    let is_about_bytes = matches!(
+        refusal.code,
+        ErrorCode::CORRUPT_MESSAGE
+            | ErrorCode::MESSAGE_TOO_LARGE
+            | ErrorCode::RECORD_LIST_TOO_LARGE
+    );
+    if !is_about_bytes && let Some(Ok(leading)) = partition.map(|partition| partition.leading(None))
+    {
+        answer.log_start_offset = leading.log_start.0;
+    }
+    answer
+}
+
+fn refuse_invalid(call: &Call, partition: &Partition, invalid: &Invalid) -> Refused {
+    let mut answer = explained(call, Some(partition), invalid.code().because(invalid.to_string()));
+    if let Invalid::Records(faults) = invalid {
+        let describe = |&(batch_index, fault): &(i32, _)| BatchIndexAndErrorMessage {
+            batch_index,
+            batch_index_error_message: Some(format!("{fault}")),
+        };
+        answer.record_errors = faults.iter().map(describe).collect();
+    }
+    answer
+}

@@ -1,0 +1,89 @@
+//! DescribeTopicPartitions: topics in the order of their names, a page of partitions at a time.
+
+use std::collections::BTreeSet;
+
+use klamm_cluster::metadata::{PartitionState, is_internal_topic, validate_topic_name};
+use klamm_protocol::messages::describe_topic_partitions::{
+    Cursor, DescribeTopicPartitionsResponsePartition as PartitionAnswer,
+    DescribeTopicPartitionsResponseTopic as TopicAnswer,
+};
+use klamm_protocol::messages::{DescribeTopicPartitionsRequest, DescribeTopicPartitionsResponse};
+use klamm_protocol::{ErrorCode, NodeId, PartitionIndex};
+
+use super::Call;
+use super::cluster::{TOPIC_OPERATIONS, node_ids};
+
+pub(super) async fn describe(
+    call: Call,
+    request: DescribeTopicPartitionsRequest,
+) -> DescribeTopicPartitionsResponse {
+    let view = call.node.view();
+    let mut response = DescribeTopicPartitionsResponse::default();
+    let names: BTreeSet<&str> = match request.topics.is_empty() {
+        true => view.image.topics().map(|topic| topic.name.as_str()).collect(),
+        false => request.topics.iter().map(|topic| topic.name.as_str()).collect(),
+    };
+    if let Some(cursor) = &request.cursor
+        && (cursor.partition_index < 0
+            || !(request.topics.is_empty() || names.contains(cursor.topic_name.as_str())))
+    {
+        let refuse = |name: &str| refused(name, ErrorCode::INVALID_REQUEST);
+        response.topics = request.topics.iter().map(|topic| refuse(&topic.name)).collect();
+        return response;
+    }
+
+    let from = request.cursor.clone().unwrap_or_default();
+    let asked_limit = request.response_partition_limit.max(1) as usize;
+    let mut room = asked_limit.min(view.settings.max_request_partition_size_limit);
+    for &name in names.range(from.topic_name.as_str()..) {
+        let next = |partition_index| Some(Cursor { topic_name: name.into(), partition_index });
+        if room == 0 {
+            response.next_cursor = next(0);
+            break;
+        }
+        let Some(topic) = view.image.topic(name) else {
+            let illegal = validate_topic_name(name).err().map(|refusal| refusal.code);
+            response.topics.push(TopicAnswer {
+                is_internal: is_internal_topic(name),
+                topic_authorized_operations: TOPIC_OPERATIONS,
+                ..refused(name, illegal.unwrap_or(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION))
+            });
+            continue;
+        };
+        let first = if name == from.topic_name { from.partition_index as usize } else { 0 };
+        let mut rest = topic.indexed_partitions().skip(first);
+        let partitions: Vec<_> = rest.by_ref().take(room).map(describe_partition).collect();
+        room -= partitions.len();
+        response.topics.push(TopicAnswer {
+            error_code: ErrorCode::NONE,
+            name: Some(topic.name.clone()),
+            topic_id: topic.id,
+            is_internal: topic.is_internal(),
+            partitions,
+            topic_authorized_operations: TOPIC_OPERATIONS,
+        });
+        if let Some((index, _)) = rest.next() {
+            response.next_cursor = next(index.0);
+            break;
+        }
+    }
+    response
+}
+
+fn refused(name: &str, error_code: ErrorCode) -> TopicAnswer {
+    TopicAnswer { error_code, name: Some(name.into()), ..Default::default() }
+}
+
+fn describe_partition((index, state): (PartitionIndex, &PartitionState)) -> PartitionAnswer {
+    PartitionAnswer {
+        error_code: ErrorCode::NONE,
+        partition_index: index.0,
+        leader_id: NodeId::to_wire(state.leader),
+        leader_epoch: state.leader_epoch.0,
+        replica_nodes: node_ids(&state.replicas),
+        isr_nodes: node_ids(&state.in_sync),
+        eligible_leader_replicas: Some(Vec::new()),
+        last_known_elr: Some(Vec::new()),
+        offline_replicas: node_ids(&state.offline),
+    }
+}

@@ -1,0 +1,82 @@
+//! Removing records: by retention, by compaction, and on request.
+
+use std::sync::Arc;
+
+use klamm_log::{Log, LogError};
+use klamm_protocol::{ErrorCode, Offset};
+
+use super::Partition;
+
+impl Partition {
+    /// Passes over a partition that is being compacted: its turn comes again.
+    pub(crate) async fn enforce_retention(self: Arc<Self>) {
+        let Ok(cleaning) = self.cleaning.clone().try_lock_owned() else { return };
+        let Ok(leading) = self.leading(None) else { return };
+        let now = self.directory.host.clock.now();
+        let enforce = move |log: &mut Log| {
+            let _cleaning = cleaning;
+            log.enforce_retention(leading.high_watermark, now)
+        };
+        // A failure has been reported, and the next round tries again.
+        let _ = self.change_segments(enforce).await;
+    }
+
+    /// Deletes the records below `offset`, or all committed ones. Gives the new start.
+    pub(crate) async fn delete_records(
+        self: &Arc<Self>,
+        offset: Option<Offset>,
+    ) -> Result<Offset, ErrorCode> {
+        let leading = self.leading(None)?;
+        if !self.settings().cleanup_policy.delete {
+            return Err(ErrorCode::POLICY_VIOLATION);
+        }
+        let offset = offset.unwrap_or(leading.high_watermark);
+        if offset < Offset(0) || offset > leading.high_watermark {
+            return Err(ErrorCode::OFFSET_OUT_OF_RANGE);
+        }
+        self.change_segments(move |log| log.advance_start(offset)).await?;
+        Ok(self.leading(None)?.log_start)
+    }
+
+    /// Compacts the log if its topic asks for that and enough of it is new.
+    pub(crate) async fn compact(self: Arc<Self>, memory_limit_bytes: usize) {
+        let Ok(leading) = self.leading(None) else { return };
+        if !self.settings().cleanup_policy.compact {
+            return;
+        }
+        let cleaning = self.cleaning.clone().lock_owned().await;
+        let this = self.clone();
+        let rewrite = move || {
+            let now = this.directory.host.clock.now();
+            let job = this.lock_log().ok()?.start_compaction(leading.high_watermark, now)?;
+            let compacted = job.run(memory_limit_bytes, &this.is_closing);
+            Some((
+                compacted.inspect_err(|error| drop(this.directory.report(error))).ok()?,
+                cleaning,
+            ))
+        };
+        if let Some((compacted, cleaning)) = self.directory.host.blocking(rewrite).await {
+            let finish = move |log: &mut Log| {
+                let _cleaning = cleaning;
+                log.finish_compaction(compacted)
+            };
+            let _ = self.change_segments(finish).await;
+        }
+    }
+
+    async fn change_segments<T: Send + 'static>(
+        self: &Arc<Self>,
+        change: impl FnOnce(&mut Log) -> Result<T, LogError> + Send + 'static,
+    ) -> Result<T, ErrorCode> {
+        let syncing = self.syncing.clone().lock_owned().await;
+        let this = self.clone();
+        let work = move || {
+            let _syncing = syncing;
+            let mut log = this.lock_log()?;
+            let result = change(&mut log).map_err(|error| this.directory.report(&error).code);
+            this.note_progress(&log);
+            result
+        };
+        self.directory.syncs.run(work).await
+    }
+}

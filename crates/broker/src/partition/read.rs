@@ -1,0 +1,71 @@
+//! Reading a partition. Nothing here waits for the log's writer.
+
+use klamm_log::{LogReader, ReadError, ReadRequest, Slice, Wait};
+use klamm_protocol::{ErrorCode, LeaderEpoch, Offset};
+
+use super::Partition;
+
+/// A partition that this node leads, at one moment.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Leading {
+    pub(crate) epoch: LeaderEpoch,
+    pub(crate) log_start: Offset,
+    pub(crate) high_watermark: Offset,
+    /// For [`Partition::watch`].
+    pub(crate) version: u64,
+}
+
+impl Partition {
+    /// Checks that this node leads, in the epoch that the caller believes in if it names one.
+    pub(crate) fn leading(&self, believed: Option<LeaderEpoch>) -> Result<Leading, ErrorCode> {
+        let (stored, state) = self.in_service()?;
+        Ok(Leading {
+            epoch: state.replica.check_leader(believed)?,
+            log_start: stored.reader.start_offset(),
+            high_watermark: state.replica.high_watermark(),
+            version: state.version,
+        })
+    }
+
+    pub(crate) fn reader(&self) -> Result<&LogReader, ErrorCode> {
+        Ok(&self.in_service()?.0.reader)
+    }
+
+    /// Finds the batches from `offset` on. A cold range is first read in on another thread, so
+    /// that sending it does not wait for the disk.
+    pub(crate) async fn read(
+        &self,
+        offset: Offset,
+        below: Offset,
+        max_bytes: usize,
+        at_least_one_batch: bool,
+    ) -> Result<Option<Slice>, ErrorCode> {
+        let request =
+            move |wait| ReadRequest { offset, below, max_bytes, at_least_one_batch, wait };
+        match self.reader()?.read(request(Wait::Never)) {
+            Err(ReadError::WouldBlock) => {
+                self.search(move |reader| reader.read(request(Wait::ForDisk))).await
+            }
+            result => result.map_err(|error| self.read_failed(error)),
+        }
+    }
+
+    /// Runs a look-up that may wait for the disk.
+    pub(crate) async fn search<T: Send + 'static, E: Into<ReadError> + Send + 'static>(
+        &self,
+        search: impl FnOnce(&LogReader) -> Result<T, E> + Send + 'static,
+    ) -> Result<T, ErrorCode> {
+        let reader = self.reader()?.clone();
+        let result = self.directory.reads.run(move || search(&reader)).await;
+        result.map_err(|error| self.read_failed(error.into()))
+    }
+
+    fn read_failed(&self, error: ReadError) -> ErrorCode {
+        match error {
+            ReadError::OutOfRange => ErrorCode::OFFSET_OUT_OF_RANGE,
+            _ if self.is_deleted() => ErrorCode::UNKNOWN_TOPIC_OR_PARTITION,
+            ReadError::WouldBlock => ErrorCode::KAFKA_STORAGE_ERROR,
+            ReadError::Storage(error) => self.directory.report(&error).code,
+        }
+    }
+}

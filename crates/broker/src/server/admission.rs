@@ -1,0 +1,111 @@
+//! The limits on connections: in all, and from one address.
+
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+use std::sync::Arc;
+
+use klamm_cluster::settings::BrokerSettings;
+use tokio::net::lookup_host;
+use tokio::sync::watch;
+
+use super::Peer;
+
+#[derive(Debug, Default)]
+struct Open {
+    peers: BTreeMap<u64, Arc<Peer>>,
+    by_address: BTreeMap<IpAddr, usize>,
+    next_id: u64,
+}
+
+/// The open connections of all listeners.
+#[derive(Clone, Debug)]
+pub(super) struct Admission {
+    open: watch::Sender<Open>,
+    /// Keeps enough file descriptors for the logs, whatever `max.connections` says.
+    max_sockets: usize,
+}
+
+/// One connection's place. Dropping it makes room for another.
+pub(super) struct Seat {
+    open: watch::Sender<Open>,
+    id: u64,
+}
+
+impl Admission {
+    pub(super) fn new(max_sockets: usize) -> Admission {
+        Admission { open: watch::Sender::default(), max_sockets }
+    }
+
+    pub(super) fn limit(&self, settings: &BrokerSettings) -> usize {
+        settings.max_connections.unwrap_or(usize::MAX).min(self.max_sockets)
+    }
+
+    pub(super) fn count(&self) -> usize {
+        self.open.borrow().peers.len()
+    }
+
+    /// Waits until fewer than `count` connections are open.
+    pub(super) async fn below(&self, count: usize) {
+        let _ = self.open.subscribe().wait_for(|open| open.peers.len() < count).await;
+    }
+
+    /// Gives the peer a seat, unless its address has all that it may.
+    pub(super) fn admit(&self, peer: &Arc<Peer>, limit: usize) -> Option<Seat> {
+        let address = peer.address.ip();
+        let mut seat = None;
+        self.open.send_if_modified(|open| {
+            if open.by_address.get(&address).copied().unwrap_or(0) < limit {
+                *open.by_address.entry(address).or_default() += 1;
+                open.next_id += 1;
+                open.peers.insert(open.next_id, peer.clone());
+                seat = Some(Seat { open: self.open.clone(), id: open.next_id });
+            }
+            false
+        });
+        seat
+    }
+
+    /// Tells every connection to finish what it has received.
+    pub(super) fn end_all(&self) {
+        self.open.borrow().peers.values().for_each(|peer| peer.end());
+    }
+}
+
+/// The limit for each address, with the host names in `max.connections.per.ip.overrides` resolved.
+#[derive(Debug, Default)]
+pub(super) struct AddressLimits {
+    overrides: Vec<(String, usize)>,
+    resolved: BTreeMap<IpAddr, usize>,
+}
+
+impl AddressLimits {
+    pub(super) async fn of(&mut self, address: IpAddr, settings: &BrokerSettings) -> usize {
+        if self.overrides != settings.max_connections_per_ip_overrides {
+            self.overrides.clone_from(&settings.max_connections_per_ip_overrides);
+            self.resolved.clear();
+            for (host, limit) in &self.overrides {
+                match lookup_host((host.as_str(), 0)).await {
+                    Ok(found) => self.resolved.extend(found.map(|found| (found.ip(), *limit))),
+                    Err(error) => tracing::warn!(
+                        "{host:?} in max.connections.per.ip.overrides has no address: {error}"
+                    ),
+                }
+            }
+        }
+        let limit = self.resolved.get(&address).copied().or(settings.max_connections_per_ip);
+        limit.unwrap_or(usize::MAX)
+    }
+}
+
+impl Drop for Seat {
+    fn drop(&mut self) {
+        self.open.send_modify(|open| {
+            let address = open.peers.remove(&self.id).expect("a seat is taken").address.ip();
+            let count = open.by_address.get_mut(&address).expect("its address is counted");
+            *count -= 1;
+            if *count == 0 {
+                open.by_address.remove(&address);
+            }
+        });
+    }
+}

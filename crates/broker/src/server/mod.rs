@@ -1,0 +1,15 @@
+//! The network side: listeners, connections, and the limits on both.
+
+mod accept;
+mod admission;
+mod budget;
+mod connection;
+mod inbox;
+mod outbox;
+mod peer;
+
+pub(crate) use accept::Server;
+pub(crate) use budget::Charge;
+pub(crate) use inbox::Frame;
+pub(crate) use outbox::Reply;
+pub(crate) use peer::Peer;

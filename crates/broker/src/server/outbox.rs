@@ -1,0 +1,148 @@
+//! The writing half of a connection.
+
+use std::collections::VecDeque;
+use std::io;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+
+use bytes::{Buf, BytesMut};
+use klamm_log::Slice;
+use klamm_log::disk::DiskFile;
+use klamm_net::Socket;
+use klamm_protocol::RequestHeader;
+use klamm_protocol::wire::Message;
+use tokio::io::AsyncWrite;
+
+/// Replies up to this size are joined, so that they leave in one call.
+const JOIN_BYTES: usize = 16 << 10;
+/// How much of a file is copied at a time where the socket cannot send files.
+const COPY_BYTES: usize = 64 << 10;
+
+/// An encoded response, whose records may still be in their files.
+#[derive(Debug)]
+pub(crate) struct Reply {
+    bytes: BytesMut,
+    /// Each slice, with the place in `bytes` at which it belongs.
+    slices: Vec<(usize, Slice)>,
+}
+
+impl Reply {
+    pub(crate) fn new(header: &RequestHeader, response: &impl Message) -> Reply {
+        Reply::with_slices(header, response, Vec::new())
+    }
+
+    /// `slices` holds the bytes of each `Records::Elsewhere` in `response`, in order.
+    pub(crate) fn with_slices(
+        header: &RequestHeader,
+        response: &impl Message,
+        slices: Vec<Slice>,
+    ) -> Reply {
+        let mut bytes = BytesMut::with_capacity(256);
+        let gaps = header.encode_response(response, &mut bytes);
+        assert_eq!(gaps.len(), slices.len(), "each gap in a reply has its slice");
+        Reply { bytes, slices: gaps.into_iter().zip(slices).collect() }
+    }
+
+    /// The bytes that it holds in memory.
+    pub(super) fn len(&self) -> usize {
+        self.bytes.len()
+    }
+}
+
+enum Part {
+    Bytes(BytesMut),
+    /// The file is opened when its turn comes, so a connection holds at most one.
+    File {
+        slice: Slice,
+        file: Option<Arc<dyn DiskFile>>,
+        sent_bytes: usize,
+    },
+}
+
+/// Replies that the socket has not yet taken.
+#[derive(Default)]
+pub(super) struct Outbox {
+    parts: VecDeque<Part>,
+    unsent_bytes: usize,
+}
+
+impl Outbox {
+    pub(super) fn unsent_bytes(&self) -> usize {
+        self.unsent_bytes
+    }
+
+    pub(super) fn push(&mut self, Reply { mut bytes, slices }: Reply) {
+        self.unsent_bytes += bytes.len();
+        let mut pushed_bytes = 0;
+        for (at, slice) in slices {
+            self.push_bytes(bytes.split_to(at - pushed_bytes));
+            pushed_bytes = at;
+            self.unsent_bytes += slice.len();
+            self.parts.push_back(Part::File { slice, file: None, sent_bytes: 0 });
+        }
+        self.push_bytes(bytes);
+    }
+
+    fn push_bytes(&mut self, bytes: BytesMut) {
+        match self.parts.back_mut() {
+            _ if bytes.is_empty() => {}
+            Some(Part::Bytes(last)) if last.len() + bytes.len() <= JOIN_BYTES => {
+                last.extend_from_slice(&bytes);
+            }
+            _ => self.parts.push_back(Part::Bytes(bytes)),
+        }
+    }
+
+    /// Hands the socket some bytes, and says how many. The outbox must not be empty.
+    pub(super) fn poll_send(
+        &mut self,
+        cx: &mut Context<'_>,
+        socket: &mut Box<dyn Socket>,
+    ) -> Poll<io::Result<usize>> {
+        let is_last = self.parts.len() == 1;
+        let (sent, is_done) = match self.parts.front_mut().expect("there is something to send") {
+            Part::Bytes(bytes) => {
+                let sent = ready!(match is_last {
+                    true => Pin::new(socket).poll_write(cx, bytes),
+                    false => socket.poll_write_more(cx, bytes),
+                })?;
+                bytes.advance(sent);
+                (sent, bytes.is_empty())
+            }
+            Part::File { slice, file, sent_bytes } => {
+                let file = match file {
+                    Some(file) => file,
+                    None => file.insert(slice.open()?),
+                };
+                let position = slice.position() + *sent_bytes as u64;
+                let left = slice.len() - *sent_bytes;
+                let sent = match file.as_os_file() {
+                    Some(file) => ready!(socket.poll_send_file(cx, file, position, left)),
+                    None => Err(io::ErrorKind::Unsupported.into()),
+                };
+                if sent.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::Unsupported) {
+                    let mut copy = BytesMut::zeroed(left.min(COPY_BYTES));
+                    file.read_at(&mut copy, position)?;
+                    *sent_bytes += copy.len();
+                    if copy.len() == left {
+                        self.parts.pop_front();
+                    }
+                    self.parts.push_front(Part::Bytes(copy));
+                    return self.poll_send(cx, socket);
+                }
+                let sent = sent?;
+                *sent_bytes += sent;
+                (sent, sent == left)
+            }
+        };
+        if sent == 0 {
+            return Poll::Ready(Err(io::ErrorKind::WriteZero.into()));
+        }
+        if is_done {
+            self.parts.pop_front();
+        }
+        self.unsent_bytes -= sent;
+        Poll::Ready(Ok(sent))
+    }
+}

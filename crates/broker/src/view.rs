@@ -1,0 +1,54 @@
+//! What handlers know of the cluster and of this node's partitions, at one metadata offset.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use klamm_cluster::metadata::{Image, Topic};
+use klamm_cluster::settings::BrokerSettings;
+use klamm_protocol::record::Rules;
+use klamm_protocol::{ErrorCode, Uuid};
+
+use crate::partition::Partition;
+
+/// Never changes: each new image gives a new view, once its partitions exist.
+#[derive(Debug)]
+pub(crate) struct View {
+    pub(crate) image: Arc<Image>,
+    pub(crate) settings: Arc<BrokerSettings>,
+    pub(crate) topics: BTreeMap<Uuid, Arc<LocalTopic>>,
+}
+
+/// A topic, with those of its partitions that have a replica here.
+#[derive(Debug)]
+pub(crate) struct LocalTopic {
+    pub(crate) metadata: Arc<Topic>,
+    pub(crate) rules: Rules,
+    pub(crate) partitions: Vec<Option<Arc<Partition>>>,
+}
+
+impl View {
+    pub(crate) fn topic(&self, name: &str) -> Result<&LocalTopic, ErrorCode> {
+        let topic = self.image.topic(name).ok_or(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION)?;
+        self.topic_by_id(topic.id)
+    }
+
+    pub(crate) fn topic_by_id(&self, id: Uuid) -> Result<&LocalTopic, ErrorCode> {
+        self.topics.get(&id).map(Arc::as_ref).ok_or(ErrorCode::UNKNOWN_TOPIC_ID)
+    }
+
+    pub(crate) fn partition(&self, topic: &str, index: i32) -> Result<&Arc<Partition>, ErrorCode> {
+        self.topic(topic)?.partition(index)
+    }
+
+    pub(crate) fn partitions(&self) -> impl Iterator<Item = &Arc<Partition>> {
+        self.topics.values().flat_map(|topic| topic.partitions.iter().flatten())
+    }
+}
+
+impl LocalTopic {
+    pub(crate) fn partition(&self, index: i32) -> Result<&Arc<Partition>, ErrorCode> {
+        let known = usize::try_from(index).ok().and_then(|index| self.partitions.get(index));
+        let replica = known.ok_or(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION)?;
+        replica.as_ref().ok_or(ErrorCode::NOT_LEADER_OR_FOLLOWER)
+    }
+}
