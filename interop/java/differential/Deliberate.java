@@ -29,7 +29,8 @@ record Deliberate(String scenario, String step, String path, String klamm, Strin
               "Klamm advertises only the features that it has"),
           new Deliberate("transactions", "find a transaction's.*", ".*", ".*", NO_TRANSACTIONS),
           new Deliberate("transactions", "start a transactional.*", ".*", ".*", NO_TRANSACTIONS),
-          new Deliberate("transactions", "produce in a.*", ".*errorCode", "'(?!NONE).*", NO_TRANSACTIONS),
+          new Deliberate(
+              "transactions", "produce in a.*", ".*errorCode", "'(?!NONE).*", NO_TRANSACTIONS),
           new Deliberate(
               "transactions", "find a share.*", ".*", ".*", "Klamm has no share groups yet"),
           new Deliberate(

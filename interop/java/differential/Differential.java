@@ -69,9 +69,12 @@ public final class Differential {
       Outcome expected = ofKafka.get(run).join();
       Outcome actual = ofKlamm.get(run).join();
       mismatches.compare(expected.transcript, actual.transcript);
-      expected.transcript.stream()
-          .filter(reply -> !reply.json().path("instead").asText("closed").equals("closed"))
-          .forEach(reply -> faults.add("from Kafka, %s got %s".formatted(reply.step(), reply.json())));
+      for (Reply reply : expected.transcript) {
+        // Silence, or a reply that cannot be read, is nothing to hold Klamm to.
+        if (!reply.json().path("instead").asText("closed").equals("closed")) {
+          faults.add("on Kafka, %s got %s".formatted(reply.step(), reply.json()));
+        }
+      }
       if (expected.failure != null) {
         faults.add("on Kafka, the script stopped: " + expected.failure);
       }

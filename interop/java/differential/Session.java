@@ -24,7 +24,8 @@ import org.apache.kafka.common.protocol.ApiKeys;
 public final class Session implements AutoCloseable {
   private static final Set<ApiKeys> CHANGE_METADATA =
       Set.of(
-          CREATE_TOPICS, DELETE_TOPICS, CREATE_PARTITIONS, ALTER_CONFIGS, INCREMENTAL_ALTER_CONFIGS);
+          CREATE_TOPICS, DELETE_TOPICS, CREATE_PARTITIONS,
+          ALTER_CONFIGS, INCREMENTAL_ALTER_CONFIGS);
 
   private final Broker broker;
   private final String prefix;

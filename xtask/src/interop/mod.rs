@@ -12,7 +12,7 @@ mod tools;
 
 use std::net::SocketAddr;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 
 use crate::peers::{self, Broker, CHEAP_JVM, Jars, Kafka, Klamm, Profile, Program};
 use stage::Stage;
@@ -91,7 +91,11 @@ pub(crate) fn run(options: &Options) -> Result<()> {
     if !cases.is_empty() {
         let mut stage = Stage::new(start(options.against, &java.jars)?, java)?;
         for case in cases {
-            let outcome = (case.run)(&stage, &case.name.replace('/', "-"));
+            let outcome = if stage.broker.has_ended()? {
+                Err(anyhow!("the broker has ended"))
+            } else {
+                (case.run)(&stage, &case.name.replace('/', "-"))
+            };
             tally.report(&case.name, outcome);
         }
         tally.report("shutdown/after-clients", stage.broker.stop());

@@ -67,6 +67,10 @@ impl Broker {
         &self.process.log
     }
 
+    pub(crate) fn has_ended(&mut self) -> Result<bool> {
+        Ok(self.process.child.try_wait()?.is_some())
+    }
+
     /// Sends SIGTERM and waits for a clean end. The data stays until the broker is dropped.
     pub(crate) fn stop(&mut self) -> Result<()> {
         if let Some(status) = self.process.child.try_wait()? {

@@ -43,7 +43,8 @@ final class BrokerConfigs {
 
   private static Reply change(
       Session s, String step, String broker, int operation, String name, String value) {
-    String json = "[{name: '%s', configOperation: %d, value: %s}]".formatted(name, operation, value);
+    String json =
+        "[{name: '%s', configOperation: %d, value: %s}]".formatted(name, operation, value);
     Reply reply = Configs.alter(s, step, INCREMENTAL_ALTER_CONFIGS, Configs.BROKER, broker, json);
     Configs.describe(s, step + ": the cluster", Configs.BROKER, "", "['message.max.bytes']");
     Configs.describe(s, step + ": the broker", Configs.BROKER, "1", "['message.max.bytes']");

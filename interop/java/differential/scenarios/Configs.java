@@ -74,7 +74,8 @@ final class Configs {
   }
 
   private static Reply change(Session s, String step, int operation, String name, String value) {
-    String json = "[{name: '%s', configOperation: %d, value: %s}]".formatted(name, operation, value);
+    String json =
+        "[{name: '%s', configOperation: %d, value: %s}]".formatted(name, operation, value);
     Reply reply = alter(s, step, INCREMENTAL_ALTER_CONFIGS, TOPIC, "$t", json);
     describe(s, "after: " + step, TOPIC, "$t", SOME);
     return reply;

@@ -42,8 +42,9 @@ final class Fetch {
     s.send("no topics", FETCH, "{topics: []}");
     s.send("one partition twice", FETCH, "{topics: [%s, %s]}", whole, whole);
     s.send("good and bad together", FETCH, """
-        {topics: [{topic: '$absent', partitions: [{}]},
-                  {topic: '$t', partitions: [{partition: 1, fetchOffset: 9}, {fetchOffset: 3}]}]}""");
+        {topics: [
+          {topic: '$absent', partitions: [{}]},
+          {topic: '$t', partitions: [{partition: 1, fetchOffset: 9}, {fetchOffset: 3}]}]}""");
 
     deleteRecords(s, "move the start into a batch", "$t", 0, 1).ok();
     fetch(s, "before the start", "$t", "fetchOffset: 0");

@@ -36,13 +36,15 @@ final class Offsets {
     one(s, "backwards", "committedOffset: 2");
     one(s, "a negative offset", "committedOffset: -5");
     one(s, "the longest metadata", "committedMetadata: '" + "m".repeat(4096) + "'");
-    one(s, "metadata too long", "committedOffset: 9, committedMetadata: '" + "m".repeat(4097) + "'");
+    one(s, "metadata too long",
+        "committedOffset: 9, committedMetadata: '" + "m".repeat(4097) + "'");
     one(s, "one partition twice", "committedOffset: 3}, {committedOffset: 4");
     s.send("good and bad together", OFFSET_COMMIT, """
         {groupId: '$g', retentionTimeMs: 86400000, topics: [
           {name: '$absent', partitions: [{committedOffset: 1}]},
           {name: '$t', partitions: [
-            {partitionIndex: 2, committedOffset: 8}, {partitionIndex: 7}, {partitionIndex: -1}]}]}""");
+            {partitionIndex: 2, committedOffset: 8},
+            {partitionIndex: 7}, {partitionIndex: -1}]}]}""");
     s.send("commit nothing", OFFSET_COMMIT, "{groupId: '$nothing', topics: []}");
     describeGroup(s, "which makes no group", "$nothing");
     commit(s, "a generation in an unknown group", "groupId: '$x', generationIdOrMemberEpoch: 1", 1);

@@ -26,7 +26,8 @@ final class Steps {
 
   static void createTopic(Session s, String topic, int partitions, String... settings) {
     String json = "{topics: [{name: '%s', numPartitions: %d, replicationFactor: 1, configs: %s}]}";
-    Reply reply = s.send("create " + topic, CREATE_TOPICS, json, topic, partitions, configs(settings));
+    Reply reply =
+        s.send("create " + topic, CREATE_TOPICS, json, topic, partitions, configs(settings));
     // A wrong default shows in the scenario about creating topics, and need not in all the others.
     ((ObjectNode) reply.ok().get("topics").get(0)).remove("configs");
   }
@@ -64,8 +65,9 @@ final class Steps {
   }
 
   static Reply deleteRecords(Session s, String step, String topic, int partition, long offset) {
-    String json =
-        "{timeoutMs: 30000, topics: [{name: '%s', partitions: [{partitionIndex: %d, offset: %d}]}]}";
+    String json = """
+        {timeoutMs: 30000,
+         topics: [{name: '%s', partitions: [{partitionIndex: %d, offset: %d}]}]}""";
     return s.send(step, DELETE_RECORDS, json, topic, partition, offset);
   }
 

@@ -30,6 +30,7 @@ pub(super) fn rolled(stage: &Stage, name: &str) -> Result<()> {
         ensure!(dump.closed_segments >= 2, "{topic} rolled {} times", dump.closed_segments);
         // Batches are larger than the index interval, so each but a segment's first has an entry.
         ensure!(dump.index_entries >= 100, "{topic} has {} index entries", dump.index_entries);
+        ensure!(dump.time_index_entries >= dump.closed_segments, "{topic} lacks time entries");
     }
     Ok(())
 }
@@ -107,6 +108,7 @@ struct Dump {
     offsets: Vec<usize>,
     closed_segments: usize,
     index_entries: usize,
+    time_index_entries: usize,
 }
 
 /// Has DumpLogSegments check a partition's batches, and its closed segments' indexes.
@@ -134,15 +136,20 @@ fn verify(stage: &Stage, topic: &str, partition: usize, codec: &str) -> Result<D
         log.omits("invalid bytes")?;
         if n + 1 < segments.len() {
             found.closed_segments += 1;
-            let (index, time_index) = (copy("index")?, copy("timeindex")?);
-            for file in [&index, &time_index] {
-                dump(stage, file, &["--index-sanity-check"])?.says("passed sanity check")?;
-            }
-            found.index_entries += dump(stage, &index, &[])?.stdout.matches("position:").count();
-            dump(stage, &time_index, &[])?.says("timestamp: ")?;
+            found.index_entries += verify_index(stage, &copy("index")?)?;
+            found.time_index_entries += verify_index(stage, &copy("timeindex")?)?;
         }
     }
     Ok(found)
+}
+
+/// Checks an index against the log beside it, and counts its entries.
+fn verify_index(stage: &Stage, file: &Path) -> Result<usize> {
+    if file.metadata()?.len() == 0 {
+        return Ok(0);
+    }
+    dump(stage, file, &["--index-sanity-check"])?.says("passed sanity check")?;
+    Ok(dump(stage, file, &[])?.stdout.matches("offset: ").count())
 }
 
 /// The tool reports a mismatch on standard error, and still succeeds.
