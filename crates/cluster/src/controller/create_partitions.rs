@@ -34,6 +34,9 @@ impl Command for CreatePartitions {
 
 fn result(name: &str, outcome: Result<(), Refusal>) -> CreatePartitionsTopicResult {
     let (error_code, error_message) = code_and_message(outcome);
+    // As in Kafka, this code stands alone, and the client supplies its own words.
+    let error_message =
+        error_message.filter(|_| error_code != ErrorCode::UNKNOWN_TOPIC_OR_PARTITION);
     CreatePartitionsTopicResult { name: name.to_owned(), error_code, error_message }
 }
 
