@@ -1,0 +1,103 @@
+use std::fmt;
+use std::sync::Arc;
+
+use klamm_protocol::ErrorCode;
+
+/// An error from the application's own code, such as a serializer or an interceptor.
+pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
+
+/// Why an operation failed. Its text names the cause; [`kind`](Error::kind) is for programs.
+#[derive(Clone)]
+pub struct Error(Arc<Details>);
+
+struct Details {
+    kind: ErrorKind,
+    code: Option<ErrorCode>,
+    message: String,
+    source: Option<BoxError>,
+}
+
+/// The sort of an [`Error`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// A setting is misspelt, out of range, unsupported, or contradicts another.
+    Config,
+    /// The call makes no sense as it was made, such as a seek on a partition that is not assigned.
+    Usage,
+    /// A broker could not be reached, or its connection broke.
+    Network,
+    /// The time allowed ran out. The text says what stood in the way.
+    Timeout,
+    /// A broker refused. [`Error::code`] says why.
+    Refused,
+    /// A broker sent something that is not Kafka's protocol, or records that are damaged.
+    Protocol,
+    /// The broker is too old for this, or this build lacks the feature.
+    Unsupported,
+    /// A key or value could not be serialized or deserialized.
+    Serialization,
+    /// A partitioner, assignor, hook or offset store of the application's failed.
+    Application,
+    /// The producer or consumer has been closed.
+    Closed,
+}
+
+impl Error {
+    pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Error {
+        Error(Arc::new(Details { kind, code: None, message: message.into(), source: None }))
+    }
+
+    pub(crate) fn caused(kind: ErrorKind, message: impl Into<String>, cause: BoxError) -> Error {
+        Error(Arc::new(Details { kind, code: None, message: message.into(), source: Some(cause) }))
+    }
+
+    /// A broker's refusal of `what`, such as `creating topic "orders"`, in its own words if any.
+    pub(crate) fn refused(what: impl fmt::Display, code: ErrorCode, said: Option<&str>) -> Error {
+        let message = match said.filter(|said| !said.is_empty()) {
+            Some(said) => format!("{what} failed with {code}: {}", said.escape_debug()),
+            None => format!("{what} failed with {code}"),
+        };
+        Error(Arc::new(Details { kind: ErrorKind::Refused, code: Some(code), message, source: None }))
+    }
+
+    /// The time for `what` ran out. It keeps the code of the last failure, if that had one.
+    pub(crate) fn timeout(what: impl fmt::Display, last: Option<&Error>) -> Error {
+        let message = match last {
+            Some(last) => format!("{what} timed out: {last}"),
+            None => format!("{what} timed out"),
+        };
+        let code = last.and_then(Error::code);
+        Error(Arc::new(Details { kind: ErrorKind::Timeout, code, message, source: None }))
+    }
+
+    /// The sort of error.
+    pub fn kind(&self) -> ErrorKind {
+        self.0.kind
+    }
+
+    /// The broker's error code, if it refused. After a timeout, that of its last refusal.
+    pub fn code(&self) -> Option<ErrorCode> {
+        self.0.code
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0.message)
+    }
+}
+
+/// Readable, since this is what `main` prints when it returns an error.
+impl fmt::Debug for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:?}: {self}", self.0.kind)?;
+        self.0.source.iter().try_for_each(|source| write!(f, ": {source}"))
+    }
+}
+
+impl std::error::Error for Error {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        self.0.source.as_deref().map(|source| source as _)
+    }
+}
