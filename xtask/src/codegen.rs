@@ -47,6 +47,8 @@ const APIS: &[&str] = &[
 
 /// Messages that travel inside others or are stored, by module.
 const PAYLOADS: &[(&str, &[&str])] = &[
+    // Apart from the subscription, since each has a `TopicPartition` of its own.
+    ("consumer_assignment", &["ConsumerProtocolAssignment"]),
     ("consumer_protocol", &["ConsumerProtocolSubscription"]),
     (
         "group_records",

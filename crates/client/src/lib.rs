@@ -4,6 +4,7 @@
 
 #![warn(missing_docs)]
 
+pub mod consumer;
 mod error;
 mod topic_partition;
 

@@ -2,6 +2,7 @@
 
 //! Kafka 4.4's messages, with one module for each API.
 
+pub mod consumer_assignment;
 pub mod consumer_protocol;
 pub mod group_records;
 

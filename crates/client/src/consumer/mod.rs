@@ -1,0 +1,6 @@
+//! Reading records, alone or in a group.
+
+pub mod assignor;
+pub mod store;
+
+pub use store::Offset;
