@@ -14,8 +14,11 @@ final class Ids {
   private final Map<String, String> aliases = new HashMap<>();
   private final Map<String, Integer> counts = new HashMap<>();
 
+  /** A topic's id when last seen, or else one that no topic has. */
   Uuid topic(String name) {
-    return topics.getOrDefault(name, new Uuid(1, name.hashCode()));
+    Uuid madeUp = new Uuid(1, name.hashCode());
+    aliases.put("topicId" + madeUp, name + "?");
+    return topics.getOrDefault(name, madeUp);
   }
 
   void learn(Reply reply) {
@@ -42,8 +45,9 @@ final class Ids {
   }
 
   private void learn(String field, String kind, String id, String none) {
-    if (!id.equals(none)) {
-      aliases.computeIfAbsent(field + id, key -> kind + "#" + counts.merge(kind, 1, Integer::sum));
+    if (!id.equals(none) && !aliases.containsKey(field + id)) {
+      int count = counts.merge(kind, 1, Integer::sum);
+      aliases.put(field + id, count == 1 ? kind : kind + "#" + count);
     }
   }
 
