@@ -5,6 +5,7 @@
 #![warn(missing_docs)]
 
 pub mod consumer;
+pub mod config;
 mod error;
 mod topic_partition;
 

@@ -1,0 +1,20 @@
+//! Settings by name, and the choices that builders take.
+//!
+//! A builder's typed methods and [`Properties`] are two ways to say the same thing, and are checked
+//! together when the client, producer or consumer is built. `docs/client-settings.md` lists every
+//! setting.
+
+mod choices;
+mod client;
+mod consumer;
+mod librdkafka;
+mod producer;
+mod properties;
+mod table;
+mod values;
+
+pub use choices::{Acks, Compression, IsolationLevel, OffsetReset};
+pub(crate) use client::ClientConfig;
+pub(crate) use consumer::{AssignorChoice, ConsumerConfig};
+pub(crate) use producer::{PartitionerChoice, ProducerConfig};
+pub use properties::Properties;
