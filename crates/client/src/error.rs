@@ -58,7 +58,12 @@ impl Error {
             Some(said) => format!("{what} failed with {code}: {}", said.escape_debug()),
             None => format!("{what} failed with {code}"),
         };
-        Error(Arc::new(Details { kind: ErrorKind::Refused, code: Some(code), message, source: None }))
+        Error(Arc::new(Details {
+            kind: ErrorKind::Refused,
+            code: Some(code),
+            message,
+            source: None,
+        }))
     }
 
     /// The time for `what` ran out. It keeps the code of the last failure, if that had one.

@@ -4,11 +4,25 @@
 
 #![warn(missing_docs)]
 
-pub mod consumer;
+mod blocking;
+mod client;
+mod cluster;
 pub mod config;
+pub mod consumer;
 mod error;
+mod metrics;
+mod net;
+mod remedy;
+mod shared;
 mod topic_partition;
 
+pub use blocking::Blocking;
+pub use client::{Client, ClientBuilder};
+pub use cluster::{BrokerMetadata, Cluster, PartitionMetadata, TopicMetadata};
 pub use error::{BoxError, Error, ErrorKind};
 pub use klamm_protocol::ErrorCode;
+pub use metrics::{ClientMetrics, Summary};
 pub use topic_partition::TopicPartition;
+
+/// Stands in for "never", which an `Instant` cannot hold.
+const FOREVER: std::time::Duration = std::time::Duration::from_hours(10 * 365 * 24);

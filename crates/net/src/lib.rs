@@ -2,10 +2,12 @@
 //!
 //! Internal to Klamm: this API may change in any release.
 
+mod dial;
 mod frames;
 mod socket;
 mod tcp;
 
+pub use dial::{DialError, DialOptions, Dialer};
 pub use frames::{FrameBuffer, FrameError};
 pub use socket::{Accepted, BoxFuture, ListenOptions, Listener, Network, Socket};
 pub use tcp::Tcp;

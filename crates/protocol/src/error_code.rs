@@ -15,11 +15,13 @@ pub struct Refusal {
 }
 
 impl ErrorCode {
+    /// Whether it is any code but [`ErrorCode::NONE`].
     pub fn is_error(self) -> bool {
         self != ErrorCode::NONE
     }
 
-    /// Adds the explanation.
+    /// Adds the explanation. For the broker; no part of the client's API.
+    #[doc(hidden)]
     pub fn because(self, message: impl Into<String>) -> Refusal {
         Refusal { code: self, message: message.into() }
     }
@@ -43,7 +45,10 @@ impl fmt::Debug for ErrorCode {
 macro_rules! codes {
     ($($name:ident = $code:literal,)*) => {
         impl ErrorCode {
-            $(pub const $name: ErrorCode = ErrorCode($code);)*
+            $(
+                #[doc = concat!("Kafka's error code ", stringify!($code), ".")]
+                pub const $name: ErrorCode = ErrorCode($code);
+            )*
 
             /// Kafka's name for the code.
             pub fn name(self) -> Option<&'static str> {

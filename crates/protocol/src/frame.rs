@@ -127,8 +127,9 @@ impl RequestHeader {
         Ok(RequestHeader { key, version, correlation_id, client_id })
     }
 
-    /// Appends a whole frame that holds this header and `request`.
-    pub fn encode_request(&self, request: &impl Message, out: &mut BytesMut) {
+    /// Appends a whole frame that holds this header and `request`. Returns the places in `out` at
+    /// which the bytes of each [`Records::Elsewhere`](crate::wire::Records::Elsewhere) belong.
+    pub fn encode_request(&self, request: &impl Message, out: &mut BytesMut) -> Vec<usize> {
         Writer::frame(out, |writer| {
             (self.key as i16).write(writer);
             self.version.write(writer);
@@ -138,11 +139,10 @@ impl RequestHeader {
                 writer.varint(0);
             }
             request.encode_to(writer, self.version);
-        });
+        })
     }
 
-    /// Appends a whole frame that answers this request. Returns the places in `out` at which the
-    /// bytes of each [`Records::Elsewhere`](crate::wire::Records::Elsewhere) belong.
+    /// Appends a whole frame that answers this request. Returns its gaps, as for a request.
     pub fn encode_response(&self, response: &impl Message, out: &mut BytesMut) -> Vec<usize> {
         Writer::frame(out, |writer| {
             self.correlation_id.write(writer);

@@ -1,0 +1,123 @@
+use std::fmt::Display;
+use std::sync::Arc;
+use std::time::Duration;
+
+use klamm_protocol::ApiKey;
+
+use crate::cluster::fetch_metadata;
+use crate::config::{ClientConfig, Properties};
+use crate::remedy::retry;
+use crate::shared::{Core, Surroundings};
+use crate::{ClientMetrics, Error};
+
+/// A Kafka cluster, as this process sees it: the source of producers, consumers and admin clients.
+///
+/// A client has one I/O thread, so its futures work on any executor, and a busy application cannot
+/// starve its heartbeats. Clones share that thread. It ends when the last clone, and everything
+/// made from one, has been dropped.
+#[derive(Clone, Debug)]
+pub struct Client {
+    pub(crate) core: Arc<Core>,
+}
+
+impl Client {
+    /// Connects with default settings. `bootstrap_servers` is one `host:port`, or several with
+    /// commas between them. See [`ClientBuilder::connect`].
+    ///
+    /// # Cancel safety
+    ///
+    /// Cancelling leaves nothing behind.
+    pub async fn connect(bootstrap_servers: impl AsRef<str>) -> Result<Client, Error> {
+        Client::builder().bootstrap_servers(bootstrap_servers).connect().await
+    }
+
+    /// Starts from Java's defaults.
+    pub fn builder() -> ClientBuilder {
+        Client::with_properties(Properties::new())
+    }
+
+    /// Starts from named settings, such as those of a `.properties` file. They also apply to each
+    /// producer and consumer that the client makes.
+    pub fn with_properties(properties: impl Into<Properties>) -> ClientBuilder {
+        ClientBuilder { properties: properties.into() }
+    }
+
+    /// Its connections and requests so far.
+    pub fn metrics(&self) -> ClientMetrics {
+        self.core.network.metrics()
+    }
+}
+
+/// The settings of a new [`Client`].
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct ClientBuilder {
+    properties: Properties,
+}
+
+impl ClientBuilder {
+    /// `bootstrap.servers`: one `host:port`, or several with commas between them.
+    pub fn bootstrap_servers(mut self, servers: impl AsRef<str>) -> Self {
+        self.properties.put("bootstrap.servers", servers.as_ref());
+        self
+    }
+
+    /// `client.id`: the name that brokers show in their logs and count quotas by.
+    pub fn client_id(mut self, id: impl AsRef<str>) -> Self {
+        self.properties.put("client.id", id.as_ref());
+        self
+    }
+
+    /// `request.timeout.ms`: how long one request may wait for its response.
+    pub fn request_timeout(mut self, timeout: Duration) -> Self {
+        self.properties.put_duration("request.timeout.ms", timeout);
+        self
+    }
+
+    /// `default.api.timeout.ms`: how long a look-up, a commit or an admin call keeps trying.
+    pub fn default_api_timeout(mut self, timeout: Duration) -> Self {
+        self.properties.put_duration("default.api.timeout.ms", timeout);
+        self
+    }
+
+    /// `metadata.max.age.ms`: how soon new partitions and topics are noticed.
+    pub fn metadata_max_age(mut self, age: Duration) -> Self {
+        self.properties.put_duration("metadata.max.age.ms", age);
+        self
+    }
+
+    /// Any setting, by its name.
+    pub fn set(mut self, key: impl AsRef<str>, value: impl Display) -> Self {
+        self.properties.set(key, value);
+        self
+    }
+
+    /// Makes the client without touching the network. It connects when it first has to, and keeps
+    /// trying while the cluster is down.
+    pub fn build(self) -> Result<Client, Error> {
+        let config = ClientConfig::resolve(&self.properties)?;
+        Ok(Client { core: Arc::new(Core::new(self.properties, config, Surroundings::real()?)) })
+    }
+
+    /// Makes the client, and checks that a bootstrap server answers. Each is tried once; if none
+    /// answers, the error says how far each connection got.
+    ///
+    /// # Cancel safety
+    ///
+    /// Cancelling leaves nothing behind.
+    pub async fn connect(self) -> Result<Client, Error> {
+        let client = self.build()?;
+        let (links, metadata) =
+            (client.core.links(&client.core.config), client.core.metadata.clone());
+        let look = async move {
+            links.connect_any(Vec::new()).await?;
+            let (what, patience) =
+                ("asking for the cluster's brokers", links.config().default_api_timeout);
+            let ask = || fetch_metadata(&links, &metadata, Some(&[]));
+            metadata.seed(retry(&links, ApiKey::Metadata, what, patience, ask).await?);
+            Ok::<_, Error>(())
+        };
+        client.core.run(look).await?;
+        Ok(client)
+    }
+}

@@ -1,0 +1,126 @@
+//! The one table of what each error code calls for, and the loop that follows it.
+
+use std::fmt::Display;
+use std::time::Duration;
+
+use klamm_protocol::{ApiKey, ErrorCode};
+use tokio::time::{sleep, timeout};
+
+use crate::net::Links;
+use crate::{Error, ErrorKind};
+
+/// What a client does about an error.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Remedy {
+    /// Send the request again, after a pause.
+    Retry,
+    /// Get new metadata, for the leader or the controller, and then send it again.
+    Refresh,
+    /// Look the coordinator up again, and then send it again.
+    FindCoordinator,
+    /// The group has moved on: join it again.
+    Rejoin,
+    /// Sending the same again will not help.
+    Fatal,
+}
+
+/// What `code` calls for in a response to `key`.
+pub(crate) fn remedy(key: ApiKey, code: ErrorCode) -> Remedy {
+    use ApiKey::*;
+    use ErrorCode as Code;
+    let is_on_partitions = matches!(key, Produce | Fetch | ListOffsets | OffsetForLeaderEpoch);
+    match code {
+        // To an admin request, these mean that there is no such topic.
+        Code::UNKNOWN_TOPIC_OR_PARTITION | Code::UNKNOWN_TOPIC_ID if is_on_partitions => {
+            Remedy::Refresh
+        }
+        Code::UNKNOWN_TOPIC_OR_PARTITION if key == Metadata => Remedy::Retry,
+        Code::NOT_LEADER_OR_FOLLOWER
+        | Code::LEADER_NOT_AVAILABLE
+        | Code::REPLICA_NOT_AVAILABLE
+        | Code::FENCED_LEADER_EPOCH
+        | Code::INCONSISTENT_TOPIC_ID
+        | Code::LISTENER_NOT_FOUND
+        | Code::NETWORK_EXCEPTION
+        | Code::NOT_CONTROLLER
+        | Code::REBOOTSTRAP_REQUIRED => Remedy::Refresh,
+        Code::KAFKA_STORAGE_ERROR if is_on_partitions || key == DeleteRecords => Remedy::Refresh,
+
+        Code::COORDINATOR_NOT_AVAILABLE | Code::NOT_COORDINATOR
+            if matches!(key, FindCoordinator | InitProducerId | ListGroups) =>
+        {
+            Remedy::Retry
+        }
+        Code::COORDINATOR_NOT_AVAILABLE | Code::NOT_COORDINATOR => Remedy::FindCoordinator,
+        Code::REQUEST_TIMED_OUT if key == OffsetCommit => Remedy::FindCoordinator,
+        // The change may still happen, and a second attempt would then be refused as a duplicate.
+        Code::REQUEST_TIMED_OUT
+            if matches!(key, CreateTopics | DeleteTopics | CreatePartitions) =>
+        {
+            Remedy::Fatal
+        }
+
+        Code::REBALANCE_IN_PROGRESS
+        | Code::ILLEGAL_GENERATION
+        | Code::UNKNOWN_MEMBER_ID
+        | Code::MEMBER_ID_REQUIRED
+            if matches!(key, JoinGroup | SyncGroup | Heartbeat | OffsetCommit) =>
+        {
+            Remedy::Rejoin
+        }
+
+        // A batch may have been damaged on its way to the broker; a stored one stays damaged.
+        Code::CORRUPT_MESSAGE if key == Produce => Remedy::Retry,
+        Code::REQUEST_TIMED_OUT
+        | Code::COORDINATOR_LOAD_IN_PROGRESS
+        | Code::NOT_ENOUGH_REPLICAS
+        | Code::NOT_ENOUGH_REPLICAS_AFTER_APPEND
+        | Code::UNKNOWN_LEADER_EPOCH
+        | Code::OFFSET_NOT_AVAILABLE
+        | Code::UNSTABLE_OFFSET_COMMIT
+        | Code::THROTTLING_QUOTA_EXCEEDED
+        | Code::FETCH_SESSION_ID_NOT_FOUND
+        | Code::INVALID_FETCH_SESSION_EPOCH
+        | Code::FETCH_SESSION_TOPIC_ID_ERROR => Remedy::Retry,
+        _ => Remedy::Fatal,
+    }
+}
+
+/// What `error` calls for, whether the broker refused a `key` or never answered it.
+pub(crate) fn remedy_for(key: ApiKey, error: &Error) -> Remedy {
+    match (error.kind(), error.code()) {
+        (ErrorKind::Refused, Some(code)) => remedy(key, code),
+        (ErrorKind::Network | ErrorKind::Timeout, _) => Remedy::Refresh,
+        _ => Remedy::Fatal,
+    }
+}
+
+/// Repeats `attempt` until it succeeds, fails for good, or `patience` runs out. Each attempt must
+/// find its broker afresh. Runs on the I/O thread.
+pub(crate) async fn retry<T, F: Future<Output = Result<T, Error>>>(
+    links: &Links,
+    key: ApiKey,
+    what: impl Display,
+    patience: Duration,
+    mut attempt: impl FnMut() -> F,
+) -> Result<T, Error> {
+    let mut last = None;
+    let attempts = async {
+        let mut failures = 0u32;
+        loop {
+            match attempt().await {
+                Err(error)
+                    if !matches!(remedy_for(key, &error), Remedy::Fatal | Remedy::Rejoin) =>
+                {
+                    tracing::debug!("will try again: {error}");
+                    last = Some(error);
+                }
+                result => return result,
+            }
+            failures = failures.saturating_add(1);
+            sleep(links.retry_backoff(failures)).await;
+        }
+    };
+    let result = timeout(patience, attempts).await;
+    result.unwrap_or_else(|_| Err(Error::timeout(what, last.as_ref())))
+}
