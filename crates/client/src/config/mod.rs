@@ -10,7 +10,11 @@ mod consumer;
 mod librdkafka;
 mod producer;
 mod properties;
+#[cfg(test)]
+mod reference;
 mod table;
+#[cfg(test)]
+mod tests;
 mod values;
 
 pub use choices::{Acks, Compression, IsolationLevel, OffsetReset};

@@ -175,6 +175,8 @@ fn unknown(key: &str, origin: Origin, role: Role) -> Result<(), Error> {
         )));
     }
     let java = table::all().filter(|setting| !setting.is_family()).map(|setting| setting.name);
+    // An application's own `partitions` is near this name, which Java does not have.
+    let java = java.filter(|&name| preset || name != "partitioner");
     let known = java.chain(librdkafka::names().filter(|_| preset));
     let theirs = librdkafka::names().any(|name| name == key);
     if let Some(near) = klamm_properties::suggest(key, known).filter(|_| !theirs) {
