@@ -167,11 +167,33 @@ impl<'a> Headers<'a> {
         buffer.clear();
         let mut count = 0;
         for (name, value) in headers {
-            varint::write_bytes(Some(name), buffer);
-            varint::write_bytes(value, buffer);
+            Headers::append(name, value, buffer);
             count += 1;
         }
         Headers { rest: buffer, count }
+    }
+
+    /// Adds one header to those that `encoded` holds.
+    pub fn append(name: &[u8], value: Option<&[u8]>, encoded: &mut Vec<u8>) {
+        encoded.reserve(varint::size_of_bytes(Some(name)) + varint::size_of_bytes(value));
+        varint::write_bytes(Some(name), encoded);
+        varint::write_bytes(value, encoded);
+    }
+
+    /// Takes what [`as_bytes`](Headers::as_bytes) gave, or [`append`](Headers::append) wrote.
+    #[inline]
+    pub fn from_encoded(encoded: &'a [u8]) -> Headers<'a> {
+        let uncounted = Headers { rest: encoded, count: 0 };
+        Headers {
+            count: if encoded.is_empty() { 0 } else { uncounted.iter().count() },
+            ..uncounted
+        }
+    }
+
+    /// The encoded headers, without their number.
+    #[inline]
+    pub fn as_bytes(&self) -> &'a [u8] {
+        self.rest
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&'a [u8], Option<&'a [u8]>)> + use<'a> {
@@ -180,6 +202,7 @@ impl<'a> Headers<'a> {
     }
 
     /// Their number and their encoded bytes.
+    #[inline]
     pub(super) fn parts(&self) -> (usize, &'a [u8]) {
         (self.count, self.rest)
     }
