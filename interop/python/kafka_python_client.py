@@ -52,8 +52,11 @@ def consume(address: str, topic: str, member: lines.Membership, go_on: Callable[
         heartbeat_interval_ms=300,
     )
     consumer.subscribe([topic], listener=Announcer())
+    # If it joins before it has metadata it must join again, and it never finishes a join of that
+    # kind that outlasts a poll. This call fetches the metadata first.
+    consumer.topics()
     while go_on():
-        for records in consumer.poll(timeout_ms=100).values():
+        for records in consumer.poll(timeout_ms=500).values():
             for r in records:
                 lines.print_record((r.partition, r.offset, r.timestamp), r.key, r.value, r.headers)
     consumer.close()
