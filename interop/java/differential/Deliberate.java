@@ -13,6 +13,11 @@ import java.util.List;
 record Deliberate(String scenario, String step, String path, String klamm, String reason) {
   private static final String NO_TRANSACTIONS = "Klamm has no transactions yet";
 
+  private static final String MIN_IN_SYNC =
+      ".*configs\\[min\\.insync\\.replicas]\\.(configSource|synonyms.*)";
+  private static final String NO_CLUSTER_DEFAULT =
+      "Kafka's eligible leader replicas give min.insync.replicas a cluster-wide default";
+
   static final List<Deliberate> ALL =
       List.of(
           new Deliberate(
@@ -39,6 +44,28 @@ record Deliberate(String scenario, String step, String path, String klamm, Strin
               ".*\\.(errorCode|baseOffset|logStartOffset)",
               "'OUT_OF_ORDER_SEQUENCE_NUMBER'|-1",
               "Kafka accepts it, and so loses a first batch that it refused a moment before"),
+          new Deliberate(
+              "metadata",
+              "an unknown topic is created",
+              "topics\\[auto]\\.(errorCode|topicId|partitions.*)",
+              ".*",
+              "Klamm gives at once the reply that Kafka gives when asked again"),
+          new Deliberate(
+              "incremental-configs",
+              "an unknown operation",
+              ".*errorCode",
+              "'INVALID_REQUEST'",
+              "Kafka's controller throws, and reports that as its own fault"),
+          new Deliberate("create-topics", ".*", MIN_IN_SYNC, "5", NO_CLUSTER_DEFAULT),
+          new Deliberate("describe-configs", ".*", MIN_IN_SYNC, "5|absent", NO_CLUSTER_DEFAULT),
+          new Deliberate("config-values", ".*", MIN_IN_SYNC, "5|absent", NO_CLUSTER_DEFAULT),
+          new Deliberate("broker-configs", ".*", MIN_IN_SYNC, "5|absent", NO_CLUSTER_DEFAULT),
+          new Deliberate(
+              "broker-configs",
+              "all of a broker's settings",
+              ".*configs\\[(listener\\..*|num\\..*threads.*)]\\.readOnly",
+              "true",
+              "listeners and thread counts are fixed at the start"),
           new Deliberate(
               "broker-configs",
               "all of a broker's settings",

@@ -27,6 +27,11 @@ const EARLIEST_LOCAL: i64 = -4;
 const LATEST_TIERED: i64 = -5;
 const EARLIEST_PENDING_UPLOAD: i64 = -6;
 
+/// A leader epoch in a request. Only -1 is none: any other negative one is merely too old.
+fn named_epoch(wire: i32) -> Option<LeaderEpoch> {
+    (wire != -1).then_some(LeaderEpoch(wire))
+}
+
 pub(super) async fn list_offsets(call: Call, request: ListOffsetsRequest) -> ListOffsetsResponse {
     let view = call.node.view();
     let mut times_asked = BTreeMap::<_, usize>::new();
@@ -39,9 +44,10 @@ pub(super) async fn list_offsets(call: Call, request: ListOffsetsRequest) -> Lis
     for topic in &request.topics {
         let mut partitions = Vec::with_capacity(topic.partitions.len());
         for asked in &topic.partitions {
-            let answer = match times_asked[&(&topic.name, asked.partition_index)] {
-                1 => list_offset(&view, &topic.name, asked, call.version()).await,
-                _ => Err(ErrorCode::INVALID_REQUEST),
+            let answer = match times_asked.remove(&(&topic.name, asked.partition_index)) {
+                None => continue,
+                Some(1) => list_offset(&view, &topic.name, asked, call.version()).await,
+                Some(_) => Err(ErrorCode::INVALID_REQUEST),
             };
             let refused =
                 |error_code| ListOffsetsPartitionResponse { error_code, ..Default::default() };
@@ -73,7 +79,7 @@ async fn list_offset(
         return Err(ErrorCode::UNSUPPORTED_VERSION);
     }
     let partition = view.partition(topic, asked.partition_index)?;
-    let leading = partition.leading(LeaderEpoch::from_wire(asked.current_leader_epoch))?;
+    let leading = partition.leading(named_epoch(asked.current_leader_epoch))?;
     let below = leading.high_watermark;
     let at = |offset: Offset, epoch| ListOffsetsPartitionResponse {
         offset: offset.0,
@@ -105,9 +111,9 @@ pub(super) async fn offset_for_leader_epoch(
     let view = call.node.view();
     let end_of_epoch = |topic: &str, asked: &OffsetForLeaderPartition| {
         let partition = view.partition(topic, asked.partition)?;
-        partition.leading(LeaderEpoch::from_wire(asked.current_leader_epoch))?;
+        partition.leading(named_epoch(asked.current_leader_epoch))?;
         let reader = partition.reader()?;
-        Ok(LeaderEpoch::from_wire(asked.leader_epoch).and_then(|epoch| reader.end_of_epoch(epoch)))
+        Ok(named_epoch(asked.leader_epoch).and_then(|epoch| reader.end_of_epoch(epoch)))
     };
     let topics = request.topics.into_iter().map(|topic| {
         let partitions = topic.partitions.iter().map(|asked| {

@@ -7,7 +7,7 @@ use klamm_protocol::messages::produce::{
     BatchIndexAndErrorMessage, PartitionProduceData, PartitionProduceResponse, TopicProduceResponse,
 };
 use klamm_protocol::messages::{ProduceRequest, ProduceResponse};
-use klamm_protocol::record::{BatchError, BatchHeader, Compression, Invalid, Rules, ValidBatch};
+use klamm_protocol::record::{Batch, BatchError, Compression, Invalid, Rules, ValidBatch};
 use klamm_protocol::{ErrorCode, Refusal, Timestamp};
 use tokio::time::{Instant, timeout_at};
 
@@ -36,7 +36,8 @@ pub(super) async fn produce(
     let view = call.node.view();
     let mut response = ProduceResponse::default();
     let mut waiting = Vec::new();
-    for data in request.topic_data {
+    let has_transaction = request.transactional_id.is_some();
+    for data in request.topic_data.into_iter().filter(|data| !data.partition_data.is_empty()) {
         let topic = match call.version() {
             FIRST_WITH_TOPIC_IDS.. => view.topic_by_id(data.topic_id),
             _ => view.topic(&data.name),
@@ -44,7 +45,7 @@ pub(super) async fn produce(
         let mut partition_responses = Vec::with_capacity(data.partition_data.len());
         for data in data.partition_data {
             let index = data.index;
-            let answer = match append(&call, topic, data, request.acks).await {
+            let answer = match append(&call, topic, data, request.acks, has_transaction).await {
                 Err(refused) => *refused,
                 Ok((partition, written)) => {
                     if partition.is_acknowledged(&written) != Ok(true) {
@@ -91,11 +92,13 @@ async fn append<'a>(
     topic: Result<&'a LocalTopic, ErrorCode>,
     data: PartitionProduceData,
     acks: i16,
+    has_transaction: bool,
 ) -> Result<(&'a Arc<Partition>, Written), Refused> {
     let topic = topic.map_err(|code| refused(call, code))?;
     let partition = topic.partition(data.index).map_err(|code| refused(call, code))?;
     let bytes = data.records.unwrap_or_default().into_bytes();
-    let codec = check_request(call, &bytes).map_err(|code| refused(call, code))?;
+    let is_packed = check_request(call, &bytes, has_transaction)
+        .map_err(|refusal| explained(call, None, refusal))?;
     let acks = match acks {
         0 | 1 => Acks::Leader,
         -1 => Acks::AllInSync,
@@ -105,7 +108,7 @@ async fn append<'a>(
         let refusal = ErrorCode::INVALID_TOPIC_EXCEPTION.because("Only brokers write this topic.");
         return Err(explained(call, None, refusal));
     }
-    let batch = match validate(call, bytes, codec, topic.rules).await {
+    let batch = match validate(call, bytes, is_packed, topic.rules).await {
         Ok(batch) => batch,
         Err(invalid) => return Err(refuse_invalid(call, partition, &invalid)),
     };
@@ -115,26 +118,34 @@ async fn append<'a>(
     }
 }
 
-/// The checks that depend on the request's version or on this broker. Gives the batch's codec.
-fn check_request(call: &Call, bytes: &[u8]) -> Result<Compression, ErrorCode> {
-    let header = BatchHeader::parse(bytes).map_err(|error| Invalid::from(error).code())?;
-    match header.attributes.compression() {
-        _ if header.attributes.is_transactional() => Err(ErrorCode::INVALID_TXN_STATE),
-        Ok(Compression::Zstd) if call.version() < FIRST_WITH_ZSTD => {
-            Err(ErrorCode::UNSUPPORTED_COMPRESSION_TYPE)
-        }
-        codec => codec.map_err(|error| Invalid::from(error).code()),
+/// The checks that depend on the request or on this broker. Returns whether the batch is packed.
+fn check_request(call: &Call, bytes: &[u8], has_transaction: bool) -> Result<bool, Refusal> {
+    let refusal = |why: Invalid| why.code().because(why.to_string());
+    let attributes = Batch::only(bytes).map_err(refusal)?.header.attributes;
+    if attributes.is_transactional() {
+        let code = match has_transaction {
+            true => ErrorCode::INVALID_TXN_STATE,
+            false => ErrorCode::TRANSACTIONAL_ID_AUTHORIZATION_FAILED,
+        };
+        return Err(code.because("This broker does not support transactions."));
     }
+    if call.version() < FIRST_WITH_ZSTD
+        && attributes.compression().map_err(|why| refusal(why.into()))? == Compression::Zstd
+    {
+        let code = ErrorCode::UNSUPPORTED_COMPRESSION_TYPE;
+        return Err(code.because("This version of Produce cannot carry zstd."));
+    }
+    Ok(attributes.compression() != Ok(Compression::None))
 }
 
 async fn validate(
     call: &Call,
     bytes: Bytes,
-    codec: Compression,
+    is_packed: bool,
     rules: Rules,
 ) -> Result<ValidBatch, Invalid> {
     let now = call.node.host.clock.now();
-    let is_plain = codec == Compression::None && rules.compression.is_none_or(|to| to == codec);
+    let is_plain = !is_packed && rules.compression.is_none_or(|to| to == Compression::None);
     if is_plain || bytes.len() <= INLINE_CODEC_BYTES {
         let max_decompressed_bytes = rules.max_decompressed_bytes.min(INLINE_CODEC_BYTES);
         match ValidBatch::check(&bytes, &Rules { max_decompressed_bytes, ..rules }, now) {

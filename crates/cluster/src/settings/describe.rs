@@ -49,13 +49,15 @@ pub fn describe_topic(
     let values = topic_values(&layers.topic_defaults(), topic_overrides);
     let keys = table::topic_keys().filter(|key| options.wants(key));
     keys.filter_map(|key| {
-        let own = topic_overrides.get(key.name).map(|text| synonym(key, text, Source::Topic));
+        let value = values.0.get(key.name).map(ToString::to_string);
+        let own = topic_overrides.get(key.name);
+        let own = own.map(|text| synonym(key, value.as_ref().unwrap_or(text), Source::Topic));
         if key.hidden && own.is_none() {
             return None;
         }
         let inherited = key.broker_names.first().map(|name| broker_synonyms(layers, name));
         let synonyms = own.into_iter().chain(inherited.into_iter().flatten()).collect();
-        Some(options.entry(key, values.0.get(key.name).map(ToString::to_string), synonyms))
+        Some(options.entry(key, value, synonyms))
     })
     .collect()
 }

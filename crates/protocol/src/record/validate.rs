@@ -67,8 +67,6 @@ pub enum RecordFault {
     NoKey,
     #[error("its timestamp, {0}, is further from the broker's clock than the topic allows")]
     Timestamp(Timestamp),
-    #[error("only the broker may set LogAppendTime")]
-    AppendTime,
 }
 
 impl Invalid {
@@ -82,6 +80,9 @@ impl Invalid {
             Invalid::Malformed(
                 BatchError::Crc { .. } | BatchError::Length(_) | BatchError::Magic(_),
             ) => ErrorCode::CORRUPT_MESSAGE,
+            Invalid::Malformed(
+                BatchError::UnknownCompression(_) | BatchError::Decompression { .. },
+            ) => ErrorCode::UNKNOWN_SERVER_ERROR,
             Invalid::Records(faults) if faults.iter().any(|(_, f)| *f != RecordFault::NoKey) => {
                 ErrorCode::INVALID_TIMESTAMP
             }
@@ -106,11 +107,14 @@ impl ValidBatch {
     ///
     /// The records are copied only if their codec or their offsets have to change.
     pub fn check(bytes: &Bytes, rules: &Rules, now: Timestamp) -> Result<ValidBatch, Invalid> {
-        let batch = only_batch(bytes)?;
+        let mut batch = Batch::only(bytes)?;
         check_header(&batch, rules)?;
+        // Whatever the producer claims, the timestamps in its records are its own.
+        batch.header.attributes =
+            batch.header.attributes.with_timestamp_type(TimestampType::CreateTime);
         let mut scratch = Vec::new();
         let records = batch.records(&mut scratch, rules.max_decompressed_bytes)?;
-        let found = check_records(&batch.header, records.clone(), rules, now)?;
+        let found = check_records(records.clone(), rules, now)?;
 
         let mut header = batch.header;
         header.attributes = header.attributes.with_timestamp_type(rules.timestamp_type);
@@ -152,12 +156,15 @@ impl ValidBatch {
     }
 }
 
-fn only_batch(bytes: &[u8]) -> Result<Batch<'_>, Invalid> {
-    let mut batches = Batches(bytes);
-    let batch = batches.next().ok_or(Invalid::Shape("the request holds no whole batch"))??;
-    match batches.next().transpose()? {
-        Some(_) => Err(Invalid::Shape("a request may hold only one batch for a partition")),
-        None => Ok(batch),
+impl<'a> Batch<'a> {
+    /// The one batch that a produce request may hold for a partition.
+    pub fn only(bytes: &'a [u8]) -> Result<Batch<'a>, Invalid> {
+        let mut batches = Batches(bytes);
+        let batch = batches.next().ok_or(Invalid::Shape("the request holds no whole batch"))??;
+        match batches.next().transpose()? {
+            Some(_) => Err(Invalid::Shape("a request may hold only one batch for a partition")),
+            None => Ok(batch),
+        }
     }
 }
 
@@ -194,15 +201,9 @@ struct Found {
     offsets_count_up: bool,
 }
 
-fn check_records(
-    header: &BatchHeader,
-    records: RecordIter<'_>,
-    rules: &Rules,
-    now: Timestamp,
-) -> Result<Found, Invalid> {
+fn check_records(records: RecordIter<'_>, rules: &Rules, now: Timestamp) -> Result<Found, Invalid> {
     const NO_TIMESTAMP: Timestamp = Timestamp(-1);
     let keeps_timestamps = rules.timestamp_type == TimestampType::CreateTime;
-    let claims_append_time = header.attributes.timestamp_type() == TimestampType::LogAppendTime;
     let before_ms = i64::try_from(rules.timestamp_before_max.as_millis()).unwrap_or(i64::MAX);
     let allowed = Timestamp(now.0.saturating_sub(before_ms))..=now + rules.timestamp_after_max;
 
@@ -214,8 +215,6 @@ fn check_records(
         found.offsets_count_up &= offset.0 == i64::from(index);
         let fault = if rules.needs_keys && key.is_none() {
             RecordFault::NoKey
-        } else if claims_append_time {
-            RecordFault::AppendTime
         } else if keeps_timestamps && timestamp != NO_TIMESTAMP && !allowed.contains(&timestamp) {
             RecordFault::Timestamp(timestamp)
         } else {

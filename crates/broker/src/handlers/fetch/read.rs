@@ -7,7 +7,6 @@ use klamm_protocol::messages::FetchRequest;
 use klamm_protocol::messages::fetch::{
     EpochEndOffset, FetchPartition, LeaderIdAndEpoch, PartitionData,
 };
-use klamm_protocol::record::Compression;
 use klamm_protocol::wire::Records;
 use klamm_protocol::{ErrorCode, LeaderEpoch, NodeId, Offset, PartitionIndex};
 use tokio::sync::Notify;
@@ -16,7 +15,6 @@ use super::{Call, TopicRef, Wanted};
 use crate::partition::Partition;
 use crate::view::LocalTopic;
 
-const FIRST_WITH_ZSTD: i16 = 10;
 const FIRST_WITH_LEADER_HINT: i16 = 16;
 const READ_COMMITTED: i8 = 1;
 /// Keeps a reply's length within the 31 bits of its frame, whatever `fetch.max.bytes` says.
@@ -28,6 +26,16 @@ pub(super) struct Found {
     pub(super) topic: TopicRef,
     pub(super) data: PartitionData,
     pub(super) slice: Option<Slice>,
+}
+
+impl Found {
+    /// Kafka answers for partitions that do not exist last.
+    fn is_unknown(&self) -> bool {
+        matches!(
+            self.data.error_code,
+            ErrorCode::UNKNOWN_TOPIC_OR_PARTITION | ErrorCode::UNKNOWN_TOPIC_ID
+        )
+    }
 }
 
 pub(super) struct Round {
@@ -62,7 +70,7 @@ impl Round {
                 records: Some(Records::default()),
                 ..Default::default()
             };
-            let slice = match round.read_one(call, request, topic, asked, &mut data).await {
+            let slice = match round.read_one(request, topic, asked, &mut data).await {
                 Ok(slice) => slice,
                 Err(code) => {
                     round.is_urgent = true;
@@ -73,19 +81,18 @@ impl Round {
             round.found.push(Found { topic: named.clone(), data, slice });
             tokio::task::coop::consume_budget().await;
         }
+        round.found.sort_by_key(Found::is_unknown);
         round
     }
 
     async fn read_one(
         &mut self,
-        call: &Call,
         request: &FetchRequest,
         topic: Result<&LocalTopic, ErrorCode>,
         asked: &FetchPartition,
         data: &mut PartitionData,
     ) -> Result<Option<Slice>, ErrorCode> {
-        let topic = topic?;
-        let partition = topic.partition(asked.partition)?;
+        let partition = topic?.partition(asked.partition)?;
         let believed = LeaderEpoch::from_wire(asked.current_leader_epoch);
         let leading = partition.leading(believed)?;
         if request.replica_id.max(request.replica_state.replica_id) >= 0 {
@@ -94,9 +101,6 @@ impl Round {
                 Some(_) => ErrorCode::UNKNOWN_LEADER_EPOCH,
                 None => ErrorCode::NOT_LEADER_OR_FOLLOWER,
             });
-        }
-        if call.version() < FIRST_WITH_ZSTD && topic.rules.compression == Some(Compression::Zstd) {
-            return Err(ErrorCode::UNSUPPORTED_COMPRESSION_TYPE);
         }
 
         let offset = Offset(asked.fetch_offset);

@@ -49,6 +49,8 @@ struct Cached {
     asked: FetchPartition,
     /// The high watermark and log start that the client last heard.
     told: Option<(i64, i64)>,
+    /// If its topic is deleted, Kafka then says so as it would for a name.
+    was_found: bool,
 }
 
 /// One fetch's part in a session.
@@ -106,9 +108,13 @@ impl FetchSessions {
         let mut cache = self.0.lock();
         let Some(session) = cache.sessions.get_mut(&turn.session_id) else { return NO_SESSION };
         let mut served = Vec::new();
-        found.retain(|Found { topic, data, slice }| {
+        found.retain_mut(|Found { topic, data, slice }| {
             let key = (topic.clone(), data.partition_index);
             let Some((at, _, cached)) = session.partitions.get_full_mut(&key) else { return true };
+            cached.was_found |= !data.error_code.is_error();
+            if cached.was_found && data.error_code == ErrorCode::UNKNOWN_TOPIC_ID {
+                data.error_code = ErrorCode::UNKNOWN_TOPIC_OR_PARTITION;
+            }
             let is_plain =
                 !data.error_code.is_error() && data.diverging_epoch == EpochEndOffset::default();
             let now = is_plain.then_some((data.high_watermark, data.log_start_offset));
@@ -117,7 +123,7 @@ impl FetchSessions {
             !turn.is_incremental || has_news || slice.is_some()
         });
         // Those that had records go last, so that a byte limit starves none of the others.
-        if !served.is_empty() && served.len() < session.partitions.len() {
+        if turn.is_incremental && !served.is_empty() && served.len() < session.partitions.len() {
             let mut at = 0..;
             let is_served =
                 |_: &_, _: &mut _| served.binary_search(&at.next().unwrap_or(0)).is_ok();
