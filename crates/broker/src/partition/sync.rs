@@ -27,7 +27,8 @@ pub(super) struct Progress {
     /// Something has changed since the last checkpoint began.
     is_dirty: bool,
     has_task: bool,
-    has_timer: bool,
+    /// The `flush.ms` of the timer that runs. A shorter one does not wait for it.
+    timer: Option<Duration>,
 }
 
 impl State {
@@ -77,9 +78,9 @@ impl Partition {
         }
         if let Some(interval) = state.settings.flush_interval
             && state.sync.end > state.sync.synced
-            && !state.sync.has_timer
+            && state.sync.timer.is_none_or(|running| interval < running)
         {
-            state.sync.has_timer = true;
+            state.sync.timer = Some(interval);
             self.directory.tasks.spawn(self.clone().sync_after(interval));
         }
     }
@@ -102,7 +103,7 @@ impl Partition {
 
     async fn sync_after(self: Arc<Self>, interval: Duration) {
         sleep(interval).await;
-        self.state.lock().sync.has_timer = false;
+        self.state.lock().sync.timer = None;
         while !self.sync(SyncKind::Data).await && self.in_service().is_ok() {
             sleep(RETRY).await;
         }
