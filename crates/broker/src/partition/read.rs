@@ -1,9 +1,10 @@
 //! Reading a partition. Nothing here waits for the log's writer.
 
-use klamm_log::{LogReader, ReadError, ReadRequest, Slice, Wait};
+use klamm_log::{LogError, LogReader, ReadError, ReadRequest, Slice, Wait};
 use klamm_protocol::{ErrorCode, LeaderEpoch, Offset};
 
 use super::Partition;
+use crate::throttle::LogThrottle;
 
 /// A partition that this node leads, at one moment.
 #[derive(Clone, Copy, Debug)]
@@ -65,6 +66,12 @@ impl Partition {
             ReadError::OutOfRange => ErrorCode::OFFSET_OUT_OF_RANGE,
             _ if self.is_deleted() => ErrorCode::UNKNOWN_TOPIC_OR_PARTITION,
             ReadError::WouldBlock => ErrorCode::KAFKA_STORAGE_ERROR,
+            // The log has not changed and the disk works, so all the other records are still served.
+            ReadError::Storage(error @ LogError::Damaged { .. }) => {
+                static DAMAGE: LogThrottle = LogThrottle::new();
+                DAMAGE.warn(format_args!("{error}"));
+                ErrorCode::CORRUPT_MESSAGE
+            }
             ReadError::Storage(error) => self.directory.report(&error).code,
         }
     }
