@@ -82,7 +82,7 @@ impl FrameBuffer {
     }
 
     /// Reads at most `max_bytes`, which must not be 0. Gives 0 at the end of the stream.
-    /// Call it only after [`take_frame`](Self::take_frame) has given `None`.
+    /// Unless the buffer is small, call it only once [`take_frame`](Self::take_frame) gives `None`.
     pub fn poll_fill(
         &mut self,
         cx: &mut Context<'_>,

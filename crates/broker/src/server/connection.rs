@@ -28,6 +28,8 @@ const MAX_WAITING_REPLIES: usize = 64;
 /// The work after which a connection lets others run: bytes moved, and a cost for each request.
 const TURN_BYTES: usize = 2 << 20;
 const REQUEST_COST_BYTES: usize = 8 << 10;
+/// How much is read past a request that waits, in order to notice that the peer has gone.
+const READ_AHEAD_BYTES: usize = 4 << 10;
 /// Stands in for "never", which a timer cannot hold.
 const FOREVER: Duration = Duration::from_secs(365 * 24 * 3600);
 
@@ -130,9 +132,8 @@ impl Connection {
                 self.last_active = Instant::now();
                 return Poll::Ready(false);
             }
-            // While busy, one read ahead is enough to notice that the peer has gone.
-            if wants_request || self.inbox.is_empty() {
-                self.receive(cx);
+            if wants_request || (self.current.is_some() && self.inbox.len() < READ_AHEAD_BYTES) {
+                self.receive(cx, wants_request);
             }
             if self.turn_bytes > before {
                 continue;
@@ -225,11 +226,11 @@ impl Connection {
         let _ = Pin::new(&mut self.socket).poll_shutdown(&mut cx);
     }
 
-    fn receive(&mut self, cx: &mut Context<'_>) {
+    fn receive(&mut self, cx: &mut Context<'_>, wants_request: bool) {
         if self.fault.is_some() || self.peer.is_ending() {
             return;
         }
-        match self.inbox.poll_fill(cx, &mut self.socket) {
+        match self.inbox.poll_fill(cx, &mut self.socket, wants_request) {
             Poll::Pending => {}
             Poll::Ready(Ok(read @ 1..)) => self.turn_bytes += read,
             Poll::Ready(Ok(0) | Err(_)) => {
@@ -251,7 +252,7 @@ impl Connection {
         }
         let idle = self.timeouts.idle.unwrap_or(FOREVER).min(FOREVER);
         let (mut deadline, mut why) = (self.last_active + idle, Closed::Idle);
-        if wants_request && !self.inbox.is_empty() {
+        if wants_request && self.inbox.len() > 0 {
             let stalled = *self.frame_started.get_or_insert(now) + self.timeouts.frame;
             if stalled < deadline {
                 (deadline, why) = (stalled, Closed::Stalled);

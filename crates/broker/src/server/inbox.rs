@@ -31,8 +31,8 @@ impl Inbox {
         Inbox { buffer, charge: Charge::new(budget), released: None }
     }
 
-    pub(super) fn is_empty(&self) -> bool {
-        self.buffer.is_empty()
+    pub(super) fn len(&self) -> usize {
+        self.buffer.len()
     }
 
     pub(super) fn take_frame(&mut self) -> Result<Option<Frame>, FrameError> {
@@ -41,19 +41,24 @@ impl Inbox {
         Ok(content.map(|content| Frame { content, charge: self.charge.split_frame(left_bytes) }))
     }
 
-    /// Reads what the budget allows. The inbox must hold no whole frame. Gives 0 at the end.
+    /// Reads what the budget allows, and gives 0 at the end. Only a frame that `is_awaited`, which
+    /// must not be whole yet, has a claim on the reserve or the overdraft.
     pub(super) fn poll_fill(
         &mut self,
         cx: &mut Context<'_>,
         socket: &mut Box<dyn Socket>,
+        is_awaited: bool,
     ) -> Poll<io::Result<usize>> {
         let allowance = loop {
             if let Some(released) = &mut self.released {
                 ready!(released.as_mut().poll(cx));
                 self.released = None;
             }
-            let frame_size = self.buffer.frame_size().ok().flatten();
-            match self.charge.allowance(frame_size, self.buffer.missing_bytes()) {
+            let (frame_size, missing_bytes) = match is_awaited {
+                true => (self.buffer.frame_size().ok().flatten(), self.buffer.missing_bytes()),
+                false => (None, 1),
+            };
+            match self.charge.allowance(frame_size, missing_bytes) {
                 Ok(bytes) => break bytes,
                 Err(released) => self.released = Some(Box::pin(released)),
             }
