@@ -3,8 +3,9 @@
 //! Timers and intervals use `tokio::time`, which a simulation also controls.
 
 use std::fmt::Debug;
+use std::pin::pin;
 use std::sync::Arc;
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use klamm_log::disk::Disk;
 use klamm_protocol::{Timestamp, Uuid};
@@ -12,7 +13,8 @@ use parking_lot::Mutex;
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use tokio::runtime::Handle;
-use tokio::sync::{Semaphore, oneshot};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, oneshot};
+use tokio::time::{Instant, timeout_at};
 
 /// The wall clock. It may jump, so it stamps records and never times a wait.
 pub trait Clock: Debug + Send + Sync + 'static {
@@ -96,11 +98,13 @@ impl Spawner for ThreadPool {
 pub(crate) struct Lane {
     host: Host,
     threads: Arc<Semaphore>,
+    last_start: Mutex<Instant>,
 }
 
 impl Lane {
     pub(crate) fn new(host: &Host, threads: usize) -> Lane {
-        Lane { host: host.clone(), threads: Arc::new(Semaphore::new(threads)) }
+        let threads = Arc::new(Semaphore::new(threads));
+        Lane { host: host.clone(), threads, last_start: Mutex::new(Instant::now()) }
     }
 
     /// Cancelling the wait stops the work only if it has not started.
@@ -108,7 +112,37 @@ impl Lane {
         &self,
         work: impl FnOnce() -> T + Send + 'static,
     ) -> T {
+        self.run_on(self.thread().await, work).await
+    }
+
+    /// As [`run`](Self::run), but leaves `work` undone once nothing has started for `patience`.
+    pub(crate) async fn run_unless_stuck<T: Send + 'static>(
+        &self,
+        patience: Duration,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> Option<T> {
+        let mut thread = pin!(self.thread());
+        loop {
+            let last_start = *self.last_start.lock();
+            match timeout_at(last_start + patience, &mut thread).await {
+                Ok(thread) => return Some(self.run_on(thread, work).await),
+                Err(_) if last_start == *self.last_start.lock() => return None,
+                Err(_) => {}
+            }
+        }
+    }
+
+    async fn thread(&self) -> OwnedSemaphorePermit {
         let thread = self.threads.clone().acquire_owned().await.expect("a lane is never closed");
+        *self.last_start.lock() = Instant::now();
+        thread
+    }
+
+    async fn run_on<T: Send + 'static>(
+        &self,
+        thread: OwnedSemaphorePermit,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> T {
         self.host
             .blocking(move || {
                 let _thread = thread;

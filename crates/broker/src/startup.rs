@@ -54,9 +54,12 @@ pub(crate) async fn assemble(
     let storage = Storage::new(host.disk.clone(), max_open_files, MAX_MAPPINGS);
     // However many disks hang, one network thread is left.
     let inline_writes = (network_threads(&settings) - 1) / logs.len();
+    // And about half of the request memory.
+    let queue_bytes = settings.queued_max_request_bytes / 2 / logs.len();
     let directories = logs.into_iter().map(|data| {
         let (storage, host, tasks) = (storage.clone(), host.clone(), tasks.clone());
-        Arc::new(Directory::new(data, storage, host, tasks, settings.num_io_threads, inline_writes))
+        let threads = settings.num_io_threads;
+        Arc::new(Directory::new(data, storage, host, tasks, threads, inline_writes, queue_bytes))
     });
     Ok(Node {
         id: settings.node_id,

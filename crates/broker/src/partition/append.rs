@@ -39,9 +39,9 @@ impl Partition {
         if let Some(result) = inline {
             return result;
         }
-        let this = self.clone();
+        let (this, bytes) = (self.clone(), batch.header().size_bytes);
         let queued = move || this.append_to(&mut *this.lock_log().map_err(refusal)?, &batch, acks);
-        self.directory.writes.run(queued).await
+        self.directory.queue(bytes, queued).await
     }
 
     fn append_to(

@@ -11,7 +11,7 @@ use std::time::Duration;
 use klamm_log::directory::DataDir;
 use klamm_log::{LogError, Storage};
 use klamm_protocol::{ErrorCode, Refusal};
-use tokio::sync::watch;
+use tokio::sync::{Semaphore, watch};
 use tokio::time::Instant;
 
 use super::folders::Folders;
@@ -21,6 +21,8 @@ use crate::throttle::LogThrottle;
 
 /// After a write that took this long, writes queue until one of them is quick again.
 const SLOW_WRITE: Duration = Duration::from_millis(20);
+/// A disk on which no queued write has started for this long counts as hung.
+const HUNG_AFTER: Duration = Duration::from_secs(2);
 
 #[derive(Debug)]
 pub(crate) struct Directory {
@@ -28,10 +30,12 @@ pub(crate) struct Directory {
     pub(crate) storage: Arc<Storage>,
     pub(crate) host: Host,
     pub(crate) tasks: Tasks,
-    pub(crate) writes: Lane,
     pub(crate) syncs: Lane,
     pub(crate) reads: Lane,
     pub(crate) folders: Folders,
+    writes: Lane,
+    /// A permit for each byte that may wait for the disk however long it hangs.
+    queue_bytes: Semaphore,
     inline_writes: AtomicUsize,
     max_inline_writes: usize,
     is_slow: AtomicBool,
@@ -48,6 +52,7 @@ impl Directory {
         tasks: Tasks,
         io_threads: usize,
         max_inline_writes: usize,
+        max_queue_bytes: usize,
     ) -> Directory {
         Directory {
             data,
@@ -58,6 +63,7 @@ impl Directory {
             host,
             tasks,
             folders: Folders::default(),
+            queue_bytes: Semaphore::new(max_queue_bytes.min(Semaphore::MAX_PERMITS)),
             inline_writes: AtomicUsize::new(0),
             max_inline_writes,
             is_slow: AtomicBool::new(false),
@@ -75,6 +81,26 @@ impl Directory {
         let result = has_place.then(write).flatten();
         self.inline_writes.fetch_sub(1, Relaxed);
         result
+    }
+
+    /// Runs a write of `bytes` when its turn comes. Its request holds memory that all connections
+    /// share, so past this directory's part of that it waits only while the disk makes progress.
+    pub(crate) async fn queue<T: Send + 'static>(
+        &self,
+        bytes: usize,
+        write: impl FnOnce() -> Result<T, Refusal> + Send + 'static,
+    ) -> Result<T, Refusal> {
+        match self.queue_bytes.try_acquire_many(u32::try_from(bytes).unwrap_or(u32::MAX)) {
+            Ok(_place) => self.writes.run(write).await,
+            Err(_) => self.writes.run_unless_stuck(HUNG_AFTER, write).await.unwrap_or_else(|| {
+                static HUNG: LogThrottle = LogThrottle::new();
+                HUNG.warn(format_args!(
+                    "writes to {:?} hang, so more are refused",
+                    self.data.path()
+                ));
+                Err(ErrorCode::REQUEST_TIMED_OUT.because("The broker's disk does not respond."))
+            }),
+        }
     }
 
     /// Runs `write`, and judges the disk by the time that it takes.
