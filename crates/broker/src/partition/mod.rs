@@ -165,11 +165,15 @@ impl Partition {
         let watcher = Arc::new(Notify::new());
         loop {
             let version = self.state.lock().version;
-            if self.stored.get().is_some() || self.is_deleted() || self.directory.is_offline() {
+            if self.stored.get().is_some() || self.is_deleted() {
                 return;
             }
             self.watch(&watcher, version);
-            watcher.notified().await;
+            tokio::select! {
+                biased;
+                () = watcher.notified() => {}
+                _ = self.directory.failed() => return,
+            }
         }
     }
 

@@ -1,5 +1,6 @@
 //! What a node does to its logs in the background.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -25,34 +26,37 @@ pub(crate) fn start_upkeep(node: &Arc<Node>) {
         node.tasks.spawn(take_offline_on_failure(node.clone(), directory.clone()));
         node.tasks.spawn(each_partition(
             node.clone(),
-            Some(directory.clone()),
+            directory.clone(),
             |settings| settings.log_retention_check_interval,
             |partition, _| partition.enforce_retention(),
         ));
         node.tasks.spawn(each_partition(
             node.clone(),
-            Some(directory.clone()),
+            directory.clone(),
             |settings| settings.log_flush_offset_checkpoint_interval,
             |partition, _| partition.checkpoint(),
         ));
-    }
-    // One compaction at a time on the whole node, so that its memory is bounded.
-    if node.view().settings.log_cleaner_enable {
-        node.tasks.spawn(each_partition(
-            node.clone(),
-            None,
-            |settings| settings.log_cleaner_backoff,
-            |partition, settings| partition.compact(settings.log_cleaner_dedupe_buffer_size),
-        ));
+        // The directories share the memory, so that one that hangs holds up no other.
+        if node.view().settings.log_cleaner_enable {
+            node.tasks.spawn(each_partition(
+                node.clone(),
+                directory.clone(),
+                |settings| settings.log_cleaner_backoff,
+                |partition, settings| {
+                    partition
+                        .compact(settings.log_cleaner_dedupe_buffer_size / settings.log_dirs.len())
+                },
+            ));
+        }
     }
     node.tasks.spawn(tidy(node.clone()));
     node.tasks.spawn_on(&node.host.control, watchdog(node.clone(), Handle::current()));
 }
 
-/// Visits the partitions of one directory, or of all, with a pause before each round.
+/// Visits the partitions of one directory, with a pause before each round.
 async fn each_partition<Visit: Future<Output = ()>>(
     node: Arc<Node>,
-    directory: Option<Arc<Directory>>,
+    directory: Arc<Directory>,
     pause: fn(&BrokerSettings) -> Duration,
     visit: fn(Arc<Partition>, &BrokerSettings) -> Visit,
 ) {
@@ -66,7 +70,7 @@ async fn each_partition<Visit: Future<Output = ()>>(
         }
         let view = node.view();
         for partition in view.partitions() {
-            if directory.as_ref().is_none_or(|only| Arc::ptr_eq(only, &partition.directory)) {
+            if Arc::ptr_eq(&directory, &partition.directory) {
                 visit(partition.clone(), &view.settings).await;
             }
         }
@@ -105,17 +109,30 @@ async fn watchdog(node: Arc<Node>, network: Handle) {
 /// it has no directory left.
 async fn take_offline_on_failure(node: Arc<Node>, directory: Arc<Directory>) {
     let why = directory.failed().await;
-    let view = node.view();
-    let lost = || view.partitions().filter(|p| Arc::ptr_eq(&p.directory, &directory));
-    lost().for_each(|partition| partition.wake_watchers());
     if node.directories.iter().all(|directory| directory.is_offline()) {
-        return node.fail(why);
+        node.fail(why);
     }
-    let partitions: Vec<_> =
-        lost().map(|partition| (partition.topic_id, partition.index)).collect();
-    let command = || ReplicasOffline { node_id: node.id, partitions: partitions.clone() };
-    while let Err(refusal) = node.quorum.submit(command()).await {
-        tracing::warn!("the controller has not yet taken the offline partitions: {refusal}");
-        sleep(OFFLINE_RETRY).await;
+    // A partition that was being made is only in a later view.
+    let mut views = node.views();
+    let mut reported = BTreeSet::new();
+    loop {
+        let view = views.borrow_and_update().clone();
+        let lost = view.partitions().filter(|p| Arc::ptr_eq(&p.directory, &directory));
+        let partitions: Vec<_> = lost
+            .filter(|partition| reported.insert((partition.topic_id, partition.index)))
+            .inspect(|partition| partition.wake_watchers())
+            .map(|partition| (partition.topic_id, partition.index))
+            .collect();
+        if node.failure.borrow().is_some() {
+            return;
+        }
+        let command = || ReplicasOffline { node_id: node.id, partitions: partitions.clone() };
+        while !partitions.is_empty()
+            && let Err(refusal) = node.quorum.submit(command()).await
+        {
+            tracing::warn!("the controller has not yet taken the offline partitions: {refusal}");
+            sleep(OFFLINE_RETRY).await;
+        }
+        views.changed().await.expect("the node holds the sender");
     }
 }
