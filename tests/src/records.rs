@@ -1,0 +1,69 @@
+//! Making batches, and reading them back.
+
+use bytes::Bytes;
+use klamm_protocol::record::{
+    BatchBuilder, BatchError, BatchHeader, Batches, Compression, MAX_DECOMPRESSED_BYTES,
+};
+use klamm_protocol::{ProducerId, Timestamp};
+
+/// The timestamp of records that are given none.
+pub const TIME: Timestamp = Timestamp(1_700_000_000_000);
+
+/// A record as the broker returned it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Stored {
+    pub offset: i64,
+    pub key: Option<String>,
+    pub value: Option<String>,
+}
+
+fn build(header: BatchHeader, values: &[impl AsRef<[u8]>], codec: Compression) -> Bytes {
+    let mut batch = BatchBuilder::new(header);
+    values.iter().for_each(|value| batch.append(TIME, None, Some(value.as_ref())));
+    batch.finish(codec, None)
+}
+
+pub fn batch(values: &[impl AsRef<[u8]>]) -> Bytes {
+    compressed(values, Compression::None)
+}
+
+pub fn compressed(values: &[impl AsRef<[u8]>], codec: Compression) -> Bytes {
+    build(BatchHeader::new(TIME), values, codec)
+}
+
+/// A batch of one record whose value is `bytes` long.
+pub fn filler(bytes: usize) -> Bytes {
+    batch(&["x".repeat(bytes)])
+}
+
+/// A batch of one record, or of one tombstone.
+pub fn keyed(key: &str, value: Option<&str>, time: Timestamp) -> Bytes {
+    let mut batch = BatchBuilder::new(BatchHeader::new(time));
+    batch.append(time, Some(key.as_bytes()), value.map(str::as_bytes));
+    batch.finish(Compression::None, None)
+}
+
+/// An idempotent producer's batch.
+pub fn sequenced(producer: i64, base_sequence: i32, values: &[impl AsRef<[u8]>]) -> Bytes {
+    let producer_id = Some(ProducerId(producer));
+    let header =
+        BatchHeader { producer_id, producer_epoch: 0, base_sequence, ..BatchHeader::new(TIME) };
+    build(header, values, Compression::None)
+}
+
+/// Checks and reads the whole batches of a fetch, and gives the offset that follows them.
+pub fn decode(bytes: &[u8]) -> (Vec<Stored>, Option<i64>) {
+    let text = |bytes: Option<&[u8]>| bytes.map(|bytes| String::from_utf8_lossy(bytes).into());
+    let (mut records, mut next, mut scratch) = (Vec::new(), None, Vec::new());
+    for batch in Batches(bytes).take_while(|batch| !matches!(batch, Err(BatchError::Truncated))) {
+        let batch = batch.expect("a batch is well formed");
+        batch.verify_crc().expect("a batch is as it was written");
+        for record in batch.records(&mut scratch, MAX_DECOMPRESSED_BYTES).expect("it unpacks") {
+            let record = record.expect("a record is well formed");
+            let (key, value) = (text(record.key), text(record.value));
+            records.push(Stored { offset: record.offset.0, key, value });
+        }
+        next = Some(batch.header.next_offset().0);
+    }
+    (records, next)
+}
