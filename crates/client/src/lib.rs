@@ -4,6 +4,7 @@
 
 #![warn(missing_docs)]
 
+pub mod admin;
 mod blocking;
 mod client;
 mod cluster;
