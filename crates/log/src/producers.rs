@@ -61,8 +61,13 @@ impl Producers {
         let Some(id) = batch.producer_id else { return Ok(None) };
         let (epoch, sequence) = (batch.producer_epoch, batch.base_sequence);
         let expected = match self.0.get(&id) {
-            // Nothing can have expired here, so an earlier batch is still on its way.
-            None if log_end == Offset(0) => 0,
+            // Nothing can have expired here: an earlier batch is on its way, or the topic is a new
+            // one of the same name. librdkafka recovers from this code, but not from a sequence error.
+            None if log_end == Offset(0) && sequence != 0 => {
+                return Err(ErrorCode::UNKNOWN_PRODUCER_ID.because(format!(
+                    "producer {id} sent sequence {sequence} to a partition that has never had a record"
+                )));
+            }
             None => return Ok(None),
             Some(known) if epoch < known.epoch => {
                 return Err(ErrorCode::INVALID_PRODUCER_EPOCH.because(format!(

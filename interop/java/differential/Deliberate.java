@@ -42,7 +42,7 @@ record Deliberate(String scenario, String step, String path, String klamm, Strin
               "idempotence",
               "a new log's first sequence is not 0",
               ".*\\.(errorCode|baseOffset|logStartOffset)",
-              "'OUT_OF_ORDER_SEQUENCE_NUMBER'|-1",
+              "'UNKNOWN_PRODUCER_ID'|-1",
               "Kafka accepts it, and so loses a first batch that it refused a moment before"),
           new Deliberate(
               "metadata",

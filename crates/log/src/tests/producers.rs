@@ -61,7 +61,7 @@ fn the_sequence_wraps_to_zero() {
 #[test]
 fn only_a_log_that_was_never_written_insists_on_sequence_zero() {
     let mut rig = Rig::new(LogConfig::default());
-    assert_eq!(send(&mut rig, 1, 0, 2), GAP);
+    assert_eq!(send(&mut rig, 1, 0, 2), Err(ErrorCode::UNKNOWN_PRODUCER_ID));
     assert_eq!(send(&mut rig, 1, 0, 0), Ok((0, false)));
     rig.log.advance_start(END).unwrap();
     rig.retain(END);
