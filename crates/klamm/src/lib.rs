@@ -1,0 +1,34 @@
+//! A Kafka client for Rust: producer, consumer and admin, for brokers from Apache Kafka 2.8 to 4.4
+//! and for Klamm. Start with [`Client`].
+//!
+//! Its futures work on any executor, and [`Blocking`] waits for them without one.
+//!
+//! | Feature | Default | Adds |
+//! |---|---|---|
+//! | `json` | on | JSON keys and values, through serde |
+//! | `uuid` | on | UUID keys and values |
+//! | `zstd` | on | The zstd codec, which needs a C compiler |
+//! | `testing` | off | `klamm::testing`: a real broker inside a test, on Linux and macOS |
+
+#![warn(missing_docs)]
+
+pub use klamm_client::*;
+
+/// A real cluster inside a test, with faults on demand.
+///
+/// ```
+/// use klamm::testing::{Api, TestCluster};
+/// use klamm::{Blocking, ErrorCode};
+///
+/// let cluster = TestCluster::builder().setting("num.partitions", 3).start().wait()?;
+/// let client = cluster.client().wait()?; // or give cluster.bootstrap_servers() to any client
+///
+/// cluster.on(Api::Produce).topic("orders").times(2).fail(ErrorCode::NOT_LEADER_OR_FOLLOWER);
+/// cluster.crash(1).wait()?;
+/// cluster.restart(1).wait()?;
+/// # Ok::<(), klamm::BoxError>(())
+/// ```
+#[cfg(feature = "testing")]
+pub mod testing {
+    pub use klamm_testing::{Api, ClusterError, Requests, Rule, TestCluster, TestClusterBuilder};
+}

@@ -1,0 +1,4 @@
+//! Tests that need a `TestCluster`, for its faults, restarts, counts or settings. A run against
+//! another broker leaves them out with `--skip faults::`.
+
+mod cluster;

@@ -1,0 +1,154 @@
+//! What every test starts from: a broker, and names that no other test uses.
+
+use std::panic::Location;
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use klamm::testing::{TestCluster, TestClusterBuilder};
+use klamm::{Client, ClientBuilder, ErrorCode};
+use klamm_protocol::messages::create_topics::{CreatableTopic, CreatableTopicConfig};
+use klamm_protocol::messages::{CreateTopicsRequest, MetadataResponse};
+
+use crate::raw::{self, Raw};
+
+/// How long a test waits for anything before it counts as hung.
+pub(crate) const PATIENCE: Duration = Duration::from_secs(60);
+const POLL_INTERVAL: Duration = Duration::from_millis(5);
+
+/// The broker of one test. Its futures work on any executor.
+pub(crate) struct Kafka {
+    bootstrap_servers: String,
+    cluster: Option<TestCluster>,
+}
+
+impl Kafka {
+    /// The broker at `KLAMM_TEST_BOOTSTRAP` if that is set, and otherwise a `TestCluster`.
+    pub(crate) async fn start() -> Kafka {
+        let Some(external) = std::env::var_os("KLAMM_TEST_BOOTSTRAP") else {
+            return Kafka::of(TestCluster::builder()).await;
+        };
+        let servers = external.to_str().map(str::trim).filter(|servers| !servers.is_empty());
+        let servers = servers.expect("KLAMM_TEST_BOOTSTRAP must be host:port, or not be set");
+        Kafka { bootstrap_servers: servers.to_owned(), cluster: None }
+    }
+
+    /// Always a `TestCluster`. Only for tests under `faults/`.
+    #[track_caller]
+    pub(crate) fn local() -> impl Future<Output = Kafka> {
+        Kafka::local_with(TestCluster::builder())
+    }
+
+    /// A `TestCluster` with settings of the test's own. Only for tests under `faults/`.
+    #[track_caller]
+    pub(crate) fn local_with(cluster: TestClusterBuilder) -> impl Future<Output = Kafka> {
+        let file = Path::new(Location::caller().file());
+        assert!(
+            file.iter().any(|part| part == "faults"),
+            "{file:?} must move under faults/, or it would pass for a test of the external broker"
+        );
+        Kafka::of(cluster)
+    }
+
+    async fn of(cluster: TestClusterBuilder) -> Kafka {
+        let cluster = cluster.start().await.unwrap();
+        Kafka { bootstrap_servers: cluster.bootstrap_servers().to_owned(), cluster: Some(cluster) }
+    }
+
+    /// The cluster of a [`Kafka::local`].
+    pub(crate) fn cluster(&self) -> &TestCluster {
+        self.cluster.as_ref().expect("a test that needs the cluster starts with Kafka::local")
+    }
+
+    pub(crate) fn bootstrap_servers(&self) -> &str {
+        &self.bootstrap_servers
+    }
+
+    pub(crate) fn client_builder(&self) -> ClientBuilder {
+        Client::builder().bootstrap_servers(self.bootstrap_servers())
+    }
+
+    pub(crate) async fn client(&self) -> Client {
+        self.client_builder().connect().await.unwrap()
+    }
+
+    /// A name for a topic or a group that no other test or run uses. Nothing is created.
+    pub(crate) fn name(&self, hint: &str) -> String {
+        format!("suite-{hint}-{:016x}", rand::random::<u64>())
+    }
+
+    /// Creates a topic, waits until each partition is led, and gives its name.
+    pub(crate) async fn topic(&self, partitions: i32) -> String {
+        self.topic_with(partitions, &[]).await
+    }
+
+    /// As [`Kafka::topic`], with settings.
+    pub(crate) async fn topic_with(&self, partitions: i32, configs: &[(&str, &str)]) -> String {
+        let name = self.name("topic");
+        self.create_topic(&name, partitions, configs).await;
+        name
+    }
+
+    /// As [`Kafka::topic_with`], under a name that is made from [`Kafka::name`].
+    pub(crate) async fn create_topic(&self, name: &str, partitions: i32, configs: &[(&str, &str)]) {
+        let configs = configs.iter().map(|&(name, value)| CreatableTopicConfig {
+            name: name.to_owned(),
+            value: Some(value.to_owned()),
+        });
+        let topic = CreatableTopic {
+            name: name.to_owned(),
+            num_partitions: partitions,
+            replication_factor: -1,
+            configs: configs.collect(),
+            ..Default::default()
+        };
+        let timeout_ms = PATIENCE.as_millis() as i32;
+        let request = CreateTopicsRequest { topics: vec![topic], timeout_ms, validate_only: false };
+        let metadata = self.raw().metadata(name);
+        let mut controller = connect_to(&metadata, metadata.controller_id).expect("a controller");
+        let created = controller.call(5, &request).topics.remove(0);
+        assert_eq!(created.error_code, ErrorCode::NONE, "{name}: {:?}", created.error_message);
+        self.until_led(name, partitions).await;
+    }
+
+    /// Waits until a topic has this many partitions, and the leader of each serves it.
+    pub(crate) async fn until_led(&self, topic: &str, partitions: i32) {
+        let (mut any, started) = (self.raw(), Instant::now());
+        loop {
+            let metadata = any.metadata(topic);
+            let listed = &metadata.topics[0].partitions;
+            let is_led = listed.len() == partitions as usize
+                && listed.iter().all(|partition| {
+                    let request = raw::latest_offset(topic, partition.partition_index);
+                    connect_to(&metadata, partition.leader_id).is_some_and(|mut leader| {
+                        !leader.call(4, &request).topics[0].partitions[0].error_code.is_error()
+                    })
+                });
+            if is_led {
+                return;
+            }
+            assert!(started.elapsed() < PATIENCE, "{topic} is not led: {metadata:?}");
+            std::thread::sleep(POLL_INTERVAL);
+        }
+    }
+
+    /// A connection for requests made by hand, with the client id `harness`.
+    pub(crate) fn raw(&self) -> Raw {
+        let first = self.bootstrap_servers.split(',').next().unwrap_or_default();
+        Raw::connect(first.trim(), "harness")
+    }
+}
+
+fn connect_to(metadata: &MetadataResponse, id: i32) -> Option<Raw> {
+    let broker = metadata.brokers.iter().find(|broker| broker.node_id == id)?;
+    Some(Raw::connect((broker.host.as_str(), broker.port as u16), "harness"))
+}
+
+/// Awaits a future, and fails the test if it hangs. Needs Tokio.
+#[track_caller]
+pub(crate) fn soon<T>(future: impl IntoFuture<Output = T>) -> impl Future<Output = T> {
+    let caller = Location::caller();
+    async move {
+        let outcome = tokio::time::timeout(PATIENCE, future).await;
+        outcome.unwrap_or_else(|_| panic!("still waiting at {caller} after {PATIENCE:?}"))
+    }
+}

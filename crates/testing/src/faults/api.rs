@@ -1,0 +1,83 @@
+use klamm_protocol::ApiKey;
+
+macro_rules! apis {
+    ($($(#[$doc:meta])* $name:ident,)*) => {
+        /// A kind of request, under its name in Kafka's protocol.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[non_exhaustive]
+        pub enum Api {
+            $($(#[$doc])* $name,)*
+        }
+
+        impl Api {
+            pub(crate) fn key(self) -> ApiKey {
+                match self {
+                    $(Api::$name => ApiKey::$name,)*
+                }
+            }
+        }
+    };
+}
+
+apis! {
+    /// Writes records.
+    Produce,
+    /// Reads records.
+    Fetch,
+    /// Looks up offsets by time, or a partition's first or last.
+    ListOffsets,
+    /// Asks for brokers, topics and leaders.
+    Metadata,
+    /// Commits a group's offsets.
+    OffsetCommit,
+    /// Reads a group's offsets.
+    OffsetFetch,
+    /// Asks which broker coordinates a group.
+    FindCoordinator,
+    /// Joins a group.
+    JoinGroup,
+    /// Keeps a member in its group.
+    Heartbeat,
+    /// Leaves a group.
+    LeaveGroup,
+    /// Gives and gets a group's assignment.
+    SyncGroup,
+    /// Describes groups.
+    DescribeGroups,
+    /// Lists groups.
+    ListGroups,
+    /// Asks which versions a broker speaks; the first request on a connection.
+    ApiVersions,
+    /// Creates topics.
+    CreateTopics,
+    /// Deletes topics.
+    DeleteTopics,
+    /// Deletes a partition's oldest records.
+    DeleteRecords,
+    /// Gets an id for an idempotent producer.
+    InitProducerId,
+    /// Asks where a leader epoch ends, to detect truncation.
+    OffsetForLeaderEpoch,
+    /// Reads settings.
+    DescribeConfigs,
+    /// Replaces settings.
+    AlterConfigs,
+    /// Describes data directories.
+    DescribeLogDirs,
+    /// Adds partitions to topics.
+    CreatePartitions,
+    /// Deletes groups.
+    DeleteGroups,
+    /// Changes single settings.
+    IncrementalAlterConfigs,
+    /// Lists the partitions that are being moved.
+    ListPartitionReassignments,
+    /// Deletes a group's offsets.
+    OffsetDelete,
+    /// Describes the cluster.
+    DescribeCluster,
+    /// Lists what has settings.
+    ListConfigResources,
+    /// Describes topics, a page at a time.
+    DescribeTopicPartitions,
+}

@@ -1,0 +1,166 @@
+//! A broker's port, which stays bound while the broker is down so that nobody else can take it.
+//!
+//! The port takes the clients' connections and gives each a [relay](crate::relay). The broker is
+//! handed a [`Network`] whose connections are in-memory pipes from those relays.
+
+use std::io;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use klamm_net::{Accepted, BoxFuture, ListenOptions, Listener, Network, Socket};
+use parking_lot::Mutex;
+use tokio::io::{AsyncRead, AsyncWrite, DuplexStream, ReadBuf};
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::mpsc;
+use tokio::task::JoinSet;
+use tokio::time::{sleep, timeout};
+
+use crate::relay::{self, Traffic};
+
+const PIPE_BYTES: usize = 256 << 10;
+/// Connections that the broker has not taken yet. More are closed.
+const BACKLOG: usize = 1024;
+/// The pause after a failed accept, which usually means that file descriptors have run out.
+const ACCEPT_BACKOFF: Duration = Duration::from_millis(100);
+
+#[derive(Debug)]
+pub(crate) struct Port {
+    pub(crate) address: SocketAddr,
+    /// None while the broker is down.
+    open: Arc<Mutex<Option<Open>>>,
+}
+
+#[derive(Debug)]
+struct Open {
+    to_broker: mpsc::Sender<Accepted>,
+    max_request_bytes: usize,
+    relays: JoinSet<()>,
+}
+
+impl Port {
+    /// Takes a free port, and serves it for as long as the current runtime lasts.
+    pub(crate) async fn bind(traffic: Arc<Traffic>) -> io::Result<Port> {
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
+        let port = Port { address: listener.local_addr()?, open: Arc::default() };
+        let open = port.open.clone();
+        tokio::spawn(async move {
+            loop {
+                match listener.accept().await {
+                    Ok((client, peer)) => {
+                        if let Some(open) = &mut *open.lock() {
+                            open.admit(client, peer, &traffic);
+                        }
+                    }
+                    Err(error) => {
+                        tracing::warn!("a test broker cannot accept a connection: {error}");
+                        sleep(ACCEPT_BACKOFF).await;
+                    }
+                }
+            }
+        });
+        Ok(port)
+    }
+
+    /// Lets connections through to the broker that is started on the result.
+    pub(crate) fn open(&self, max_request_bytes: usize) -> impl Network {
+        let (to_broker, arrivals) = mpsc::channel(BACKLOG);
+        *self.open.lock() = Some(Open { to_broker, max_request_bytes, relays: JoinSet::new() });
+        Pipes(Mutex::new(Some(Arrivals { address: self.address, arrivals })))
+    }
+
+    /// Gives connections `grace` to pass on their last replies, and closes them. From now on, new
+    /// ones are closed as they arrive.
+    pub(crate) async fn close(&self, grace: Duration) {
+        let Some(Open { mut relays, .. }) = self.open.lock().take() else { return };
+        if !grace.is_zero() {
+            let _ = timeout(grace, async { while relays.join_next().await.is_some() {} }).await;
+        }
+        relays.shutdown().await;
+    }
+}
+
+impl Open {
+    fn admit(&mut self, client: TcpStream, peer: SocketAddr, traffic: &Arc<Traffic>) {
+        while self.relays.try_join_next().is_some() {}
+        let (near, far) = tokio::io::duplex(PIPE_BYTES);
+        if self.to_broker.try_send((Box::new(Pipe(far)), peer)).is_ok() {
+            // This fails only if the client has already gone, which the first read will say.
+            let _ = client.set_nodelay(true);
+            self.relays.spawn(relay::run(client, near, self.max_request_bytes, traffic.clone()));
+        }
+    }
+}
+
+#[derive(Debug)]
+struct Pipes(Mutex<Option<Arrivals>>);
+
+impl Network for Pipes {
+    fn listen<'a>(
+        &'a self,
+        _: &'a str,
+        _: u16,
+        _: ListenOptions,
+    ) -> BoxFuture<'a, io::Result<Box<dyn Listener>>> {
+        Box::pin(async {
+            let only = self.0.lock().take().ok_or(io::ErrorKind::AddrInUse)?;
+            Ok(Box::new(only) as Box<dyn Listener>)
+        })
+    }
+}
+
+#[derive(Debug)]
+struct Arrivals {
+    address: SocketAddr,
+    arrivals: mpsc::Receiver<Accepted>,
+}
+
+impl Listener for Arrivals {
+    fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    fn accept(&mut self) -> BoxFuture<'_, io::Result<Accepted>> {
+        Box::pin(async {
+            match self.arrivals.recv().await {
+                Some(accepted) => Ok(accepted),
+                // The port has closed, so the broker is about to end.
+                None => std::future::pending().await,
+            }
+        })
+    }
+}
+
+struct Pipe(DuplexStream);
+
+impl Socket for Pipe {}
+
+impl AsyncRead for Pipe {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        buffer: &mut ReadBuf<'_>,
+    ) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.0).poll_read(cx, buffer)
+    }
+}
+
+impl AsyncWrite for Pipe {
+    fn poll_write(
+        mut self: Pin<&mut Self>,
+        cx: &mut Context<'_>,
+        bytes: &[u8],
+    ) -> Poll<io::Result<usize>> {
+        Pin::new(&mut self.0).poll_write(cx, bytes)
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.0).poll_flush(cx)
+    }
+
+    fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.0).poll_shutdown(cx)
+    }
+}
