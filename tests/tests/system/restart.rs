@@ -101,6 +101,21 @@ async fn damage_that_a_fetch_finds_is_reported_and_costs_only_that_fetch() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn damage_that_compaction_finds_stops_only_compaction() {
+    let (mut rig, middle) = three_segments().await;
+    rig.edit(middle, |bytes| bytes[200] ^= 1);
+    let damaged = rig.file(middle);
+    let mut client = rig.start().await.unwrap();
+    let read_before = rig.disk.bytes_read();
+    client.set(Some("t"), "cleanup.policy", "compact").await.unwrap();
+    tokio::time::sleep(std::time::Duration::from_secs(60)).await;
+    assert!(rig.disk.bytes_read() > read_before);
+    client.set(Some("t"), "cleanup.policy", "delete").await.unwrap();
+    assert_eq!(client.produce("t", 0, filler(1)).await, Ok(6));
+    assert_eq!(rig.file(middle), damaged);
+}
+
+#[tokio::test(start_paused = true)]
 async fn the_partitions_of_a_missing_directory_stay_offline_until_it_is_back() {
     let (mut rig, mut client) = Rig::new(&[TWO_DIRECTORIES], &[]).await;
     client.produce("t", 1, batch(&["kept"])).await.unwrap();

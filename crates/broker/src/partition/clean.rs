@@ -41,7 +41,7 @@ impl Partition {
     /// Compacts the log if its topic asks for that and enough of it is new.
     pub(crate) async fn compact(self: Arc<Self>, memory_limit_bytes: usize) {
         let Ok(leading) = self.leading(None) else { return };
-        if !self.settings().cleanup_policy.compact {
+        if !self.settings().cleanup_policy.compact || self.state.lock().is_uncompactable {
             return;
         }
         let cleaning = self.cleaning.clone().lock_owned().await;
@@ -50,10 +50,7 @@ impl Partition {
             let now = this.directory.host.clock.now();
             let job = this.lock_log().ok()?.start_compaction(leading.high_watermark, now)?;
             let compacted = job.run(memory_limit_bytes, &this.is_closing);
-            Some((
-                compacted.inspect_err(|error| drop(this.directory.report(error))).ok()?,
-                cleaning,
-            ))
+            Some((compacted.inspect_err(|error| this.compaction_failed(error)).ok()?, cleaning))
         };
         if let Some((compacted, cleaning)) = self.directory.host.blocking(rewrite).await {
             let finish = move |log: &mut Log| {
@@ -61,6 +58,16 @@ impl Partition {
                 log.finish_compaction(compacted)
             };
             let _ = self.change_segments(finish).await;
+        }
+    }
+
+    /// A damaged batch is no reason to stop serving the others, and would fail every round.
+    fn compaction_failed(&self, error: &LogError) {
+        if let LogError::Damaged { .. } = error {
+            tracing::error!("{}-{} is no longer compacted: {error}", self.topic, self.index);
+            self.state.lock().is_uncompactable = true;
+        } else {
+            self.directory.report(error);
         }
     }
 

@@ -57,6 +57,8 @@ struct State {
     settings: Arc<TopicSettings>,
     sync: sync::Progress,
     is_deleted: bool,
+    /// Compaction has met damage, and waits for the next start.
+    is_uncompactable: bool,
     /// Rises with every change that somebody might wait for.
     version: u64,
     watchers: Vec<Weak<Notify>>,
@@ -93,6 +95,7 @@ impl Partition {
                 settings,
                 sync: sync::Progress::default(),
                 is_deleted: false,
+                is_uncompactable: false,
                 version: 0,
                 watchers: Vec::new(),
             }),

@@ -167,7 +167,12 @@ impl CompactionJob {
         self.sources.retain(|source| source.base_offset < latest.end);
 
         let mut output = Output::new(&self.shared, &self.config, self.round);
-        let written = self.shared.guarded(|| self.rewrite(&latest, &mut output, &is_stopped));
+        // Damage in a source has changed nothing, so it does not stop the log.
+        let rewrite = || match self.rewrite(&latest, &mut output, &is_stopped) {
+            Err(damage @ LogError::Damaged { .. }) => Ok(Err(damage)),
+            written => written.map(Ok),
+        };
+        let written = self.shared.guarded(rewrite).flatten();
         let mut outputs = output.into_summaries();
         if !matches!(written, Ok(true)) {
             output::discard(&self.shared, &outputs);
