@@ -27,6 +27,8 @@ mod operation;
 mod partitions;
 mod records;
 mod results;
+#[cfg(test)]
+mod tests;
 mod topics;
 
 use std::sync::Arc;

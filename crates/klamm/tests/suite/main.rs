@@ -1,5 +1,8 @@
 //! The client suite. `docs/testing.md` says how to run it against another broker.
 
+mod admin_groups;
+mod admin_records;
+mod admin_topics;
 mod faults;
 mod harness;
 mod raw;

@@ -1,4 +1,5 @@
 //! Tests that need a `TestCluster`, for its faults, restarts, counts or settings. A run against
 //! another broker leaves them out with `--skip faults::`.
 
+mod admin;
 mod cluster;
