@@ -145,7 +145,7 @@ async fn a_topics_configs_change_one_by_one_and_tell_their_source() {
 
     let missing = ConfigResource::topic(kafka.name("missing"));
     let bad =
-        [changes().set("segment.ms", "soon"), ConfigChanges::new(missing).set("segment.ms", 9)];
+        [changes().set("no.such.config", 1), ConfigChanges::new(missing).set("segment.ms", 9)];
     let expected = [ErrorCode::INVALID_CONFIG, ErrorCode::UNKNOWN_TOPIC_OR_PARTITION];
     assert_eq!(codes(&admin.alter_configs(bad).await), expected);
 }
