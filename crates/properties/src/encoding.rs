@@ -1,7 +1,7 @@
 //! From a file's bytes to its text.
 
 /// None if the bytes are not text.
-pub(crate) fn decode(bytes: &[u8]) -> Option<String> {
+pub fn decode(bytes: &[u8]) -> Option<String> {
     // Without a mark, UTF-16 shows by the zero byte in a first character, which is all but
     // always ASCII.
     let text = match bytes {

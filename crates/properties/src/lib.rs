@@ -10,6 +10,7 @@ mod tests;
 
 use std::io::{self, Read};
 
+pub use encoding::decode;
 pub use suggest::suggest;
 
 /// The largest file that is read.

@@ -45,10 +45,15 @@ impl Raw {
 
     /// The reply to the oldest request; none if the connection closes first.
     pub(crate) fn receive<R: Request>(&mut self) -> Option<R::Response> {
+        self.receive_in::<R>(self.unanswered[0].version)
+    }
+
+    /// As [`Raw::receive`], for a reply in another version than its request.
+    pub(crate) fn receive_in<R: Request>(&mut self, version: i16) -> Option<R::Response> {
         let header = self.unanswered.pop_front().expect("a request to be answered");
         let size = u32::from_be_bytes(self.read(4)?.try_into().unwrap());
         let content = Bytes::from(self.read(size as usize)?);
-        let (correlation_id, response) = decode_response::<R>(&content, header.version).unwrap();
+        let (correlation_id, response) = decode_response::<R>(&content, version).unwrap();
         assert_eq!(correlation_id, header.correlation_id);
         Some(response)
     }

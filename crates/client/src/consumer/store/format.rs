@@ -62,7 +62,7 @@ fn checksum(lines: &str) -> String {
 }
 
 pub(super) fn parse(bytes: &[u8]) -> Result<Offsets, String> {
-    let text = std::str::from_utf8(bytes).map_err(|_| "it is not text in UTF-8")?;
+    let text = klamm_properties::decode(bytes).ok_or("it is not text")?;
     let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
     let mut rows = (1..)
         .zip(text.split(['\n', '\r']))

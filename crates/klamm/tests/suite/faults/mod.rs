@@ -3,3 +3,5 @@
 
 mod admin;
 mod cluster;
+mod refusals;
+mod rules;

@@ -4,9 +4,10 @@ use klamm_protocol::messages::create_partitions::*;
 use klamm_protocol::messages::create_topics::*;
 use klamm_protocol::messages::delete_topics::*;
 use klamm_protocol::messages::describe_configs::*;
+use klamm_protocol::messages::describe_log_dirs::{DescribeLogDirsResponse, DescribeLogDirsResult};
 use klamm_protocol::messages::describe_topic_partitions::*;
 use klamm_protocol::messages::{alter_configs as whole, incremental_alter_configs as single};
-use klamm_protocol::{ErrorCode, Uuid};
+use klamm_protocol::{ErrorCode, RequestHeader, Uuid};
 
 use super::each;
 
@@ -82,4 +83,10 @@ pub(super) fn incremental_alter_configs(
         with!(single::AlterConfigsResourceResponse { resource_type, resource_name, error_code })
     });
     with!(single::IncrementalAlterConfigsResponse { responses })
+}
+
+/// Before version 3 only a directory can carry a code.
+pub(super) fn log_dirs(error_code: ErrorCode, header: &RequestHeader) -> DescribeLogDirsResponse {
+    let directory = (header.version < 3).then(|| with!(DescribeLogDirsResult { error_code }));
+    with!(DescribeLogDirsResponse { error_code, results: Vec::from_iter(directory) })
 }

@@ -31,6 +31,7 @@ pub(super) fn reply(request: &Request, error_code: ErrorCode) -> Option<Bytes> {
             match header.key {
                 ApiKey::ApiVersions => api_versions(header, error_code),
                 ApiKey::Fetch => encode(header, &records::fetch(&request.fetched, error_code)),
+                ApiKey::DescribeLogDirs => encode(header, &admin::log_dirs(error_code, header)),
                 ApiKey::OffsetFetch => {
                     encode(header, &groups::offset_fetch(request.decode()?, error_code, header))
                 }
@@ -48,7 +49,6 @@ pub(super) fn reply(request: &Request, error_code: ErrorCode) -> Option<Bytes> {
         ListGroups ListGroupsResponse,
         OffsetDelete OffsetDeleteResponse,
         InitProducerId InitProducerIdResponse,
-        DescribeLogDirs DescribeLogDirsResponse,
         DescribeCluster DescribeClusterResponse,
         ListConfigResources ListConfigResourcesResponse,
         ListPartitionReassignments ListPartitionReassignmentsResponse,
