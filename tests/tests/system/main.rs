@@ -5,6 +5,7 @@ mod connections;
 mod disk_faults;
 mod hung_disk;
 mod protocol;
+mod repetition;
 mod restart;
 mod rig;
 mod simulation;

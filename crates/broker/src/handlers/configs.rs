@@ -25,6 +25,11 @@ const BROKER_LOGGER: i8 = 8;
 const CLIENT_METRICS: i8 = 16;
 const GROUP: i8 = 32;
 
+/// The most that the settings in one reply take. Each topic repeats the values that it inherits.
+const MAX_DESCRIBED_BYTES: usize = 256 << 20;
+/// The most that the lengths and flags of a setting or a synonym take in a reply.
+const ITEM_BYTES: usize = 16;
+
 /// Two modules have a response of the same shape.
 macro_rules! refuse_all {
     ($module:ident::$response:ident, $request:expr) => {{
@@ -61,6 +66,7 @@ pub(super) async fn describe(
 ) -> DescribeConfigsResponse {
     let image = call.node.view().image.clone();
     let mut response = DescribeConfigsResponse::default();
+    let mut room_bytes = Some(MAX_DESCRIBED_BYTES);
     // Or a small request could ask for a reply of any size.
     let mut seen = BTreeSet::new();
     for resource in
@@ -76,7 +82,7 @@ pub(super) async fn describe(
             resource_name: resource.resource_name.clone(),
             ..Default::default()
         };
-        match describe_one(&call.node, &image, resource, options) {
+        match within(&mut room_bytes, || describe_one(&call.node, &image, resource, options)) {
             Ok(configs) => result.configs = configs,
             Err(refusal) => {
                 (result.error_code, result.error_message) = (refusal.code, Some(refusal.message));
@@ -86,6 +92,28 @@ pub(super) async fn describe(
         tokio::task::coop::consume_budget().await;
     }
     response
+}
+
+/// Takes a resource's settings out of the reply's room. Once one has not fitted, none is described.
+fn within(
+    room_bytes: &mut Option<usize>,
+    describe: impl FnOnce() -> Result<Vec<DescribeConfigsResourceResult>, Refusal>,
+) -> Result<Vec<DescribeConfigsResourceResult>, Refusal> {
+    if let Some(left_bytes) = *room_bytes {
+        let configs = describe()?;
+        *room_bytes = left_bytes.checked_sub(configs.iter().map(described_bytes).sum());
+        if room_bytes.is_some() {
+            return Ok(configs);
+        }
+    }
+    Err(ErrorCode::MESSAGE_TOO_LARGE.because("The reply is full: ask about fewer topics at once."))
+}
+
+fn described_bytes(config: &DescribeConfigsResourceResult) -> usize {
+    let len = |text: &Option<String>| text.as_ref().map_or(0, String::len);
+    let synonyms = config.synonyms.iter().map(|it| ITEM_BYTES + it.name.len() + len(&it.value));
+    let own = ITEM_BYTES + config.name.len() + len(&config.value) + len(&config.documentation);
+    own + synonyms.sum::<usize>()
 }
 
 fn describe_one(
@@ -135,4 +163,23 @@ pub(super) async fn list_resources(
         .map(|(resource_type, resource_name)| ConfigResource { resource_name, resource_type })
         .collect();
     ListConfigResourcesResponse { config_resources, ..Default::default() }
+}
+
+#[cfg(test)]
+mod tests {
+    use klamm_protocol::messages::describe_configs::DescribeConfigsSynonym;
+
+    use super::*;
+
+    #[test]
+    fn inherited_values_count_against_the_size_of_a_reply() {
+        let padded = DescribeConfigsSynonym { value: Some("0".repeat(400)), ..Default::default() };
+        let config = DescribeConfigsResourceResult { synonyms: vec![padded], ..Default::default() };
+        let mut room_bytes = Some(1000);
+        let codes = [(); 4].map(|()| {
+            within(&mut room_bytes, || Ok(vec![config.clone()])).err().map(|refusal| refusal.code)
+        });
+        let refused = Some(ErrorCode::MESSAGE_TOO_LARGE);
+        assert_eq!(codes, [None, None, refused, refused]);
+    }
 }

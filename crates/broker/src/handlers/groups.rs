@@ -36,7 +36,10 @@ pub(super) async fn delete_offsets(
 }
 
 pub(super) async fn fetch_offsets(call: Call, request: OffsetFetchRequest) -> OffsetFetchResponse {
-    let answers = ask_each(&call, group::split_offset_fetch(request, call.version())).await;
+    let mut answers = group::FetchedOffsets::default();
+    for request in group::split_offset_fetch(request, call.version()) {
+        answers.add(call.node.groups.ask(caller(&call), request).await);
+    }
     group::merge_offset_fetch(answers, call.version())
 }
 

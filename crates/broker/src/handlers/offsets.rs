@@ -34,17 +34,20 @@ fn named_epoch(wire: i32) -> Option<LeaderEpoch> {
 
 pub(super) async fn list_offsets(call: Call, request: ListOffsetsRequest) -> ListOffsetsResponse {
     let view = call.node.view();
-    let mut times_asked = BTreeMap::<_, usize>::new();
+    // By topic first, so that a long name is not compared for each of its partitions.
+    let mut by_topic = BTreeMap::<_, BTreeMap<_, usize>>::new();
     for topic in &request.topics {
+        let times_asked = by_topic.entry(&topic.name).or_default();
         for asked in &topic.partitions {
-            *times_asked.entry((&topic.name, asked.partition_index)).or_default() += 1;
+            *times_asked.entry(asked.partition_index).or_default() += 1;
         }
     }
     let mut response = ListOffsetsResponse::default();
     for topic in &request.topics {
         let mut partitions = Vec::with_capacity(topic.partitions.len());
+        let times_asked = by_topic.entry(&topic.name).or_default();
         for asked in &topic.partitions {
-            let answer = match times_asked.remove(&(&topic.name, asked.partition_index)) {
+            let answer = match times_asked.remove(&asked.partition_index) {
                 None => continue,
                 Some(1) => list_offset(&view, &topic.name, asked, call.version()).await,
                 Some(_) => Err(ErrorCode::INVALID_REQUEST),

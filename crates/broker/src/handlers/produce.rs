@@ -18,6 +18,9 @@ use crate::view::LocalTopic;
 
 /// The most that is packed or unpacked on a network thread.
 const INLINE_CODEC_BYTES: usize = 256 << 10;
+/// The most faulty records that one reply names. A thousand of them compress to a few bytes, so
+/// the request's size is no bound.
+const MAX_RECORD_ERRORS: usize = 10_000;
 const FIRST_WITH_ZSTD: i16 = 7;
 const FIRST_WITH_TOPIC_IDS: i16 = 13;
 
@@ -36,6 +39,7 @@ pub(super) async fn produce(
     let view = call.node.view();
     let mut response = ProduceResponse::default();
     let mut waiting = Vec::new();
+    let mut errors_left = MAX_RECORD_ERRORS;
     let has_transaction = request.transactional_id.is_some();
     for data in request.topic_data.into_iter().filter(|data| !data.partition_data.is_empty()) {
         let topic = match call.version() {
@@ -45,8 +49,12 @@ pub(super) async fn produce(
         let mut partition_responses = Vec::with_capacity(data.partition_data.len());
         for data in data.partition_data {
             let index = data.index;
-            let answer = match append(&call, topic, data, request.acks, has_transaction).await {
-                Err(refused) => *refused,
+            let appended = append(&call, topic, data, request.acks, has_transaction, errors_left);
+            let answer = match appended.await {
+                Err(refused) => {
+                    errors_left -= refused.record_errors.len();
+                    *refused
+                }
                 Ok((partition, written)) => {
                     if partition.is_acknowledged(&written) != Ok(true) {
                         let at = (response.responses.len(), partition_responses.len());
@@ -93,6 +101,7 @@ async fn append<'a>(
     data: PartitionProduceData,
     acks: i16,
     has_transaction: bool,
+    max_errors: usize,
 ) -> Result<(&'a Arc<Partition>, Written), Refused> {
     let topic = topic.map_err(|code| refused(call, code))?;
     let partition = topic.partition(data.index).map_err(|code| refused(call, code))?;
@@ -110,7 +119,7 @@ async fn append<'a>(
     }
     let batch = match validate(call, bytes, is_packed, topic.rules).await {
         Ok(batch) => batch,
-        Err(invalid) => return Err(refuse_invalid(call, partition, &invalid)),
+        Err(invalid) => return Err(refuse_invalid(call, partition, &invalid, max_errors)),
     };
     match partition.append(batch, acks).await {
         Ok(written) => Ok((partition, written)),
@@ -189,14 +198,19 @@ fn explained(call: &Call, partition: Option<&Partition>, refusal: Refusal) -> Re
     answer
 }
 
-fn refuse_invalid(call: &Call, partition: &Partition, invalid: &Invalid) -> Refused {
+fn refuse_invalid(
+    call: &Call,
+    partition: &Partition,
+    invalid: &Invalid,
+    max_errors: usize,
+) -> Refused {
     let mut answer = explained(call, Some(partition), invalid.code().because(invalid.to_string()));
     if let Invalid::Records(faults) = invalid {
         let describe = |&(batch_index, fault): &(i32, _)| BatchIndexAndErrorMessage {
             batch_index,
             batch_index_error_message: Some(format!("{fault}")),
         };
-        answer.record_errors = faults.iter().map(describe).collect();
+        answer.record_errors = faults.iter().take(max_errors).map(describe).collect();
     }
     answer
 }

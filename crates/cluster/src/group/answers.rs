@@ -20,6 +20,8 @@ type Partitions = Vec<(i32, ErrorCode)>;
 pub(super) struct Answers<'a> {
     topics: Vec<(Mention<'a>, Partitions)>,
     merged: BTreeMap<(&'a str, Uuid), usize>,
+    /// The last mention's place, and its entry: a long name is not looked up for each partition.
+    last_merged: Option<(usize, usize)>,
 }
 
 impl<'a> Answers<'a> {
@@ -46,7 +48,11 @@ impl<'a> Answers<'a> {
     }
 
     fn merged_entry(&mut self, topic: Mention<'a>) -> &mut Partitions {
-        let index = *self.merged.entry((topic.name, topic.id)).or_insert(self.topics.len());
+        let index = match self.last_merged {
+            Some((place, index)) if place == topic.place => index,
+            _ => *self.merged.entry((topic.name, topic.id)).or_insert(self.topics.len()),
+        };
+        self.last_merged = Some((topic.place, index));
         if index == self.topics.len() {
             self.topics.push((topic, Vec::new()));
         }

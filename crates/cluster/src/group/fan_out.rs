@@ -49,19 +49,31 @@ pub fn split_offset_fetch(request: OffsetFetchRequest, version: i16) -> Vec<Grou
     vec![GroupRequest::FetchOffsets(group)]
 }
 
-pub fn merge_offset_fetch(answers: Vec<GroupResponse>, version: i16) -> OffsetFetchResponse {
-    let mut room = Room(MAX_REPLY_BYTES);
-    let mut groups = each::<OffsetFetchResponseGroup>(answers).map(|group| {
-        if room.take(group.topics.iter().map(fetched_bytes).sum()) {
-            return group;
+/// The answers to an OffsetFetch. Each can be as large as a whole reply, so it is added, or let
+/// go, before the next is asked for.
+#[derive(Debug, Default)]
+pub struct FetchedOffsets {
+    groups: Vec<OffsetFetchResponseGroup>,
+    bytes: usize,
+}
+
+impl FetchedOffsets {
+    pub fn add(&mut self, answer: GroupResponse) {
+        let mut group: OffsetFetchResponseGroup = unwrap(answer);
+        match self.bytes + group.topics.iter().map(fetched_bytes).sum::<usize>() {
+            bytes @ ..=MAX_REPLY_BYTES => self.bytes = bytes,
+            _ => (group.topics, group.error_code) = (Vec::new(), ErrorCode::MESSAGE_TOO_LARGE),
         }
-        let error_code = ErrorCode::MESSAGE_TOO_LARGE;
-        OffsetFetchResponseGroup { group_id: group.group_id, topics: Vec::new(), error_code }
-    });
-    if version >= BATCHED_FETCH_FROM {
-        return OffsetFetchResponse { groups: groups.collect(), ..Default::default() };
+        self.groups.push(group);
     }
-    let group = groups.next().expect("a request for one group has one answer");
+}
+
+pub fn merge_offset_fetch(answers: FetchedOffsets, version: i16) -> OffsetFetchResponse {
+    let mut groups = answers.groups;
+    if version >= BATCHED_FETCH_FROM {
+        return OffsetFetchResponse { groups, ..Default::default() };
+    }
+    let group = groups.pop().expect("a request for one group has one answer");
     let topics = group.topics.into_iter().map(|topic| {
         let partitions = topic.partitions.into_iter().map(|it| OffsetFetchResponsePartition {
             partition_index: it.partition_index,
@@ -149,7 +161,11 @@ fn limit_mentions<T>(
 fn each<T: TryFrom<GroupResponse, Error = GroupResponse>>(
     answers: Vec<GroupResponse>,
 ) -> impl Iterator<Item = T> {
-    answers.into_iter().map(|answer| T::try_from(answer).expect("an answer matches its request"))
+    answers.into_iter().map(unwrap)
+}
+
+fn unwrap<T: TryFrom<GroupResponse, Error = GroupResponse>>(answer: GroupResponse) -> T {
+    T::try_from(answer).expect("an answer matches its request")
 }
 
 fn fetched_bytes(topic: &OffsetFetchResponseTopics) -> usize {

@@ -34,8 +34,8 @@ use klamm_protocol::{PartitionIndex, Timestamp};
 pub use config::GroupConfig;
 pub use coordinator::Coordinator;
 pub use fan_out::{
-    merge_delete_groups, merge_describe_groups, merge_list_groups, merge_offset_fetch,
-    split_delete_groups, split_describe_groups, split_offset_fetch,
+    FetchedOffsets, merge_delete_groups, merge_describe_groups, merge_list_groups,
+    merge_offset_fetch, split_delete_groups, split_describe_groups, split_offset_fetch,
 };
 pub use records::ReplayError;
 pub use request::{GroupRequest, GroupResponse};

@@ -113,6 +113,9 @@ fn check_compaction_lags(configs: &Configs) -> Result<(), String> {
 
 /// Refuses limits under which nobody could connect, not even to lift them.
 pub(super) fn check_connection_limits(configs: &Configs) -> Result<(), String> {
+    if integer(configs, "max.connections") == Some(0) {
+        return Err("max.connections=0 shuts everyone out".into());
+    }
     let exceptions = configs.get("max.connections.per.ip.overrides");
     if integer(configs, "max.connections.per.ip") == Some(0)
         && exceptions.is_none_or(|text| text.trim().is_empty())

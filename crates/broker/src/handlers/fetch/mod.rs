@@ -2,20 +2,22 @@
 
 mod read;
 mod session;
+mod topic;
 
 use std::sync::Arc;
 use std::time::Duration;
 
+use klamm_protocol::ErrorCode;
 use klamm_protocol::messages::fetch::{FetchPartition, FetchableTopicResponse, PartitionData};
 use klamm_protocol::messages::{FetchRequest, FetchResponse};
 use klamm_protocol::wire::Records;
-use klamm_protocol::{ErrorCode, Uuid};
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep_until};
 
 pub(crate) use session::FetchSessions;
 
 use self::read::{Found, Round};
+use self::topic::{Overlong, TopicRef};
 use super::{Call, Fault, Outcome};
 use crate::server::Reply;
 
@@ -24,19 +26,6 @@ const FIRST_WITH_TOPIC_IDS: i16 = 13;
 const COPY_SLICE_BYTES: usize = 16 << 10;
 /// The most that one reply holds in memory that way.
 const COPY_REPLY_BYTES: usize = 1 << 20;
-
-/// A topic as the request names it.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-enum TopicRef {
-    Name(Arc<str>),
-    Id(Uuid),
-}
-
-impl TopicRef {
-    fn new(version: i16, name: &str, id: Uuid) -> TopicRef {
-        if version >= FIRST_WITH_TOPIC_IDS { TopicRef::Id(id) } else { TopicRef::Name(name.into()) }
-    }
-}
 
 /// One partition that a fetch covers.
 #[derive(Clone, Debug)]
@@ -96,7 +85,7 @@ fn reply(call: &Call, session_id: i32, found: Vec<Found>) -> Reply {
         }
         if last_topic.as_ref() != Some(&topic) {
             response.responses.push(match &topic {
-                TopicRef::Name(name) => {
+                TopicRef::Name(name) | TopicRef::Overlong(Overlong(name)) => {
                     FetchableTopicResponse { topic: name.to_string(), ..Default::default() }
                 }
                 &TopicRef::Id(topic_id) => {

@@ -11,7 +11,7 @@ use klamm_protocol::wire::Records;
 use klamm_protocol::{ErrorCode, LeaderEpoch, NodeId, Offset, PartitionIndex};
 use tokio::sync::Notify;
 
-use super::{Call, TopicRef, Wanted};
+use super::{Call, Overlong, TopicRef, Wanted};
 use crate::partition::Partition;
 use crate::view::LocalTopic;
 
@@ -61,7 +61,7 @@ impl Round {
         };
         for Wanted { topic: named, partition: asked } in wanted {
             let topic = match named {
-                TopicRef::Name(name) => view.topic(name),
+                TopicRef::Name(name) | TopicRef::Overlong(Overlong(name)) => view.topic(name),
                 TopicRef::Id(id) => view.topic_by_id(*id),
             };
             let mut data = PartitionData {

@@ -5,7 +5,6 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use indexmap::IndexMap;
-use klamm_cluster::metadata::MAX_TOPIC_NAME_BYTES;
 use klamm_protocol::ErrorCode;
 use klamm_protocol::messages::FetchRequest;
 use klamm_protocol::messages::fetch::{EpochEndOffset, FetchPartition};
@@ -15,6 +14,7 @@ use rand::rngs::StdRng;
 use tokio::time::Instant;
 
 use super::read::Found;
+use super::topic::Names;
 use super::{FIRST_WITH_TOPIC_IDS, TopicRef, Wanted};
 
 /// The most partitions that all sessions together remember.
@@ -137,18 +137,18 @@ impl FetchSessions {
 impl Session {
     /// Returns whether every name could be a topic's, and so is short enough to keep.
     fn update(&mut self, version: i16, request: &mut FetchRequest) -> bool {
-        let mut has_plain_names = true;
+        let mut names = Names::default();
         for topic in std::mem::take(&mut request.topics) {
-            has_plain_names &= topic.topic.len() <= MAX_TOPIC_NAME_BYTES;
-            let named = TopicRef::new(version, &topic.topic, topic.topic_id);
+            let named = names.refer(version, &topic.topic, topic.topic_id);
             for asked in topic.partitions {
                 let cached = self.partitions.entry((named.clone(), asked.partition)).or_default();
                 cached.asked = asked;
             }
         }
+        let has_plain_names = names.are_plain();
         let mut forgotten = indexmap::IndexSet::new();
         for topic in std::mem::take(&mut request.forgotten_topics_data) {
-            let named = TopicRef::new(version, &topic.topic, topic.topic_id);
+            let named = names.refer(version, &topic.topic, topic.topic_id);
             let keys = topic.partitions.into_iter().map(|index| (named.clone(), index));
             forgotten.extend(keys.filter(|key| self.partitions.contains_key(key)));
         }

@@ -60,15 +60,16 @@ fn an_old_offset_fetch_has_its_answer_at_the_top_and_in_version_1_its_errors_in_
     let whole =
         OffsetFetchRequest { group_id: "g".into(), topics: Some(topics), ..Default::default() };
     let parts = split_offset_fetch(whole, 1);
-    let refused = |version| {
-        merge_offset_fetch(
-            vec![parts[0].refuse(version, ErrorCode::COORDINATOR_NOT_AVAILABLE)],
-            version,
-        )
+    let merge = |answer, version| {
+        let mut answers = FetchedOffsets::default();
+        answers.add(answer);
+        merge_offset_fetch(answers, version)
     };
+    let refused =
+        |version| merge(parts[0].refuse(version, ErrorCode::COORDINATOR_NOT_AVAILABLE), version);
     assert_eq!(refused(1).topics[0].partitions[0].error_code, ErrorCode::NOT_COORDINATOR);
     assert_eq!((refused(2).error_code, refused(2).topics), (ErrorCode::NOT_COORDINATOR, vec![]));
-    let reply = merge_offset_fetch(ask_all(&mut world, 7, parts), 7);
+    let reply = merge(ask_all(&mut world, 7, parts).remove(0), 7);
     assert_eq!(reply.topics[0].partitions[0].committed_offset, 7);
 }
 

@@ -1,6 +1,7 @@
 use bytes::Bytes;
 use klamm_protocol::ErrorCode;
 use klamm_protocol::messages::describe_groups::{DescribedGroup, DescribedGroupMember};
+use klamm_protocol::messages::offset_fetch::{OffsetFetchResponseGroup, OffsetFetchResponseTopics};
 use klamm_protocol::messages::{DescribeGroupsRequest, JoinGroupResponse};
 use klamm_protocol::wire::MAX_STRING_BYTES;
 
@@ -120,4 +121,19 @@ fn repeating_a_name_cannot_inflate_a_reply_without_bound() {
     let groups = merge_describe_groups(vec![answer; 2], false).groups;
     let codes: Vec<_> = groups.iter().map(|group| group.error_code).collect();
     assert_eq!(codes, [ErrorCode::NONE, ErrorCode::MESSAGE_TOO_LARGE]);
+}
+
+#[test]
+fn offsets_past_the_limit_of_a_reply_are_let_go_as_they_come() {
+    let mut answers = FetchedOffsets::default();
+    for bytes in [MAX_REPLY_BYTES / 2, MAX_REPLY_BYTES / 2, 1] {
+        let topic = OffsetFetchResponseTopics { name: "t".repeat(bytes), ..Default::default() };
+        answers.add(OffsetFetchResponseGroup { topics: vec![topic], ..Default::default() }.into());
+    }
+    let groups = merge_offset_fetch(answers, 8).groups;
+    let kept: Vec<_> = groups.iter().map(|group| (group.error_code, group.topics.len())).collect();
+    assert_eq!(
+        kept,
+        [(ErrorCode::NONE, 1), (ErrorCode::MESSAGE_TOO_LARGE, 0), (ErrorCode::NONE, 1)]
+    );
 }

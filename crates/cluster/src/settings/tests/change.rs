@@ -88,6 +88,7 @@ fn only_dynamic_broker_settings_that_act_can_change() {
         refused(resource, "set:log.retention.hours=5", code, "while the broker runs");
         refused(resource, "set:num.io.threads=5", code, "while the broker runs");
         refused(resource, "set:log.retention.ms=0", code, "-1 for no limit");
+        refused(resource, "set:max.connections=0", code, "shuts everyone out");
         refused(resource, "set:max.connections.per.ip=0", code, "shuts everyone out");
         refused(resource, "set:max.connections.per.ip.overrides=x", code, "host:count");
         let code = ErrorCode::INVALID_CONFIG;
