@@ -73,7 +73,8 @@ impl Kafka {
 
     /// A name for a topic or a group that no other test or run uses. Nothing is created.
     pub(crate) fn name(&self, hint: &str) -> String {
-        format!("suite-{hint}-{:016x}", rand::random::<u64>())
+        let prefix = std::env::var("KLAMM_TEST_PREFIX").unwrap_or_else(|_| "suite".into());
+        format!("{prefix}-{hint}-{:016x}", rand::random::<u64>())
     }
 
     /// Creates a topic, waits until each partition is led, and gives its name.
