@@ -96,14 +96,17 @@ pub(crate) async fn recover(node: &Node, listening: &[Listening]) -> Result<Chan
     register(node, listening, &found).await?;
 
     let image = node.quorum.images().borrow().clone();
-    let mut change = Change::new(node, image, &mut found);
+    let mut change = Change::new(node, image.clone(), &mut found);
     for partition in change.created() {
         tracing::warn!("{}-{} has no folder, and starts empty", partition.topic, partition.index);
     }
     open_logs(node, &mut change).await?;
-    for (directory, folder) in found.into_values() {
-        tracing::info!("removing {folder:?}, whose topic was deleted");
-        directory.remove_folder(folder).await;
+    for ((topic_id, _), (directory, folder)) in found {
+        if image.was_deleted(topic_id) {
+            directory.remove_folder(folder).await;
+        } else {
+            tracing::warn!("{folder:?} is left alone: the metadata knows no such partition");
+        }
     }
     Ok(change)
 }

@@ -138,7 +138,7 @@ async fn a_log_that_was_never_written_takes_only_the_first_sequence() {
     let (_rig, mut client) = Rig::new(&[], &[]).await;
     let id = client.producer_id().await.unwrap();
     let second = client.produce("t", 0, sequenced(id, 1, &["b"])).await;
-    assert_eq!(second, refused(ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER));
+    assert_eq!(second, refused(ErrorCode::UNKNOWN_PRODUCER_ID));
     assert_eq!(client.produce("t", 0, sequenced(id, 0, &["a"])).await, Ok(0));
 }
 

@@ -151,6 +151,35 @@ async fn partitions_without_metadata_stop_every_start_and_are_kept() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn older_metadata_costs_no_data_but_a_deleted_topics_folder_goes() {
+    let (mut rig, _) = Rig::new(&[], &[]).await;
+    rig.stop().await;
+    let metadata = "/a/klamm.metadata/metadata.log";
+    let older = rig.file(metadata);
+    let mut client = rig.start().await.unwrap();
+    client.create("later", 1, &[]).await.unwrap();
+    client.produce("later", 0, batch(&["kept"])).await.unwrap();
+    rig.stop().await;
+    let newer = rig.file(metadata);
+
+    rig.edit(metadata, |bytes| *bytes = older);
+    rig.start().await.unwrap();
+    rig.stop().await;
+    rig.edit(metadata, |bytes| *bytes = newer);
+    let mut client = rig.start().await.unwrap();
+    assert_eq!(client.values("later", 0).await.unwrap(), ["kept"]);
+
+    let id = rig.file("/a/t-0/partition.metadata");
+    client.delete("t").await.unwrap();
+    rig.stop().await;
+    // As if the node had died before it removed the folder.
+    rig.disk.create_dir(Path::new("/a/t-0")).unwrap();
+    klamm_log::disk::replace_file(&rig.disk, Path::new("/a/t-0/partition.metadata"), &id).unwrap();
+    rig.start().await.unwrap();
+    assert!(!rig.names("/a").contains(&"t-0".to_owned()));
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_topic_that_is_made_again_has_none_of_the_old_records_or_commits() {
     let (mut rig, mut client) = Rig::new(&[], &[]).await;
     client.produce("t", 0, batch(&["old", "older"])).await.unwrap();

@@ -1,17 +1,20 @@
 //! The metadata at one offset.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 
 use klamm_protocol::{NodeId, ProducerId, Uuid};
 
 use super::record::{
-    BrokerConfigsRecord, BrokerRecord, ClusterRecord, ConfigEntry, EndpointEntry, PartitionRecord,
-    ProducerIdsRecord, TopicConfigsRecord, TopicRecord,
+    BrokerConfigsRecord, BrokerRecord, ClusterRecord, ConfigEntry, DeletedTopicsRecord,
+    EndpointEntry, PartitionRecord, ProducerIdsRecord, TopicConfigsRecord, TopicRecord,
 };
 use super::{Batch, FEATURE_LEVEL, MetadataError, Record, Topic};
 
 type Configs = BTreeMap<String, String>;
+
+/// As many as one request can create.
+const MAX_DELETED_TOPICS: usize = 10_000;
 
 static NO_CONFIGS: Configs = Configs::new();
 
@@ -50,6 +53,7 @@ pub struct Image {
     topic_names: Arc<BTreeMap<Uuid, Arc<str>>>,
     /// Those that all brokers share stand under `None`.
     configs: Arc<BTreeMap<Option<NodeId>, Configs>>,
+    deleted_topics: Arc<VecDeque<Uuid>>,
     partition_count: usize,
     next_producer_id: ProducerId,
 }
@@ -91,6 +95,12 @@ impl Image {
         self.topic(self.topic_names.get(&id)?)
     }
 
+    /// Whether the topic is among the latest that were deleted. Its absence alone is no reason to
+    /// remove its data: the metadata may have been restored from an older backup.
+    pub fn was_deleted(&self, id: Uuid) -> bool {
+        self.deleted_topics.contains(&id)
+    }
+
     /// The partitions of all topics together.
     pub fn partition_count(&self) -> usize {
         self.partition_count
@@ -126,6 +136,9 @@ impl Image {
             Record::Topic(record) => self.add_topic(record)?,
             Record::Partition(record) => self.set_partition(record)?,
             Record::RemoveTopic(record) => self.remove_topic(record.topic_id)?,
+            Record::DeletedTopics(record) => {
+                self.deleted_topics = Arc::new(record.topic_ids.into())
+            }
             Record::TopicConfigs(record) => {
                 self.topic_mut(record.topic_id)?.configs = configs(record.configs);
             }
@@ -150,6 +163,7 @@ impl Image {
         let mut records: Vec<Record> = vec![
             ClusterRecord { cluster_id, feature_level }.into(),
             ProducerIdsRecord { next: self.next_producer_id }.into(),
+            DeletedTopicsRecord { topic_ids: self.deleted_topics.iter().copied().collect() }.into(),
         ];
         records.extend(self.brokers().map(|broker| BrokerRecord::from(broker.clone()).into()));
         for (owner, configs) in self.configs.iter() {
@@ -209,6 +223,11 @@ impl Image {
         let name = Arc::make_mut(&mut self.topic_names).remove(&id);
         let topic = name.and_then(|name| Arc::make_mut(&mut self.topics).remove(&name));
         self.partition_count -= topic.ok_or_else(|| no_topic(id))?.partitions.len();
+        let deleted = Arc::make_mut(&mut self.deleted_topics);
+        if deleted.len() >= MAX_DELETED_TOPICS {
+            deleted.pop_front();
+        }
+        deleted.push_back(id);
         Ok(())
     }
 

@@ -55,6 +55,11 @@ wire_structs! {
         topic_id: Uuid [0..],
     }
 
+    /// In a snapshot: the topics that were deleted most recently, oldest first.
+    DeletedTopicsRecord(0..=0, flexible 0) {
+        topic_ids: Vec<Uuid> [0..],
+    }
+
     /// Replaces all of a topic's own settings.
     TopicConfigsRecord(0..=0, flexible 0) {
         topic_id: Uuid [0..],
@@ -128,6 +133,7 @@ records! {
     5 => TopicConfigs(TopicConfigsRecord),
     6 => BrokerConfigs(BrokerConfigsRecord),
     7 => ProducerIds(ProducerIdsRecord),
+    8 => DeletedTopics(DeletedTopicsRecord),
 }
 
 impl ConfigEntry {
