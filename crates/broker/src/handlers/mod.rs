@@ -70,9 +70,15 @@ pub(crate) fn start(node: &Arc<Node>, peer: &Arc<Peer>, frame: Frame) -> Result<
             _ => Err(Fault::Version(key, version)),
         };
     }
-    match key {
-        ApiKey::Produce => call.run(body, |call, request| produce::produce(call, request, charge)),
-        ApiKey::Fetch => call.run(body, fetch::fetch),
+    let handler = match key {
+        ApiKey::Produce => {
+            return call.run(body, |call, request| produce::produce(call, request, charge));
+        }
+        // These wait for as long as the peer likes, so they must not hold others' memory meanwhile.
+        ApiKey::Fetch => return call.run(body, fetch::fetch),
+        ApiKey::JoinGroup => return call.run(body, groups::join),
+        ApiKey::SyncGroup => return call.run(body, groups::sync),
+
         ApiKey::ListOffsets => call.answer(body, offsets::list_offsets),
         ApiKey::OffsetForLeaderEpoch => call.answer(body, offsets::offset_for_leader_epoch),
         ApiKey::DeleteRecords => call.answer(body, offsets::delete_records),
@@ -94,8 +100,6 @@ pub(crate) fn start(node: &Arc<Node>, peer: &Arc<Peer>, frame: Frame) -> Result<
         ApiKey::ListConfigResources => call.answer(body, configs::list_resources),
 
         ApiKey::FindCoordinator => call.answer(body, find_coordinator::find_coordinator),
-        ApiKey::JoinGroup => call.run(body, groups::join),
-        ApiKey::SyncGroup => call.run(body, groups::sync),
         ApiKey::Heartbeat => call.answer(body, groups::heartbeat),
         ApiKey::LeaveGroup => call.answer(body, groups::leave),
         ApiKey::OffsetCommit => call.answer(body, groups::commit),
@@ -104,7 +108,11 @@ pub(crate) fn start(node: &Arc<Node>, peer: &Arc<Peer>, frame: Frame) -> Result<
         ApiKey::ListGroups => call.answer(body, groups::list),
         ApiKey::DescribeGroups => call.answer(body, groups::describe),
         ApiKey::DeleteGroups => call.answer(body, groups::delete),
-    }
+    }?;
+    Ok(Box::pin(async move {
+        let _charge = charge;
+        handler.await
+    }))
 }
 
 impl Call {

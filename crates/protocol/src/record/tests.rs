@@ -118,6 +118,15 @@ fn a_compression_bomb_stops_at_the_limit() {
 }
 
 #[test]
+fn a_batch_is_not_packed_into_one_that_could_not_be_unpacked() {
+    let compression = Some(Compression::Lz4);
+    let rules = Rules { max_decompressed_bytes: 100, compression, ..Rules::default() };
+    let plain = build(&[value(0, &[0; 200])], Compression::None);
+    let refusal = ValidBatch::check(&plain, &rules, NOW).unwrap_err();
+    assert_eq!(refusal, BatchError::DecompressedTooLarge(100).into());
+}
+
+#[test]
 fn snappy_is_read_raw_and_in_several_blocks() {
     let records = [value(0, &vec![7; 100_000])];
     let blocks = build(&records, Compression::Snappy);

@@ -140,6 +140,11 @@ impl ValidBatch {
         for (index, record) in (0..).zip(records) {
             builder.push(&Record { offset: Offset(index), ..record? });
         }
+        // New offsets may take more bytes, and what is stored must be readable within the limit.
+        let limit = rules.max_decompressed_bytes;
+        if target != Compression::None && builder.size_bytes() - BatchHeader::SIZE > limit {
+            return Err(BatchError::DecompressedTooLarge(limit).into());
+        }
         let rebuilt = builder.finish(target, rules.compression_level);
         let header = BatchHeader::parse(&rebuilt)?;
         check_size(&header, rules)?;
