@@ -1,16 +1,15 @@
 //! The four codecs, framed as Kafka's Java client frames them.
 
 use std::fmt;
-use std::io::{self, Read, Write};
+use std::io::{self, Read};
 
-use lz4_flex::frame::{BlockSize, FrameDecoder, FrameEncoder, FrameInfo};
+use lz4_flex::frame::FrameDecoder;
 
 use super::BatchError;
 
 /// Starts snappy data that is cut into blocks: a magic string and two version numbers.
-const XERIAL_HEADER: &[u8; 16] = b"\x82SNAPPY\0\0\0\0\x01\0\0\0\x01";
+pub(super) const XERIAL_HEADER: &[u8; 16] = b"\x82SNAPPY\0\0\0\0\x01\0\0\0\x01";
 const XERIAL_MAGIC_BYTES: usize = 8;
-const XERIAL_BLOCK_BYTES: usize = 32 << 10;
 
 /// How a batch's records are compressed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -36,47 +35,6 @@ impl Compression {
 
     pub(super) fn from_id(id: u8) -> Result<Compression, BatchError> {
         Compression::ALL.get(usize::from(id)).copied().ok_or(BatchError::UnknownCompression(id))
-    }
-
-    /// Appends the compressed form of `input` to `out`. Only gzip and zstd have levels.
-    pub(super) fn compress(self, input: &[u8], level: Option<i32>, out: &mut Vec<u8>) {
-        self.try_compress(input, level, out).expect("compressing into memory cannot fail");
-    }
-
-    fn try_compress(self, input: &[u8], level: Option<i32>, out: &mut Vec<u8>) -> io::Result<()> {
-        match self {
-            Compression::None => out.extend_from_slice(input),
-            Compression::Gzip => {
-                let level = level.and_then(|level| u32::try_from(level.min(9)).ok());
-                let level = level.map_or_else(Default::default, flate2::Compression::new);
-                let mut encoder = flate2::write::GzEncoder::new(out, level);
-                encoder.write_all(input)?;
-                encoder.finish()?;
-            }
-            Compression::Snappy => {
-                out.extend_from_slice(XERIAL_HEADER);
-                let mut encoder = snap::raw::Encoder::new();
-                for block in input.chunks(XERIAL_BLOCK_BYTES) {
-                    let start = out.len() + 4;
-                    out.resize(start + snap::raw::max_compress_len(block.len()), 0);
-                    let len = encoder.compress(block, &mut out[start..])?;
-                    out[start - 4..start].copy_from_slice(&(len as u32).to_be_bytes());
-                    out.truncate(start + len);
-                }
-            }
-            Compression::Lz4 => {
-                let info = FrameInfo::new().block_size(BlockSize::Max64KB);
-                let mut encoder = FrameEncoder::with_frame_info(info, out);
-                encoder.write_all(input)?;
-                encoder.finish()?;
-            }
-            #[cfg(feature = "zstd")]
-            Compression::Zstd => {
-                let level = level.unwrap_or(zstd::DEFAULT_COMPRESSION_LEVEL);
-                out.extend_from_slice(&zstd::bulk::compress(input, level)?);
-            }
-        }
-        Ok(())
     }
 
     /// Replaces `out` with the decompressed `input`, and stops as soon as that passes the limit.

@@ -3,6 +3,7 @@
 mod batch;
 mod builder;
 mod compression;
+mod compressor;
 mod header;
 #[cfg(test)]
 mod tests;
@@ -12,6 +13,7 @@ mod varint;
 pub use batch::{Batch, Batches, Headers, Record, RecordIter};
 pub use builder::BatchBuilder;
 pub use compression::Compression;
+pub use compressor::Compressor;
 pub use header::{Attributes, BatchHeader, TimestampType};
 pub use validate::{Invalid, RecordFault, Rules, ValidBatch};
 

@@ -38,8 +38,9 @@ pub(super) fn write(value: i64, out: &mut Vec<u8>) {
 
 #[inline]
 pub(super) fn write_bytes(bytes: Option<&[u8]>, out: &mut Vec<u8>) {
-    write(bytes.map_or(-1, |bytes| bytes.len() as i64), out);
-    out.extend_from_slice(bytes.unwrap_or_default());
+    let Some(bytes) = bytes else { return write(-1, out) };
+    write(bytes.len() as i64, out);
+    out.extend_from_slice(bytes);
 }
 
 #[inline]
