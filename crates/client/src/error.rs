@@ -14,7 +14,7 @@ struct Details {
     kind: ErrorKind,
     code: Option<ErrorCode>,
     message: String,
-    source: Option<BoxError>,
+    source: Option<Arc<dyn std::error::Error + Send + Sync>>,
 }
 
 /// The sort of an [`Error`].
@@ -41,6 +41,10 @@ pub enum ErrorKind {
     Application,
     /// The producer or consumer has been closed.
     Closed,
+    /// A record is larger than the producer's settings allow.
+    RecordTooLarge,
+    /// An interceptor kept a record from being sent.
+    Filtered,
 }
 
 impl Error {
@@ -49,7 +53,12 @@ impl Error {
     }
 
     pub(crate) fn caused(kind: ErrorKind, message: impl Into<String>, cause: BoxError) -> Error {
-        Error(Arc::new(Details { kind, code: None, message: message.into(), source: Some(cause) }))
+        Error(Arc::new(Details {
+            kind,
+            code: None,
+            message: message.into(),
+            source: Some(cause.into()),
+        }))
     }
 
     /// A broker's refusal of `what`, such as `creating topic "orders"`, in its own words if any.
@@ -74,6 +83,13 @@ impl Error {
         };
         let code = last.and_then(Error::code);
         Error(Arc::new(Details { kind: ErrorKind::Timeout, code, message, source: None }))
+    }
+
+    /// The same error, with `preface` before the text.
+    pub(crate) fn prefaced(&self, preface: impl fmt::Display) -> Error {
+        let Details { kind, code, .. } = *self.0;
+        let source = self.0.source.clone();
+        Error(Arc::new(Details { kind, code, message: format!("{preface}: {self}"), source }))
     }
 
     /// The sort of error.
