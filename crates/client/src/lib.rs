@@ -14,6 +14,7 @@ mod error;
 mod headers;
 mod metrics;
 mod net;
+pub mod producer;
 mod remedy;
 pub mod serialization;
 mod shared;

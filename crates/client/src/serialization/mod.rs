@@ -57,7 +57,7 @@ pub type Preparation<'a> = Pin<Box<dyn Future<Output = Result<(), BoxError>> + S
 /// ```
 pub trait Serializer: Send + Sync + 'static {
     /// What it takes, by reference.
-    type Item: ?Sized + Send + Sync;
+    type Item: ?Sized + Send + Sync + 'static;
 
     /// Gives the item's bytes, or `None` for null. They may lie in the item itself, or be written
     /// to `buffer`, which comes empty and is used again for later records.

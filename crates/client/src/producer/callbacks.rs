@@ -1,0 +1,128 @@
+//! A batch's callbacks, kept side by side instead of in a box each.
+
+use std::any::Any;
+use std::cell::Cell;
+use std::fmt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::delivery::{Completion, Place};
+use super::{RecordMetadata, SendError};
+
+/// What a run costs besides its entries: its box, its slot and the allocator's share.
+const RUN_OVERHEAD_BYTES: usize = 112;
+const MAX_RUN_BYTES: usize = 4096;
+
+thread_local! {
+    static IS_CALLING_BACK: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Whether this thread is in a callback, which must not wait for other callbacks.
+pub(super) fn is_calling_back() -> bool {
+    IS_CALLING_BACK.get()
+}
+
+/// Runs the application's code, and logs a panic instead of passing it on.
+pub(super) fn guarded<T>(what: &str, code: impl FnOnce() -> T) -> Option<T> {
+    let result = catch_unwind(AssertUnwindSafe(code));
+    result.inspect_err(|_| tracing::error!("{what} panicked, and is skipped")).ok()
+}
+
+/// The application's stages, without their types.
+pub(super) trait Hooks: Send + Sync {
+    fn acknowledge(&self, result: &Result<RecordMetadata, SendError>);
+
+    fn close(&self);
+}
+
+pub(super) trait Callback: Send + 'static {
+    /// Whether the application learns of a failure this way.
+    const TELLS: bool = true;
+
+    fn call(self, result: Result<RecordMetadata, SendError>);
+}
+
+impl<F: FnOnce(Result<RecordMetadata, SendError>) + Send + 'static> Callback for F {
+    fn call(self, result: Result<RecordMetadata, SendError>) {
+        self(result);
+    }
+}
+
+/// Holds the place of a record that only the interceptors listen for.
+pub(super) struct NoCallback;
+
+impl Callback for NoCallback {
+    const TELLS: bool = false;
+
+    fn call(self, _: Result<RecordMetadata, SendError>) {}
+}
+
+/// Callbacks of one type, in a vector that never grows.
+trait Run: Any + Send {
+    fn call_all(self: Box<Self>, completion: &Completion, hooks: &dyn Hooks);
+}
+
+impl<C: Callback> Run for Vec<(Place, C)> {
+    fn call_all(self: Box<Self>, completion: &Completion, hooks: &dyn Hooks) {
+        for (place, callback) in *self {
+            let result = completion.result(place);
+            hooks.acknowledge(&result);
+            if C::TELLS && result.is_err() {
+                completion.failures_told.fetch_add(1, Relaxed);
+            }
+            guarded("a callback", || callback.call(result));
+        }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Callbacks(Vec<Box<dyn Run>>);
+
+impl Callbacks {
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    #[inline]
+    fn last_run<C: Callback>(&mut self) -> Option<&mut Vec<(Place, C)>> {
+        (&mut **self.0.last_mut()? as &mut dyn Any).downcast_mut()
+    }
+
+    /// The entries of the run that one more callback needs; None if the last run has room.
+    #[inline]
+    fn next_run<C: Callback>(&mut self) -> Option<usize> {
+        let most = (MAX_RUN_BYTES / size_of::<(Place, C)>()).max(1);
+        match self.last_run::<C>() {
+            Some(run) if run.len() < run.capacity() => None,
+            Some(run) => Some((4 * run.len()).min(most)),
+            None => Some(4.min(most)),
+        }
+    }
+
+    /// The memory that [`push`](Self::push) would take, which is mostly none.
+    #[inline]
+    pub(super) fn cost<C: Callback>(&mut self) -> usize {
+        self.next_run::<C>().map_or(0, |run| run * size_of::<(Place, C)>() + RUN_OVERHEAD_BYTES)
+    }
+
+    #[inline]
+    pub(super) fn push<C: Callback>(&mut self, place: Place, callback: C) {
+        if let Some(entries) = self.next_run::<C>() {
+            self.0.push(Box::new(Vec::<(Place, C)>::with_capacity(entries)));
+        }
+        self.last_run().expect("there is a run of this type").push((place, callback));
+    }
+
+    /// Tells the interceptors and then the callback of each record, in order.
+    pub(super) fn call_all(self, completion: &Completion, hooks: &dyn Hooks) {
+        IS_CALLING_BACK.set(true);
+        self.0.into_iter().for_each(|run| run.call_all(completion, hooks));
+        IS_CALLING_BACK.set(false);
+    }
+}
+
+impl fmt::Debug for Callbacks {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} runs of callbacks", self.0.len())
+    }
+}
