@@ -1,7 +1,7 @@
 //! Reading batches and their records, without copying.
 
 use super::header::CRC_FROM;
-use super::{BatchError, BatchHeader, Compression, TimestampType, varint};
+use super::{BatchError, BatchHeader, Compression, Decompressor, TimestampType, varint};
 use crate::{Offset, Timestamp};
 
 /// A whole batch. Only its header has been checked.
@@ -33,6 +33,18 @@ impl<'a> Batch<'a> {
         }
     }
 
+    /// The bytes of its records, up to `limit_bytes`. None if they lie as they are after the header.
+    pub fn unpack(
+        &self,
+        decompressor: &mut Decompressor,
+        limit_bytes: usize,
+    ) -> Result<Option<Vec<u8>>, BatchError> {
+        match (self.header.attributes.compression()?, &self.bytes[BatchHeader::SIZE..]) {
+            (Compression::None, _) | (_, []) => Ok(None),
+            (codec, body) => decompressor.decompress(codec, body, limit_bytes).map(Some),
+        }
+    }
+
     /// The records. A compressed batch is unpacked into `scratch`, up to `limit_bytes`.
     pub fn records<'s>(
         &self,
@@ -43,7 +55,7 @@ impl<'a> Batch<'a> {
         'a: 's,
     {
         let body = &self.bytes[BatchHeader::SIZE..];
-        let left = u32::try_from(self.header.record_count).map_err(|_| BatchError::Count)?;
+        let cursor = RecordCursor::new(&self.header)?;
         let rest = match self.header.attributes.compression()? {
             Compression::None => body,
             // Compaction leaves empty batches, which have no compressed stream.
@@ -53,14 +65,7 @@ impl<'a> Batch<'a> {
                 scratch
             }
         };
-        let appended = self.header.attributes.timestamp_type() == TimestampType::LogAppendTime;
-        Ok(RecordIter {
-            rest,
-            left,
-            base_offset: self.header.base_offset,
-            base_timestamp: self.header.base_timestamp,
-            append_time: appended.then_some(self.header.max_timestamp),
-        })
+        Ok(cursor.over(rest))
     }
 }
 
@@ -148,6 +153,61 @@ impl<'a> Iterator for RecordIter<'a> {
                 }
             }
         }
+    }
+}
+
+/// A place among a batch's records that borrows nothing, for a reader that owns their bytes.
+#[derive(Clone, Debug)]
+pub struct RecordCursor {
+    byte: usize,
+    left: u32,
+    base_offset: Offset,
+    base_timestamp: Timestamp,
+    append_time: Option<Timestamp>,
+}
+
+impl RecordCursor {
+    /// At the first record.
+    #[inline]
+    pub fn new(header: &BatchHeader) -> Result<RecordCursor, BatchError> {
+        let appended = header.attributes.timestamp_type() == TimestampType::LogAppendTime;
+        Ok(RecordCursor {
+            byte: 0,
+            left: u32::try_from(header.record_count).map_err(|_| BatchError::Count)?,
+            base_offset: header.base_offset,
+            base_timestamp: header.base_timestamp,
+            append_time: appended.then_some(header.max_timestamp),
+        })
+    }
+
+    #[inline(always)]
+    fn over<'a>(&self, body: &'a [u8]) -> RecordIter<'a> {
+        let RecordCursor { byte, left, base_offset, base_timestamp, append_time } = *self;
+        RecordIter { rest: &body[byte..], left, base_offset, base_timestamp, append_time }
+    }
+
+    /// The record here, and the byte at which it ends. `body` is all of the unpacked records.
+    #[inline(always)]
+    pub fn peek<'a>(&self, body: &'a [u8]) -> Option<Result<(Record<'a>, usize), BatchError>> {
+        let mut records = self.over(body);
+        Some(records.next()?.map(|record| (record, body.len() - records.rest.len())))
+    }
+
+    /// Moves past the record that [`peek`](Self::peek) gave, which ends at `byte`.
+    #[inline(always)]
+    pub fn advance(&mut self, byte: usize) {
+        (self.byte, self.left) = (byte, self.left - 1);
+    }
+
+    /// Where in the body it is.
+    #[inline(always)]
+    pub fn byte(&self) -> usize {
+        self.byte
+    }
+
+    #[inline(always)]
+    pub fn is_at_last(&self) -> bool {
+        self.left == 1
     }
 }
 

@@ -40,6 +40,7 @@ impl Attributes {
         Attributes(self.0 & !Self::COMPRESSION | compression as u16)
     }
 
+    #[inline]
     pub fn timestamp_type(self) -> TimestampType {
         match self.0 & Self::LOG_APPEND_TIME {
             0 => TimestampType::CreateTime,
@@ -175,11 +176,13 @@ impl BatchHeader {
     }
 
     /// The last offset that the batch declares. Saturates, since the base is outside the CRC.
+    #[inline]
     pub fn last_offset(&self) -> Offset {
         Offset(self.base_offset.0.saturating_add(self.last_offset_delta.into()))
     }
 
     /// The offset that follows the batch.
+    #[inline]
     pub fn next_offset(&self) -> Offset {
         Offset(self.last_offset().0.saturating_add(1))
     }

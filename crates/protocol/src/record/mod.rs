@@ -4,16 +4,18 @@ mod batch;
 mod builder;
 mod compression;
 mod compressor;
+mod decompressor;
 mod header;
 #[cfg(test)]
 mod tests;
 mod validate;
 mod varint;
 
-pub use batch::{Batch, Batches, Headers, Record, RecordIter};
+pub use batch::{Batch, Batches, Headers, Record, RecordCursor, RecordIter};
 pub use builder::BatchBuilder;
 pub use compression::Compression;
 pub use compressor::Compressor;
+pub use decompressor::Decompressor;
 pub use header::{Attributes, BatchHeader, TimestampType};
 pub use validate::{Invalid, RecordFault, Rules, ValidBatch};
 
