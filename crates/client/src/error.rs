@@ -23,8 +23,12 @@ struct Details {
 pub enum ErrorKind {
     /// A setting is misspelt, out of range, unsupported, or contradicts another.
     Config,
-    /// The call makes no sense as it was made, such as a seek on a partition that is not assigned.
+    /// The call makes no sense as it was made, such as a seek to a negative offset.
     Usage,
+    /// The partition is not this consumer's, or no longer: a rebalance may have taken it.
+    NotAssigned,
+    /// A consumer has no offset for a partition, or one that is not in its log.
+    Position,
     /// A broker could not be reached, or its connection broke.
     Network,
     /// The time allowed ran out. The text says what stood in the way.

@@ -26,7 +26,7 @@ pub(crate) struct ConsumerConfig {
     pub(crate) heartbeat_interval: Duration,
     pub(crate) max_poll_interval: Duration,
     pub(crate) max_poll_records: usize,
-    /// Never without a group.
+    /// Never without a group or an offset store.
     pub(crate) enable_auto_commit: bool,
     pub(crate) auto_commit_interval: Duration,
     pub(crate) enable_auto_offset_store: bool,
@@ -46,7 +46,16 @@ pub(crate) struct ConsumerConfig {
 }
 
 impl ConsumerConfig {
+    #[cfg(test)]
     pub(crate) fn resolve(properties: &Properties) -> Result<ConsumerConfig, Error> {
+        ConsumerConfig::resolve_for(properties, false)
+    }
+
+    /// A consumer that has an offset store can commit without a group.
+    pub(crate) fn resolve_for(
+        properties: &Properties,
+        has_store: bool,
+    ) -> Result<ConsumerConfig, Error> {
         let client = ClientConfig::resolve(properties)?;
         let values = Values::read(properties, Role::Consumer)?;
         for name in ["group.id", "group.instance.id"] {
@@ -62,7 +71,8 @@ impl ConsumerConfig {
             return Err(values.contradiction("heartbeat.interval.ms", "session.timeout.ms", why));
         }
         let auto_commit = values.flag("enable.auto.commit");
-        if auto_commit && group_id.is_none() && values.is_set("enable.auto.commit") {
+        let can_commit = group_id.is_some() || has_store;
+        if auto_commit && !can_commit && values.is_set("enable.auto.commit") {
             return Err(values.invalid("enable.auto.commit", "there is no group.id to commit for"));
         }
         let auto_commit_interval = values.duration("auto.commit.interval.ms");
@@ -71,7 +81,7 @@ impl ConsumerConfig {
         let auto_offset_reset = OffsetReset::parse(values.text("auto.offset.reset"));
         Ok(ConsumerConfig {
             client,
-            enable_auto_commit: auto_commit && group_id.is_some() && !never,
+            enable_auto_commit: auto_commit && can_commit && !never,
             group_id,
             group_instance_id: values.name("group.instance.id")?,
             assignors: assignors(&values)?,
