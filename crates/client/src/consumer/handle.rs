@@ -112,7 +112,7 @@ impl ConsumerHandle {
     }
 
     /// Steps over a record that cannot be deserialized, or over all of a damaged batch.
-    pub fn skip(&self, undecodable: &Undecodable) -> Result<(), Error> {
+    pub fn step_over(&self, undecodable: &Undecodable) -> Result<(), Error> {
         self.seek(undecodable.record().topic_partition(), undecodable.record().next_offset())
     }
 

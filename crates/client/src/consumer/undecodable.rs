@@ -8,7 +8,7 @@ use crate::{BoxError, Error, ErrorKind};
 /// [`Error::undecodable`].
 ///
 /// The consumer stays in front of it, and fails there again, until the application
-/// [skips](super::ConsumerHandle::skip) it, seeks, or pauses the partition.
+/// [steps over](super::ConsumerHandle::step_over) it, seeks, or pauses the partition.
 #[derive(Debug)]
 pub struct Undecodable {
     record: ConsumerRecord,
@@ -44,7 +44,7 @@ impl Undecodable {
 
 impl fmt::Display for Undecodable {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("the consumer stays there until it is skipped")
+        f.write_str("the consumer stays there until it is stepped over")
     }
 }
 
