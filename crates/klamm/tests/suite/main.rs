@@ -3,7 +3,11 @@
 mod admin_groups;
 mod admin_records;
 mod admin_topics;
+mod consumer_offsets;
+mod consumer_records;
+mod consuming;
 mod faults;
+mod group_members;
 mod harness;
 mod raw;
 mod topics_for_tests;

@@ -3,5 +3,6 @@
 
 mod admin;
 mod cluster;
+mod consumer;
 mod refusals;
 mod rules;
