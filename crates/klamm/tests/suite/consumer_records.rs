@@ -83,7 +83,7 @@ fn it_needs_no_executor_and_a_cancelled_recv_loses_nothing() {
 }
 
 #[tokio::test]
-async fn an_undecodable_record_carries_its_bytes_and_stays_until_it_is_skipped() {
+async fn an_undecodable_record_carries_its_bytes_and_stays_until_it_is_stepped_over() {
     let kafka = Kafka::start().await;
     let (client, topic, group) = (kafka.client().await, kafka.topic(1).await, kafka.name("group"));
     let values = [&b"good"[..], b"\xff\xfe", b"also good"];
@@ -211,6 +211,23 @@ async fn compressible_records_are_unpacked_only_as_they_are_read() {
         seen.extend(records.iter().map(|record| record.partition()));
         assert!((1 << 20..=BUDGET).contains(&consumer.metrics().buffered_bytes));
     }
+}
+
+#[tokio::test]
+async fn a_consumer_and_its_calls_can_move_to_another_task() {
+    let kafka = Kafka::start().await;
+    let (client, topic) = (kafka.client().await, kafka.topic(1).await);
+    kafka.fill(&topic, 0, 0..2);
+    let mut consumer = in_group(&client, &kafka.name("group")).assign([(&*topic, 0)]).unwrap();
+    let task = tokio::spawn(async move {
+        let records = consumer.recv_batch().await?.unwrap();
+        consumer.commit().await?;
+        consumer.commit_offsets(records.iter().map(|r| (r.topic_partition(), r.offset()))).await?;
+        let committed = consumer.committed(consumer.assignment()).await?;
+        let position = consumer.position((&*topic, 0)).await?;
+        consumer.close(PATIENCE).await.map(|()| (committed.into_values().next(), position))
+    });
+    assert_eq!(soon(task).await.unwrap().unwrap(), (Some(Offset::new(1)), 2));
 }
 
 #[tokio::test]

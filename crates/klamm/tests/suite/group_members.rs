@@ -77,6 +77,7 @@ async fn commits_that_race_cooperative_rebalances_cost_no_partition() {
             if let Err(error) = handle.commit_finished().await {
                 assert_eq!(error.kind(), ErrorKind::NotAssigned, "{error}");
             }
+            tokio::task::yield_now().await;
         }
     };
     let mut values = Vec::new();

@@ -185,7 +185,9 @@ impl Fetcher {
     }
 
     pub(crate) fn store(&mut self, name: &TopicPartition, offset: Offset) -> Result<(), Error> {
-        self.get(name)?.finished = Some(offset);
+        let state = self.get(name)?;
+        state.finished = Some(offset);
+        state.close_gap();
         Ok(())
     }
 

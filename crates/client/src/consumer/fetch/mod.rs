@@ -12,6 +12,8 @@ mod outcome;
 mod partition;
 mod plan;
 mod session;
+#[cfg(test)]
+mod tests;
 
 pub(super) use chunk::{Chunk, Damage, OpenBatch};
 pub(super) use driver::keep_fetching;

@@ -64,6 +64,8 @@ pub(super) struct Partition {
     pub(super) next_fetch: Position,
     /// The application chose `next_fetch`, so it is no surprise if the log does not reach it.
     pub(super) is_chosen: bool,
+    /// The last run of offsets that held nothing to read: its start, and what follows it.
+    pub(super) gap: Option<(i64, Position)>,
     /// What a commit may say.
     pub(super) finished: Option<Offset>,
     /// What `finished` was at the last commit.
@@ -101,18 +103,26 @@ impl Partition {
         self.parked.clear();
         (self.version, self.place, self.chunks) = (version, place, 0);
         (self.is_looking_up, self.retry_at, self.checked_in) = (false, None, None);
-        self.next_fetch = self.position;
+        (self.next_fetch, self.gap) = (self.position, None);
     }
 
     /// Moves over offsets that hold nothing for the application, which needs no finishing.
     pub(super) fn pass_over(&mut self, to: Position) {
-        if to.offset > self.position.offset {
-            if let Some(finished) = &mut self.finished
-                && finished.offset == self.position.offset
-            {
-                *finished = Offset::from(to).with_metadata(std::mem::take(&mut finished.metadata));
-            }
+        let from = self.position.offset;
+        if to.offset > from {
+            let continued = self.gap.filter(|(_, end)| end.offset == from);
+            self.gap = Some((continued.map_or(from, |(start, _)| start), to));
             self.position = to;
+            self.close_gap();
+        }
+    }
+
+    /// What is finished up to a gap is finished up to its end, so that a commit reaches the log's.
+    pub(super) fn close_gap(&mut self) {
+        if let (Some(finished), Some((start, end))) = (&mut self.finished, self.gap)
+            && (start..end.offset).contains(&finished.offset)
+        {
+            *finished = Offset::from(end).with_metadata(std::mem::take(&mut finished.metadata));
         }
     }
 

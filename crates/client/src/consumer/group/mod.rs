@@ -8,6 +8,8 @@ mod driver;
 mod membership;
 mod rebalance;
 mod subscription;
+#[cfg(test)]
+mod tests;
 
 pub(super) use coordinator::{fetch_committed, send_commit};
 pub(super) use driver::{keep_membership, leave};
