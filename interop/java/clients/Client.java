@@ -20,6 +20,8 @@ import org.apache.kafka.clients.consumer.ConsumerRecord;
 import org.apache.kafka.clients.consumer.CooperativeStickyAssignor;
 import org.apache.kafka.clients.consumer.KafkaConsumer;
 import org.apache.kafka.clients.consumer.RangeAssignor;
+import org.apache.kafka.clients.consumer.RoundRobinAssignor;
+import org.apache.kafka.clients.consumer.StickyAssignor;
 import org.apache.kafka.clients.producer.KafkaProducer;
 import org.apache.kafka.clients.producer.ProducerRecord;
 import org.apache.kafka.common.TopicPartition;
@@ -50,20 +52,23 @@ public final class Client {
     List<Future<?>> deliveries = new ArrayList<>();
     for (String line : IN.lines().toList()) {
       String[] f = line.split("\t", -1);
-      var record =
-          new ProducerRecord<>(
-              topic, Integer.valueOf(f[1]), Long.valueOf(f[2]), parse(f[3]), parse(f[4]));
-      for (String header : f[5].isEmpty() ? new String[0] : f[5].split(",")) {
-        String[] pair = header.split("=", 2);
-        record.headers().add(pair[0], pair[1].equals("NULL") ? null : pair[1].getBytes(UTF_8));
-      }
       var producer = producers.computeIfAbsent(f[0], codec -> producer(address, codec));
-      deliveries.add(producer.send(record));
+      deliveries.add(producer.send(record(topic, f)));
     }
     for (Future<?> delivery : deliveries) {
       delivery.get();
     }
     producers.values().forEach(KafkaProducer::close);
+  }
+
+  static ProducerRecord<String, String> record(String topic, String[] f) {
+    Integer partition = f[1].equals("-1") ? null : Integer.valueOf(f[1]);
+    var record = new ProducerRecord<>(topic, partition, Long.valueOf(f[2]), parse(f[3]), parse(f[4]));
+    for (String header : f[5].isEmpty() ? new String[0] : f[5].split(",")) {
+      String[] pair = header.split("=", 2);
+      record.headers().add(pair[0], pair[1].equals("NULL") ? null : pair[1].getBytes(UTF_8));
+    }
+    return record;
   }
 
   private static KafkaProducer<String, String> producer(String address, String codec) {
@@ -74,7 +79,13 @@ public final class Client {
   private static void consume(
       String address, String topic, String group, String assignor, String instance) {
     Class<?> strategy =
-        assignor.equals("range") ? RangeAssignor.class : CooperativeStickyAssignor.class;
+        switch (assignor) {
+          case "range" -> RangeAssignor.class;
+          case "roundrobin" -> RoundRobinAssignor.class;
+          case "sticky" -> StickyAssignor.class;
+          case "cooperative-sticky" -> CooperativeStickyAssignor.class;
+          default -> throw new IllegalArgumentException("no such assignor: " + assignor);
+        };
     Map<String, Object> settings = new HashMap<>();
     settings.put("bootstrap.servers", address);
     settings.put("group.id", group);

@@ -6,7 +6,7 @@ use super::stage::Side;
 /// What one round measured on one side, in its row's units.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Sample {
-    pub(super) cost: f64,
+    pub(super) figure: f64,
     pub(super) rate: Option<f64>,
 }
 
@@ -17,8 +17,8 @@ pub(super) struct Series {
 }
 
 impl Series {
-    pub(super) fn cost(&self) -> Spread {
-        Spread::of(self.samples.iter().map(|sample| sample.cost)).expect("a series has a round")
+    pub(super) fn figure(&self) -> Spread {
+        Spread::of(self.samples.iter().map(|sample| sample.figure)).expect("a series has a round")
     }
 
     pub(super) fn rate(&self) -> Option<Spread> {

@@ -21,6 +21,7 @@ use crate::peers::Broker;
 
 /// Each has a partition, a producer and a thread of its own.
 pub(super) const CONNECTIONS: usize = 4;
+pub(super) const PARTITIONS: i32 = CONNECTIONS as i32;
 pub(super) const IN_FLIGHT: usize = 5;
 
 /// Records to a batch: one, and as many as fit in 16 KiB.
@@ -58,47 +59,64 @@ pub(super) fn first_record(broker: &Broker, launched: Instant) -> Result<Instant
     Ok(acknowledged)
 }
 
-/// A topic that lives for one round.
+/// Creates a topic, runs `round` on its name and id, deletes it, and waits until its files are gone.
+pub(super) fn with_topic<T>(
+    broker: &Broker,
+    round: impl FnOnce(&str, Uuid) -> Result<T>,
+) -> Result<T> {
+    let empty_bytes = machine::stored_bytes(&broker.data_dir());
+    let (name, topic_id) = create_topic(broker)?;
+
+    let result = round(&name, topic_id)?;
+
+    let topics = vec![DeleteTopicState { name: None, topic_id }];
+    let request = DeleteTopicsRequest { topics, timeout_ms: 60_000, ..Default::default() };
+    let code = only(Connection::open(broker.address())?.call(&request)?.responses)?.error_code;
+    ensure!(!code.is_error(), "deleting a topic: {code}");
+    let deadline = Instant::now() + PATIENCE;
+    while machine::stored_bytes(&broker.data_dir()) > empty_bytes + (1 << 20) {
+        ensure!(Instant::now() < deadline, "a deleted topic's files are still on disk");
+        std::thread::sleep(Duration::from_millis(20));
+    }
+    Ok(result)
+}
+
+/// A new topic of [`PARTITIONS`] partitions.
+pub(super) fn create_topic(broker: &Broker) -> Result<(String, Uuid)> {
+    static TOPICS: AtomicU32 = AtomicU32::new(0);
+    let name = format!("round{}", TOPICS.fetch_add(1, Ordering::Relaxed));
+    let topic = CreatableTopic {
+        name: name.clone(),
+        num_partitions: PARTITIONS,
+        replication_factor: 1,
+        ..Default::default()
+    };
+    let request = CreateTopicsRequest { topics: vec![topic], ..Default::default() };
+    let mut admin = Connection::open(broker.address())?;
+    let topic_id = retry(Instant::now(), "creating a topic", || {
+        let created = only(admin.call(&request)?.topics)?;
+        Ok(outcome(created.error_code, created.topic_id))
+    })?;
+    Ok((name, topic_id))
+}
+
+/// A topic that lives for one round, and the connections that replay requests at it.
 pub(super) struct Topic {
     broker_pid: u32,
     lanes: Vec<Lane>,
 }
 
 impl Topic {
-    /// Creates a topic, runs `round` on it, deletes it, and waits until its files are gone.
     pub(super) fn with<T>(
         broker: &Broker,
         records_per_batch: usize,
         round: impl FnOnce(&mut Topic) -> Result<T>,
     ) -> Result<T> {
-        static TOPICS: AtomicU32 = AtomicU32::new(0);
-        let name = format!("round{}", TOPICS.fetch_add(1, Ordering::Relaxed));
-        let empty_bytes = machine::stored_bytes(&broker.data_dir());
-        let mut admin = Connection::open(broker.address())?;
-        let num_partitions = CONNECTIONS as i32;
-        let topic =
-            CreatableTopic { name, num_partitions, replication_factor: 1, ..Default::default() };
-        let request = CreateTopicsRequest { topics: vec![topic], ..Default::default() };
-        let topic_id = retry(Instant::now(), "creating a topic", || {
-            let created = only(admin.call(&request)?.topics)?;
-            Ok(outcome(created.error_code, created.topic_id))
-        })?;
-        let lanes =
-            (0..num_partitions).map(|n| Lane::open(broker, (topic_id, n), records_per_batch));
-        let lanes = lanes.collect::<Result<_>>()?;
-
-        let result = round(&mut Topic { broker_pid: broker.pid(), lanes })?;
-
-        let topics = vec![DeleteTopicState { name: None, topic_id }];
-        let request = DeleteTopicsRequest { topics, timeout_ms: 60_000, ..Default::default() };
-        let code = only(admin.call(&request)?.responses)?.error_code;
-        ensure!(!code.is_error(), "deleting a topic: {code}");
-        let deadline = Instant::now() + PATIENCE;
-        while machine::stored_bytes(&broker.data_dir()) > empty_bytes + (1 << 20) {
-            ensure!(Instant::now() < deadline, "a deleted topic's files are still on disk");
-            std::thread::sleep(Duration::from_millis(20));
-        }
-        Ok(result)
+        with_topic(broker, |_, topic_id| {
+            let lanes =
+                (0..PARTITIONS).map(|n| Lane::open(broker, (topic_id, n), records_per_batch));
+            round(&mut Topic { broker_pid: broker.pid(), lanes: lanes.collect::<Result<_>>()? })
+        })
     }
 
     /// The size of the batches that it holds.

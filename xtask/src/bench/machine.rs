@@ -3,10 +3,11 @@
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::process::Command;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 
+use super::rows::Group;
 use crate::peers;
 
 /// How long some work took, and the CPU time, user and system, that one process spent meanwhile.
@@ -17,22 +18,31 @@ pub(super) struct Usage {
 }
 
 pub(super) fn measure<T>(pid: u32, work: impl FnOnce() -> Result<T>) -> Result<(Usage, T)> {
-    let ticks = || cpu_ticks(&read(&format!("/proc/{pid}/stat"))?).context("reading CPU time");
-    let (before, started) = (ticks()?, Instant::now());
+    let (before, started) = (cpu_time(pid)?, Instant::now());
     let result = work()?;
     let seconds = started.elapsed().as_secs_f64();
-    let cpu_seconds = (ticks()? - before) as f64 / rustix::param::clock_ticks_per_second() as f64;
+    let cpu_seconds = (cpu_time(pid)? - before).as_secs_f64();
     Ok((Usage { seconds, cpu_seconds }, result))
 }
 
-/// Fields 14 and 15 of a `stat` file. Field 2, the name, may hold spaces and brackets.
-pub(super) fn cpu_ticks(stat: &str) -> Option<u64> {
-    let mut fields = stat.rsplit_once(')')?.1.split_whitespace().skip(11).map(str::parse::<u64>);
-    Some(fields.next()?.ok()? + fields.next()?.ok()?)
+/// Of all a process's threads, those that have ended too. `/proc` would give only whole ticks.
+#[cfg(target_os = "linux")]
+fn cpu_time(pid: u32) -> Result<Duration> {
+    let clock = nix::time::clock_getcpuclockid(nix::unistd::Pid::from_raw(pid.try_into()?));
+    Ok(clock.and_then(|clock| clock.now()).context("reading CPU time")?.into())
+}
+
+#[cfg(not(target_os = "linux"))]
+fn cpu_time(_: u32) -> Result<Duration> {
+    anyhow::bail!("reading another process's CPU time needs Linux")
 }
 
 pub(super) fn resident_bytes(pid: u32) -> Result<f64> {
     kilobyte_field(&format!("/proc/{pid}/status"), "VmRSS")
+}
+
+pub(super) fn peak_resident_bytes(pid: u32) -> Result<f64> {
+    kilobyte_field(&format!("/proc/{pid}/status"), "VmHWM")
 }
 
 /// The room that a folder's files take. One that vanishes meanwhile takes none.
@@ -47,7 +57,7 @@ pub(super) fn stored_bytes(folder: &Path) -> u64 {
 }
 
 /// The hardware and software of this run, as names and values.
-pub(super) fn describe() -> Result<Vec<(&'static str, String)>> {
+pub(super) fn describe(group: Group) -> Result<Vec<(&'static str, String)>> {
     let line = |command: &mut Command, index: usize| -> Result<String> {
         let output = peers::run(command)?;
         let line =
@@ -61,14 +71,20 @@ pub(super) fn describe() -> Result<Vec<(&'static str, String)>> {
     let kernel = read("/proc/sys/kernel/osrelease")?;
     let kernel = kernel.trim().split(['-', '+']).next().unwrap_or_default();
     let data = peers::folder("brokers")?;
-    Ok(vec![
+    let mut parts = vec![
         ("Processor", format!("{model} ({arch}), {cores} cores shared by broker and load")),
         ("Memory", format!("{memory:.0} GiB")),
         ("System", format!("Linux {kernel}")),
         ("File system", line(Command::new("df").arg("--output=fstype").arg(data), 1)?),
         ("Rust", line(Command::new("rustc").arg("--version"), 0)?),
         ("Java", line(Command::new("java").arg("--version"), 0)?),
-    ])
+    ];
+    if group == Group::Client {
+        let mut go = Command::new("go");
+        go.args(["env", "GOVERSION"]).current_dir(crate::root().join("interop/go"));
+        parts.push(("Go", line(&mut go, 0)?));
+    }
+    Ok(parts)
 }
 
 fn read(path: &str) -> Result<String> {

@@ -1,13 +1,15 @@
 //! The things that are compared, and how each is made ready and started.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::time::Instant;
 
 use anyhow::Result;
 
+use super::clients::Clients;
 use super::load;
-use crate::peers::{Broker, Jars, KAFKA_VERSION, Kafka, Klamm, Profile};
+use super::rows::Group;
+use crate::peers::{Broker, Built, Jars, KAFKA_VERSION, Kafka, Klamm};
 
 /// The heap and collector that Kafka's own start script chooses.
 pub(super) const KAFKA_JVM: &[&str] = &[
@@ -27,6 +29,9 @@ const KAFKA_PROMPT_DELETION: &[(&str, &str)] =
 pub(super) enum Side {
     Klamm,
     Kafka,
+    Java,
+    Rdkafka,
+    FranzGo,
 }
 
 impl fmt::Display for Side {
@@ -34,6 +39,9 @@ impl fmt::Display for Side {
         match self {
             Side::Klamm => f.write_str("Klamm"),
             Side::Kafka => write!(f, "Apache Kafka {KAFKA_VERSION}"),
+            Side::Java => write!(f, "Java client {KAFKA_VERSION}"),
+            Side::Rdkafka => f.write_str("rdkafka 0.40"),
+            Side::FranzGo => f.write_str("franz-go 1.22"),
         }
     }
 }
@@ -47,24 +55,29 @@ enum Software {
 pub(super) struct Stage {
     software: BTreeMap<Side, Software>,
     warm: BTreeMap<Side, Broker>,
+    clients: Clients,
 }
 
 impl Stage {
-    pub(super) fn prepare(sides: impl Iterator<Item = Side>) -> Result<Stage> {
+    pub(super) fn prepare(wanted: &[(Group, Side)]) -> Result<Stage> {
+        let sides = |of: Group| -> BTreeSet<Side> {
+            wanted.iter().filter(|(group, _)| *group == of).map(|(_, side)| *side).collect()
+        };
+        let (brokers, clients) = (sides(Group::Broker), sides(Group::Client));
         let mut software = BTreeMap::new();
-        for side in sides.collect::<std::collections::BTreeSet<Side>>() {
-            let ready = match side {
-                Side::Klamm => Software::Klamm(Klamm::build(Profile::Release)?),
-                Side::Kafka => Software::Kafka(Jars::fetch(KAFKA_VERSION)?),
-            };
-            software.insert(side, ready);
+        if brokers.contains(&Side::Klamm) || !clients.is_empty() {
+            let klamm = Klamm::among(&Built::release("klamm-cli")?)?;
+            software.insert(Side::Klamm, Software::Klamm(klamm));
         }
-        Ok(Stage { software, warm: BTreeMap::new() })
+        if brokers.contains(&Side::Kafka) {
+            software.insert(Side::Kafka, Software::Kafka(Jars::fetch(KAFKA_VERSION)?));
+        }
+        Ok(Stage { software, warm: BTreeMap::new(), clients: Clients::prepare(clients)? })
     }
 
     /// A new broker on an empty directory, with nothing else running, and when it was launched.
     pub(super) fn fresh_broker(&mut self, side: Side) -> Result<(Broker, Instant)> {
-        self.warm.clear();
+        self.rest();
         self.start(side, &[])
     }
 
@@ -77,6 +90,27 @@ impl Stage {
             self.warm.insert(side, broker);
         }
         Ok(&self.warm[&side])
+    }
+
+    /// The client programs, and the Klamm that they all work on.
+    pub(super) fn clients(&mut self) -> Result<(&mut Clients, &Broker)> {
+        if !self.warm.contains_key(&Side::Klamm) {
+            let (broker, _) = self.start(Side::Klamm, &[])?;
+            self.warm.insert(Side::Klamm, broker);
+        }
+        Ok((&mut self.clients, &self.warm[&Side::Klamm]))
+    }
+
+    /// A new Klamm and a new process of its client, with nothing else running.
+    pub(super) fn fresh_client(&mut self) -> Result<(&mut Clients, Broker)> {
+        let (broker, _) = self.fresh_broker(Side::Klamm)?;
+        Ok((&mut self.clients, broker))
+    }
+
+    /// Ends every process.
+    pub(super) fn rest(&mut self) {
+        self.clients.end_all();
+        self.warm.clear();
     }
 
     fn start(&self, side: Side, kafka_settings: &[(&str, &str)]) -> Result<(Broker, Instant)> {

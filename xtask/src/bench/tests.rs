@@ -26,9 +26,9 @@ fn outcome(costs: [f64; 3]) -> Outcome {
     let mut costs = [1e9].into_iter().chain(costs);
     let measure = |side| {
         let cost = if side == Side::Klamm { costs.next().unwrap() } else { 9.0 };
-        Ok(Sample { cost, rate: Some(90_000.0 / cost) })
+        Ok(Sample { figure: cost, rate: Some(90_000.0 / cost) })
     };
-    let row = ROWS.iter().find(|row| row.id == "request").unwrap();
+    let row = broker_rows::ROWS.iter().find(|row| row.id == "request").unwrap();
     compare(row, &[Side::Klamm, Side::Kafka], 3, measure).unwrap()
 }
 
@@ -69,9 +69,9 @@ fn the_sides_take_turns_to_go_first() {
     let (a, b) = (Side::Klamm, Side::Kafka);
     let measure = |side| {
         order.push(side);
-        Ok(Sample { cost: 1.0, rate: None })
+        Ok(Sample { figure: 1.0, rate: None })
     };
-    compare(&ROWS[0], &[a, b], 3, measure).unwrap();
+    compare(&broker_rows::ROWS[0], &[a, b], 3, measure).unwrap();
     assert_eq!(order, [a, b, b, a, a, b]);
 }
 
@@ -91,11 +91,55 @@ fn the_table_gives_median_spread_and_verdict_for_wins_and_losses() {
 #[test]
 fn the_page_links_to_a_chart_that_is_drawn_to_scale() {
     let docs = tempfile::tempdir().unwrap();
-    page::write(docs.path(), &[outcome([4.5; 3])], &[("Memory", "1 GiB".into())]).unwrap();
+    let machine = [("Memory", "1 GiB".into())];
+    page::write(docs.path(), Group::Broker, &[outcome([4.5; 3])], &machine).unwrap();
     let read = |file| std::fs::read_to_string(docs.path().join(file)).unwrap();
     let (page, chart) = (read("performance.md"), read("charts/request.svg"));
     assert!(page.contains("(charts/request.svg)") && page.contains("| Memory | 1 GiB |"));
     assert!(chart.contains(r#"width="230.0""#) && chart.contains(r#"width="460.0""#));
+}
+
+/// A client row on which Klamm scores `ours` in its three rounds, and every peer 100.
+fn client_outcome(id: &str, ours: [f64; 3]) -> Outcome {
+    let row = client_rows::ROWS.iter().find(|row| row.id == id).unwrap();
+    let series = row.sides().map(|side| {
+        let figures = if side == Side::Klamm { ours } else { [100.0; 3] };
+        Series { side, samples: figures.map(|figure| Sample { figure, rate: None }).into() }
+    });
+    Outcome { row, series: series.collect() }
+}
+
+#[test]
+fn where_more_is_better_each_peer_has_its_own_verdict() {
+    let table = page::table(&[client_outcome("client-produce-100b", [150.0; 3])]);
+    assert_eq!(table.matches("| 1.50 | 2 | missed |").count(), 2, "{table}");
+    assert_eq!(table.matches("| 1.50 | 1 | met |").count(), 1, "{table}");
+    let table = page::table(&[client_outcome("client-produce-100b", [50.0; 3])]);
+    assert_eq!(table.matches("| missed: the peer wins |").count(), 3, "{table}");
+}
+
+#[test]
+fn one_round_over_a_bound_misses_it() {
+    let table = |ours| page::table(&[client_outcome("client-memory", ours)]);
+    assert!(table([40.0, 40.0, 52.0]).contains("| met |"));
+    assert!(table([40.0, 40.0, 53.0]).contains("| missed |"));
+}
+
+#[test]
+fn a_group_rewrites_its_own_part_of_the_page_and_keeps_the_other() {
+    let docs = tempfile::tempdir().unwrap();
+    let write = |group, outcome| {
+        page::write(docs.path(), group, &[outcome], &[]).unwrap();
+        std::fs::read_to_string(docs.path().join(page::FILE)).unwrap()
+    };
+    write(Group::Client, client_outcome("client-memory", [41.0; 3]));
+    let both = write(Group::Broker, outcome([4.5; 3]));
+    assert!(both.find("4.50 µs").unwrap() < both.find("41.0 MiB").unwrap());
+    let changed = write(Group::Client, client_outcome("client-memory", [43.0; 3]));
+    assert!(
+        changed.contains("4.50 µs") && changed.contains("43.0 MiB") && !changed.contains("41.0")
+    );
+    assert_eq!(write(Group::Client, client_outcome("client-memory", [41.0; 3])), both);
 }
 
 #[test]
@@ -105,7 +149,12 @@ fn numbers_have_three_significant_digits() {
 }
 
 #[test]
-fn cpu_time_is_user_and_system_whatever_the_process_is_called() {
-    let stat = "9 (a) b) S 1 9 9 0 -1 4194560 500 0 0 0 120 34 7 8 20 0";
-    assert_eq!(machine::cpu_ticks(stat), Some(154));
+#[cfg(target_os = "linux")]
+fn cpu_time_is_read_from_the_named_process_and_fails_once_it_has_ended() {
+    let mut idle =
+        std::process::Command::new("cat").stdin(std::process::Stdio::piped()).spawn().unwrap();
+    let work = || Ok(std::thread::spawn(|| stream(load::FULL_BATCH).batch_bytes()).join().unwrap());
+    assert!(machine::measure(std::process::id(), work).unwrap().0.cpu_seconds > 0.0);
+    idle.wait().unwrap();
+    assert!(machine::measure(idle.id(), work).is_err());
 }

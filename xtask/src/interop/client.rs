@@ -1,4 +1,4 @@
-//! The outside clients, and producing with them.
+//! The clients, and producing with them.
 
 use std::process::Command;
 
@@ -15,11 +15,18 @@ pub(super) enum Client {
     Confluent,
     KafkaPython,
     FranzGo,
+    Klamm,
 }
 
 impl Client {
-    pub(super) const ALL: [Client; 5] =
-        [Client::Java, Client::Kcat, Client::Confluent, Client::KafkaPython, Client::FranzGo];
+    pub(super) const ALL: [Client; 6] = [
+        Client::Java,
+        Client::Kcat,
+        Client::Confluent,
+        Client::KafkaPython,
+        Client::FranzGo,
+        Client::Klamm,
+    ];
 
     pub(super) fn name(self) -> &'static str {
         match self {
@@ -28,6 +35,7 @@ impl Client {
             Client::Confluent => "confluent-kafka",
             Client::KafkaPython => "kafka-python",
             Client::FranzGo => "franz-go",
+            Client::Klamm => "klamm",
         }
     }
 
@@ -48,6 +56,7 @@ impl Client {
             Client::Confluent => python("confluent_client.py"),
             Client::KafkaPython => python("kafka_python_client.py"),
             Client::FranzGo => Command::new(&stage.go_client),
+            Client::Klamm => Command::new(&stage.klamm_client),
         }
     }
 

@@ -6,9 +6,8 @@ use std::process::Stdio;
 
 use anyhow::{Context, Result, ensure};
 
-use super::tools::Java;
 use super::{Options, Subject, Tally, start};
-use crate::peers::Broker;
+use crate::peers::{Broker, Java};
 
 const PREFIX: &str = "differential/";
 

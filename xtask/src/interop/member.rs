@@ -1,4 +1,4 @@
-//! An outside client that consumes in a group.
+//! A client that consumes in a group.
 
 use std::collections::BTreeSet;
 
@@ -10,6 +10,8 @@ use super::record::{self, Record};
 use super::stage::Stage;
 
 pub(super) const EAGER: &str = "range";
+pub(super) const ROUND_ROBIN: &str = "roundrobin";
+pub(super) const STICKY: &str = "sticky";
 pub(super) const COOPERATIVE: &str = "cooperative-sticky";
 
 #[derive(Clone, Copy, Debug)]
@@ -35,6 +37,16 @@ pub(super) struct Member {
 
 impl Member {
     pub(super) fn join(stage: &Stage, client: Client, how: Membership) -> Result<Member> {
+        Member::join_with(stage, client, how, &[])
+    }
+
+    /// `options` go at the end of its program's arguments.
+    pub(super) fn join_with(
+        stage: &Stage,
+        client: Client,
+        how: Membership,
+        options: &[&str],
+    ) -> Result<Member> {
         let instance = how.is_static.then_some(client.name());
         let mut command = client.command(stage);
         if client == Client::Kcat {
@@ -56,7 +68,7 @@ impl Member {
             command.args(["consume", &stage.address, how.topic, how.group, how.assignor]);
             command.args(instance);
         }
-        Ok(Member { client, process: Process::spawn(client.name(), &mut command)? })
+        Ok(Member { client, process: Process::spawn(client.name(), command.args(options))? })
     }
 
     /// A member of a group of its own, which is named for the topic and the client.
@@ -96,16 +108,20 @@ impl Member {
         self.process.finish()
     }
 
-    /// Checks that it consumes exactly `records`, and makes it leave.
-    pub(super) fn reads(mut self, records: &[Record]) -> Result<()> {
+    pub(super) fn await_records(&self, expected: usize) -> Result<()> {
         eventually(|| {
             let count = self.records().len();
-            ensure!(count >= records.len(), "only {count} of {} records", records.len());
+            ensure!(count >= expected, "only {count} of {expected} records");
             Ok(())
         })
-        .and_then(|()| self.leave())
-        .and_then(|()| record::expect(&self.records(), records))
-        .with_context(|| self.describe())
+    }
+
+    /// Checks that it consumes exactly `records`, and makes it leave.
+    pub(super) fn reads(mut self, records: &[Record]) -> Result<()> {
+        self.await_records(records.len())
+            .and_then(|()| self.leave())
+            .and_then(|()| record::expect(&self.records(), records))
+            .with_context(|| self.describe())
     }
 }
 

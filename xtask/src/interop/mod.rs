@@ -14,9 +14,9 @@ use std::net::SocketAddr;
 
 use anyhow::{Result, anyhow, ensure};
 
-use crate::peers::{self, Broker, CHEAP_JVM, Jars, Kafka, Klamm, Profile, Program};
+use crate::peers::{self, Broker, Built, CHEAP_JVM, Jars, Java, Kafka, Klamm, Program};
+use cases::{Case, ON_KAFKA};
 use stage::Stage;
-use tools::Java;
 
 /// What both brokers are started with, so that tests need not wait.
 const SETTINGS: &[(&str, &str)] =
@@ -36,6 +36,9 @@ pub(crate) struct Options {
     /// Test the broker that runs at this address, and start none. For differential cases only.
     #[arg(long, value_name = "IP:PORT")]
     klamm: Option<SocketAddr>,
+    /// The release of Apache Kafka, from 2.8.2 on, that the `on-kafka` cases run on.
+    #[arg(long, value_name = "VERSION", default_value = peers::KAFKA_VERSION)]
+    kafka_version: String,
     /// Print Kafka's replies in the differential cases.
     #[arg(long)]
     transcript: bool,
@@ -71,7 +74,7 @@ impl Tally {
 }
 
 pub(crate) fn run(options: &Options) -> Result<()> {
-    let mut cases = cases::all();
+    let mut cases = cases::all()?;
     cases.retain(|case| case.name.starts_with(&options.filter));
     ensure!(
         cases.is_empty() || options.klamm.is_none(),
@@ -88,20 +91,18 @@ pub(crate) fn run(options: &Options) -> Result<()> {
     if differential::is_selected(&options.filter) {
         differential::run(&java, options, &mut tally)?;
     }
-    if !cases.is_empty() {
-        let mut stage = Stage::new(start(options.against, &java.jars)?, java)?;
-        for case in cases {
-            let outcome = if stage.broker.has_ended()? {
-                Err(anyhow!("the broker has ended"))
-            } else {
-                (case.run)(&stage, &case.name.replace('/', "-"))
-            };
-            tally.report(&case.name, outcome);
-        }
+    let (on_kafka, on_subject): (Vec<_>, Vec<_>) =
+        cases.into_iter().partition(|case| case.name.starts_with(ON_KAFKA));
+    if !on_subject.is_empty() {
+        let mut stage = Stage::new(&java, || start(options.against, &java.jars))?;
+        run_cases(&mut stage, &on_subject, &mut tally)?;
         tally.report("shutdown/after-clients", stage.broker.stop());
-        if tally.failed > 0 {
-            println!("the broker's log: {}", stage.broker.log().display());
-        }
+    }
+    if !on_kafka.is_empty() {
+        let jars = Jars::fetch(&options.kafka_version)?;
+        let mut stage = Stage::new(&java, || start(Subject::Kafka, &jars))?;
+        println!("on Apache Kafka {}:", options.kafka_version);
+        run_cases(&mut stage, &on_kafka, &mut tally)?;
     }
 
     ensure!(tally.passed + tally.failed > 0, "no case's name starts with {:?}", options.filter);
@@ -112,9 +113,25 @@ pub(crate) fn run(options: &Options) -> Result<()> {
     Ok(())
 }
 
+fn run_cases(stage: &mut Stage, cases: &[Case], tally: &mut Tally) -> Result<()> {
+    let failed_before = tally.failed;
+    for case in cases {
+        let outcome = if stage.broker.has_ended()? {
+            Err(anyhow!("the broker has ended"))
+        } else {
+            (case.run)(stage, &case.name.replace('/', "-"))
+        };
+        tally.report(&case.name, outcome);
+    }
+    if tally.failed > failed_before {
+        println!("the broker's log: {}", stage.broker.log().display());
+    }
+    Ok(())
+}
+
 fn start(subject: Subject, jars: &Jars) -> Result<Broker> {
     match subject {
-        Subject::Klamm => Klamm::build(Profile::Debug)?.start(SETTINGS),
+        Subject::Klamm => Klamm::among(&Built::for_tests()?)?.start(SETTINGS),
         Subject::Kafka => Kafka::format(jars, SETTINGS)?.start(CHEAP_JVM),
     }
 }

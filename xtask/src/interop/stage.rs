@@ -6,8 +6,8 @@ use std::process::Command;
 use anyhow::Result;
 
 use super::process::{Process, eventually};
-use super::tools::{Java, Output, ToolHost};
-use crate::peers::{self, Broker};
+use super::tools::{self, Output, ToolHost};
+use crate::peers::{self, Broker, Built, Java};
 
 pub(super) const GROUP_TOOL: &str = "consumer.group.ConsumerGroupCommand";
 
@@ -18,17 +18,23 @@ pub(super) struct Stage {
     pub(super) java: Java,
     pub(super) python: PathBuf,
     pub(super) go_client: PathBuf,
+    pub(super) built: Built,
+    pub(super) klamm_client: PathBuf,
     host: ToolHost,
 }
 
 impl Stage {
-    pub(super) fn new(broker: Broker, java: Java) -> Result<Stage> {
+    pub(super) fn new(java: &Java, start: impl FnOnce() -> Result<Broker>) -> Result<Stage> {
+        let built = Built::for_tests()?;
+        let broker = start()?;
         Ok(Stage {
             address: broker.address().to_string(),
             broker,
-            java,
+            java: java.clone(),
             python: peers::python()?,
-            go_client: peers::go_client()?,
+            go_client: peers::go_program("client")?,
+            klamm_client: built.path("bin", "interop-client")?,
+            built,
             host: ToolHost::new(),
         })
     }
@@ -51,7 +57,7 @@ impl Stage {
 
     /// Runs a tool in a JVM of its own, and returns the lines that it printed.
     pub(super) fn lone_tool(&self, class: &str, args: &str, input: &str) -> Result<Vec<String>> {
-        let mut tool: Command = self.java.tool(class);
+        let mut tool: Command = tools::lone(&self.java, class);
         tool.args(["--bootstrap-server", &self.address]).args(args.split_whitespace());
         Process::run(class, &mut tool, input)
     }

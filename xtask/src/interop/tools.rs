@@ -1,67 +1,18 @@
-//! Running the Java programs in `interop/java`, and Kafka's tools.
+//! Running Kafka's tools.
 
-use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Mutex;
 
 use anyhow::{Context, Result, ensure};
-use tempfile::TempDir;
 
 use super::process::{Process, eventually};
-use crate::peers::{self, CHEAP_JVM, Jars};
+use crate::peers::Java;
 
 const PACKAGE: &str = "org.apache.kafka.tools";
 
-#[derive(Debug)]
-pub(super) struct Java {
-    pub(super) jars: Jars,
-    classes: TempDir,
-}
-
-impl Java {
-    /// Compiles `interop/java`. A warning is an error.
-    pub(super) fn compile(jars: Jars) -> Result<Java> {
-        let classes = tempfile::tempdir()?;
-        let mut javac = Command::new("javac");
-        javac.args(CHEAP_JVM.iter().map(|flag| format!("-J{flag}")));
-        javac.args([
-            "--release",
-            "17",
-            "-encoding",
-            "UTF-8",
-            "-proc:none",
-            "-Xlint:all",
-            "-Werror",
-        ]);
-        javac.args(["-cp", &jars.classpath(), "-d"]).arg(classes.path());
-        peers::run(javac.args(files_under(&crate::root().join("interop/java"))?))?;
-        Ok(Java { jars, classes })
-    }
-
-    pub(super) fn command(&self, main_class: &str) -> Command {
-        let classpath = format!("{}:{}", self.classes.path().display(), self.jars.classpath());
-        let mut java = self.jars.java(CHEAP_JVM);
-        java.args(["-Duser.language=en", "-Duser.country=US", "-cp", &classpath, main_class]);
-        java
-    }
-
-    /// A tool in a JVM of its own, for those that read their input or keep state in statics.
-    pub(super) fn tool(&self, class: &str) -> Command {
-        self.command(&format!("{PACKAGE}.{class}"))
-    }
-}
-
-fn files_under(folder: &Path) -> Result<Vec<PathBuf>> {
-    let mut files = Vec::new();
-    for entry in folder.read_dir()? {
-        let path = entry?.path();
-        if path.is_dir() {
-            files.extend(files_under(&path)?);
-        } else if path.extension().is_some_and(|extension| extension == "java") {
-            files.push(path);
-        }
-    }
-    Ok(files)
+/// A tool in a JVM of its own, for those that read their input or keep state in statics.
+pub(super) fn lone(java: &Java, class: &str) -> Command {
+    java.command(&format!("{PACKAGE}.{class}"))
 }
 
 /// One JVM in which tools take turns.

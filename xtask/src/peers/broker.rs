@@ -19,6 +19,8 @@ pub(crate) struct Broker {
     address: SocketAddr,
     process: Process,
     home: TempDir,
+    /// Ends after the broker, which needs it to the last.
+    pub(super) zookeeper: Option<Box<Broker>>,
 }
 
 impl Broker {
@@ -39,7 +41,7 @@ impl Broker {
         let deadline = Instant::now() + PATIENCE;
         loop {
             if let Some(address) = ready(&process.log) {
-                return Ok(Broker { address, process, home });
+                return Ok(Broker { address, process, home, zookeeper: None });
             }
             if let Some(status) = process.child.try_wait()? {
                 bail!("{name} ended while starting ({status}){}", process.last_words());

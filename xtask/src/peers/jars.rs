@@ -17,6 +17,7 @@ pub(crate) const CHEAP_JVM: &[&str] = &["-XX:TieredStopAtLevel=1", "-XX:+UseSeri
 #[derive(Clone, Debug)]
 pub(crate) struct Jars {
     folder: PathBuf,
+    version: String,
 }
 
 impl Jars {
@@ -33,7 +34,12 @@ impl Jars {
             maven.arg("-DexcludeArtifactIds=slf4j-log4j12,slf4j-reload4j,log4j-slf4j-impl");
             run(maven.current_dir(home)).map(drop)
         })?;
-        Ok(Jars { folder: home.join("libs") })
+        Ok(Jars { folder: home.join("libs"), version: version.to_owned() })
+    }
+
+    /// Whether this release is from before Kafka could do without ZooKeeper.
+    pub(super) fn needs_zookeeper(&self) -> bool {
+        self.version.starts_with("2.")
     }
 
     pub(crate) fn folder(&self) -> &Path {

@@ -1,4 +1,4 @@
-//! Apache Kafka as one node that is both broker and controller.
+//! Apache Kafka as one node: both broker and controller, or beside a ZooKeeper if it is old.
 
 use std::io::{Read, Write};
 use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream};
@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 use tempfile::TempDir;
 
 use super::broker::{data_dir, new_home};
-use super::{Broker, CHEAP_JVM, Jars, run};
+use super::{Broker, CHEAP_JVM, Jars, run, zookeeper};
 
 /// A formatted node that has not been started.
 #[derive(Debug)]
@@ -19,19 +19,33 @@ pub(crate) struct Kafka {
     home: TempDir,
     properties: PathBuf,
     address: SocketAddr,
+    zookeeper: Option<Box<Broker>>,
 }
 
 impl Kafka {
     /// Writes the node's settings, among which `settings` prevail, and formats its storage.
     pub(crate) fn format(jars: &Jars, settings: &[(&str, &str)]) -> Result<Kafka> {
         let home = new_home()?;
-        let (address, controller) = (free_address()?, free_address()?);
+        let address = free_address()?;
+        let zookeeper = jars.needs_zookeeper().then(|| zookeeper::start(jars)).transpose()?;
+        let roles = match &zookeeper {
+            Some(zookeeper) => format!(
+                "broker.id=1\n\
+                 zookeeper.connect={}\n\
+                 listeners=PLAINTEXT://{address}\n",
+                zookeeper.address()
+            ),
+            None => format!(
+                "process.roles=broker,controller\n\
+                 node.id=1\n\
+                 controller.quorum.voters=1@{controller}\n\
+                 controller.listener.names=CONTROLLER\n\
+                 listeners=PLAINTEXT://{address},CONTROLLER://{controller}\n",
+                controller = free_address()?
+            ),
+        };
         let mut text = format!(
-            "process.roles=broker,controller\n\
-             node.id=1\n\
-             controller.quorum.voters=1@{controller}\n\
-             controller.listener.names=CONTROLLER\n\
-             listeners=PLAINTEXT://{address},CONTROLLER://{controller}\n\
+            "{roles}\
              advertised.listeners=PLAINTEXT://{address}\n\
              log.dirs={}\n\
              offsets.topic.replication.factor=1\n\
@@ -45,10 +59,13 @@ impl Kafka {
         let properties = home.path().join("server.properties");
         std::fs::write(&properties, text)?;
 
-        let mut format = jars.java(CHEAP_JVM);
-        format.args(["kafka.tools.StorageTool", "format", "-t", "AAAAAAAAAAAAAAAAAAAAAg", "-c"]);
-        run(format.arg(&properties))?;
-        Ok(Kafka { jars: jars.clone(), home, properties, address })
+        if zookeeper.is_none() {
+            let mut format = jars.java(CHEAP_JVM);
+            format.args(["kafka.tools.StorageTool", "format", "-t", "AAAAAAAAAAAAAAAAAAAAAg"]);
+            run(format.arg("-c").arg(&properties))?;
+        }
+        let zookeeper = zookeeper.map(Box::new);
+        Ok(Kafka { jars: jars.clone(), home, properties, address, zookeeper })
     }
 
     /// Starts the node, and returns as soon as it answers a request.
@@ -56,7 +73,10 @@ impl Kafka {
         let mut java = self.jars.java(jvm_flags);
         java.arg("kafka.Kafka").arg(&self.properties);
         let address = self.address;
-        Broker::start("kafka", java, self.home, |_| ask_versions(address).ok().map(|()| address))
+        let ready = |_: &_| ask_versions(address).ok().map(|()| address);
+        let mut broker = Broker::start("kafka", java, self.home, ready)?;
+        broker.zookeeper = self.zookeeper;
+        Ok(broker)
     }
 }
 
@@ -71,7 +91,7 @@ fn ask_versions(address: SocketAddr) -> std::io::Result<()> {
 
 /// Kafka must be told its ports. They come from below the range that systems give to outgoing
 /// connections, so that none is taken in the seconds before Kafka binds it.
-fn free_address() -> Result<SocketAddr> {
+pub(super) fn free_address() -> Result<SocketAddr> {
     const FIRST: u32 = 20_000;
     const COUNT: u32 = 12_000;
     static TRIED: AtomicU32 = AtomicU32::new(0);

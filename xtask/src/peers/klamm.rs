@@ -1,41 +1,21 @@
 //! The `klamm` binary of this checkout.
 
 use std::path::PathBuf;
-use std::process::{Command, Stdio};
+use std::process::Command;
 
-use anyhow::{Context, Result};
-use serde_json::Value;
+use anyhow::Result;
 
 use super::broker::{data_dir, new_home};
-use super::{Broker, run};
-
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Profile {
-    Debug,
-    Release,
-}
+use super::{Broker, Built};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Klamm {
-    pub(crate) binary: PathBuf,
+    binary: PathBuf,
 }
 
 impl Klamm {
-    pub(crate) fn build(profile: Profile) -> Result<Klamm> {
-        let profile = match profile {
-            Profile::Debug => "dev",
-            Profile::Release => "release",
-        };
-        let mut cargo = Command::new(env!("CARGO"));
-        cargo.args(["build", "--package", "klamm-cli", "--profile", profile]);
-        cargo.arg("--message-format=json-render-diagnostics");
-        let messages = run(cargo.current_dir(crate::root()).stderr(Stdio::inherit()))?;
-        let binary = messages
-            .lines()
-            .filter_map(|line| serde_json::from_str::<Value>(line).ok())
-            .find_map(|message| message["executable"].as_str().map(PathBuf::from))
-            .context("cargo built no executable")?;
-        Ok(Klamm { binary })
+    pub(crate) fn among(built: &Built) -> Result<Klamm> {
+        Ok(Klamm { binary: built.path("bin", "klamm")? })
     }
 
     /// Starts a node with empty storage, and returns as soon as it says that it listens.

@@ -1,19 +1,24 @@
 //! Other people's Kafka software, fetched into `target/peers/`, and brokers to run it against.
 
 mod broker;
+mod cargo;
 mod clients;
 mod jars;
+mod java;
 mod kafka;
 mod klamm;
 mod programs;
+mod zookeeper;
 
 use std::path::PathBuf;
 
 pub(crate) use broker::Broker;
-pub(crate) use clients::{go_client, python};
+pub(crate) use cargo::Built;
+pub(crate) use clients::{go_program, python, rdkafka};
 pub(crate) use jars::{CHEAP_JVM, Jars, KAFKA_VERSION};
+pub(crate) use java::Java;
 pub(crate) use kafka::Kafka;
-pub(crate) use klamm::{Klamm, Profile};
+pub(crate) use klamm::Klamm;
 pub(crate) use programs::{Program, require, run};
 
 /// A folder under `target/peers/`, which is created if it is missing.

@@ -1,6 +1,6 @@
 //! What one client writes, every client reads.
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use klamm_protocol::record::TimestampType;
 
 use crate::interop::client::Client;
@@ -10,6 +10,21 @@ use crate::interop::stage::Stage;
 use crate::interop::stored::{self, StoredBatch};
 
 pub(super) fn all_read(stage: &Stage, topic: &str, writer: Client) -> Result<()> {
+    everyone_reads(stage, topic, &write_assortment(stage, topic, writer)?)
+}
+
+pub(super) fn klamm_reads_all(stage: &Stage, name: &str) -> Result<()> {
+    for writer in Client::ALL {
+        let topic = &format!("{name}-{}", writer.name());
+        let records = write_assortment(stage, topic, writer)?;
+        let reader = Member::alone(stage, Client::Klamm, topic)?;
+        reader.reads(&records).with_context(|| format!("written by {}", writer.name()))?;
+    }
+    Ok(())
+}
+
+/// Fills a new topic, checks how its batches are stored, and returns what a reader should get.
+fn write_assortment(stage: &Stage, topic: &str, writer: Client) -> Result<Vec<Record>> {
     stage.create_topic(topic, CODECS.len(), &[])?;
     let mut records = assortment(writer);
     let started = now_ms();
@@ -23,7 +38,7 @@ pub(super) fn all_read(stage: &Stage, topic: &str, writer: Client) -> Result<()>
     if !writer.sets_timestamps() {
         adopt_stored_timestamps(stage, topic, &mut records, started)?;
     }
-    everyone_reads(stage, topic, &records)
+    Ok(records)
 }
 
 pub(super) fn topic_compression(stage: &Stage, name: &str) -> Result<()> {

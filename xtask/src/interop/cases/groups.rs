@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use anyhow::{Context, Result, ensure};
 
 use crate::interop::client::Client;
-use crate::interop::member::{COOPERATIVE, EAGER, Event, Member, Membership};
+use crate::interop::member::{COOPERATIVE, EAGER, Event, Member, Membership, STICKY};
 use crate::interop::process::eventually;
 use crate::interop::record::{self, Record};
 use crate::interop::stage::{GROUP_TOOL, Stage};
@@ -51,7 +51,7 @@ pub(super) fn static_members(stage: &Stage, name: &str) -> Result<()> {
     group.join(&Client::ALL)?;
     for client in Client::ALL {
         let partitions = group.members[0].partitions();
-        group.remove_oldest()?;
+        group.remove(0)?;
         let before: Vec<_> = group.members.iter().map(Member::events).collect();
         group.join(&[client])?;
         let (restarted, others) = group.members.split_last().context("it has just joined")?;
@@ -60,6 +60,33 @@ pub(super) fn static_members(stage: &Stage, name: &str) -> Result<()> {
             let name = client.name();
             ensure!(other.events() == before, "{name} restarted, and {}", other.describe());
         }
+    }
+    group.close()
+}
+
+/// The clients join in this order. The first is the leader throughout.
+pub(super) fn shared(stage: &Stage, name: &str, assignor: &str, clients: &[Client]) -> Result<()> {
+    let mut group = Group::new(stage, name, assignor, false)?;
+    let shares = |group: &Group| group.members.iter().map(Member::partitions).collect::<Vec<_>>();
+    let check_stickiness = |few: Vec<BTreeSet<usize>>, many: Vec<BTreeSet<usize>>| {
+        let stuck = few.iter().zip(&many).all(|(large, small)| small.is_subset(large));
+        let must_stick = [STICKY, COOPERATIVE].contains(&assignor);
+        ensure!(stuck || !must_stick, "partitions moved needlessly between {few:?} and {many:?}");
+        Ok(())
+    };
+    for &client in clients {
+        let before = shares(&group);
+        group.join(&[client])?;
+        check_stickiness(before, shares(&group))?;
+    }
+    let before = shares(&group);
+    group.remove(clients.len() - 1)?;
+    group.settle()?;
+    check_stickiness(shares(&group), before)?;
+    if assignor == COOPERATIVE {
+        let everything = Event::Revoked((0..PARTITIONS).collect());
+        let leader = &group.members[0];
+        ensure!(!leader.events().contains(&everything), "not cooperative: {}", leader.describe());
     }
     group.close()
 }
@@ -87,7 +114,7 @@ impl<'a> Group<'a> {
         }
         let founder = self.members[0].events();
         while self.members.len() > 1 {
-            self.remove_oldest()?;
+            self.remove(0)?;
             self.settle()?;
         }
         self.close()?;
@@ -101,8 +128,8 @@ impl<'a> Group<'a> {
         self.settle()
     }
 
-    fn remove_oldest(&mut self) -> Result<()> {
-        let mut member = self.members.remove(0);
+    fn remove(&mut self, place: usize) -> Result<()> {
+        let mut member = self.members.remove(place);
         member.leave()?;
         self.read_by_former_members.extend(member.records());
         Ok(())
@@ -141,7 +168,7 @@ impl<'a> Group<'a> {
     /// Checks that every record was consumed once.
     fn close(&mut self) -> Result<()> {
         while !self.members.is_empty() {
-            self.remove_oldest()?;
+            self.remove(0)?;
         }
         self.read_by_former_members.sort();
         self.produced.sort_by_key(Record::output);

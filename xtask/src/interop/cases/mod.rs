@@ -2,14 +2,22 @@
 
 mod admin_tools;
 mod data_tools;
+mod examples;
 mod exchange;
 mod files;
 mod groups;
+mod parity;
+mod suite;
+mod transactions;
 
 use anyhow::Result;
 
 use super::client::Client;
+use super::member::{COOPERATIVE, EAGER, ROUND_ROBIN, STICKY};
 use super::stage::Stage;
+
+/// Cases whose names start so test Klamm's client on Apache Kafka.
+pub(super) const ON_KAFKA: &str = "on-kafka/";
 
 /// Runs a case, given a name that it may use for its topic and group.
 type Run = Box<dyn Fn(&Stage, &str) -> Result<()>>;
@@ -23,13 +31,13 @@ fn case(name: &str, run: impl Fn(&Stage, &str) -> Result<()> + 'static) -> Case 
     Case { name: name.to_owned(), run: Box::new(run) }
 }
 
-fn for_each_client(name: &str, run: fn(&Stage, &str, Client) -> Result<()>) -> [Case; 5] {
+fn for_each_client(name: &str, run: fn(&Stage, &str, Client) -> Result<()>) -> [Case; 6] {
     Client::ALL.map(|client| {
         case(&name.replace('*', client.name()), move |stage, name| run(stage, name, client))
     })
 }
 
-pub(super) fn all() -> Vec<Case> {
+pub(super) fn all() -> Result<Vec<Case>> {
     let mut cases = vec![
         case("tools/topics", admin_tools::topics),
         case("tools/configs", admin_tools::configs),
@@ -52,5 +60,43 @@ pub(super) fn all() -> Vec<Case> {
         case("groups/cooperative", groups::cooperative),
         case("groups/static", groups::static_members),
     ]);
+    cases.extend(shared_groups());
+    cases.extend([
+        case("parity/java-keys", parity::java_keys),
+        case("parity/librdkafka-keys", parity::librdkafka_keys),
+        case("parity/serializers", parity::serializers),
+    ]);
+    cases.extend(examples::all()?);
+
+    let on_kafka = [
+        case("suite", suite::passes),
+        case("clients/all-read-klamm", |stage, name| {
+            exchange::all_read(stage, name, Client::Klamm)
+        }),
+        case("clients/klamm-reads-all", exchange::klamm_reads_all),
+        case("groups/klamm-resumes", |stage, name| groups::resumes(stage, name, Client::Klamm)),
+        case("read-committed", transactions::read_committed),
+    ];
+    let on_kafka = on_kafka.into_iter().chain(shared_groups());
+    cases.extend(on_kafka.map(|case| Case { name: format!("{ON_KAFKA}{}", case.name), ..case }));
+    Ok(cases)
+}
+
+/// Klamm's client in a group with Java's and librdkafka, under each assignor and each leader.
+fn shared_groups() -> Vec<Case> {
+    let mut cases = Vec::new();
+    for assignor in [EAGER, ROUND_ROBIN, STICKY, COOPERATIVE] {
+        let mut clients = vec![Client::Klamm, Client::Java];
+        // librdkafka is sticky only if it is cooperative too.
+        clients.extend((assignor != STICKY).then_some(Client::Confluent));
+        for _ in 0..clients.len() {
+            let (name, order) =
+                (format!("groups/{assignor}-led-by-{}", clients[0].name()), clients.clone());
+            cases.push(case(&name, move |stage, name| {
+                groups::shared(stage, name, assignor, &order)
+            }));
+            clients.rotate_left(1);
+        }
+    }
     cases
 }
