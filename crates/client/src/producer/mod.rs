@@ -34,6 +34,8 @@ mod record;
 mod sender;
 mod shared;
 mod stages;
+#[cfg(test)]
+mod tests;
 mod wire;
 
 pub use builder::ProducerBuilder;

@@ -9,5 +9,8 @@ mod consuming;
 mod faults;
 mod group_members;
 mod harness;
+mod producer;
+mod producer_stages;
 mod raw;
+mod stored;
 mod topics_for_tests;

@@ -5,8 +5,6 @@
 
 mod append;
 mod pool;
-#[cfg(test)]
-mod tests;
 mod topic;
 
 use std::collections::{BTreeMap, BTreeSet};

@@ -4,8 +4,6 @@ mod identity;
 mod nodes;
 mod piece;
 mod queue;
-#[cfg(test)]
-mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -298,6 +296,15 @@ impl Sender {
             forgotten.for_each(|(_, mut queue)| queue.end_stream(&mut self.newest));
         }
         is_idle
+    }
+}
+
+#[cfg(test)]
+impl Sender {
+    /// Moves every stream ahead, as if billions of records had been sent.
+    pub(super) fn skip_to_sequence(&mut self, sequence: i32) {
+        let stamps = self.queues.values_mut().filter_map(|queue| queue.next_stamp.as_mut());
+        stamps.for_each(|stamp| stamp.sequence = sequence);
     }
 }
 
