@@ -121,6 +121,12 @@ impl<K: Serializer, V: Serializer> ProducerBuilder<K, V> {
         self.put_duration("delivery.timeout.ms", timeout)
     }
 
+    /// Whether writing to a missing topic may create it, where the cluster allows that. It may by
+    /// default. Java's `allow.auto.create.topics` is the consumer's alone, and does not set this.
+    pub fn allow_auto_create_topics(self, is_allowed: bool) -> Self {
+        self.put("allow.auto.create.topics", is_allowed)
+    }
+
     /// Any setting, by its name.
     pub fn set(mut self, key: impl AsRef<str>, value: impl fmt::Display) -> Self {
         self.properties.set(key, value);

@@ -211,7 +211,7 @@ async fn a_record_that_cannot_be_sent_says_why() {
     let producer: Texts = client.producer().max_request_size(500).build().unwrap();
     soon(producer.partitions(&topic)).await.unwrap();
     let hasty = client.producer().max_block(Duration::from_millis(50));
-    let hasty: Texts = hasty.set("allow.auto.create.topics", false).build().unwrap();
+    let hasty: Texts = hasty.allow_auto_create_topics(false).build().unwrap();
     let (large, missing) = ("x".repeat(500), kafka.name("missing"));
     for (producer, record, kind, words) in [
         (&producer, Record::to(&topic).value(&large), ErrorKind::RecordTooLarge, "size is 500"),

@@ -119,7 +119,9 @@ fn keys_hash_as_in_java_and_librdkafka() {
         let settings = [("bootstrap.servers", "a:1"), ("partitioner", partitioner)];
         hashes::route(&ProducerConfig::resolve(&settings.into()).unwrap(), key)
     };
-    assert_eq!(partition_for_key(b"TT0124", 15), 10);
+    let key: Vec<u8> = (0..9).map(|at| 255 - 31 * at).collect();
+    let ours: Vec<_> = (0..10).map(|len| partition_for_key(&key[..len], 99_991)).collect();
+    assert_eq!(ours, [71485, 81212, 1535, 23265, 51843, 34184, 22915, 24303, 54631, 6978,]);
     assert_eq!(route("consistent", Some(b"123456789")), Route::Hash(0xcbf4_3926));
     assert_eq!(route("fnv1a", Some(b"a")), Route::Hash(0xe40c_292c_u32.wrapping_neg()));
     assert_eq!(route("consistent_random", Some(b"")), Route::Sticky);
