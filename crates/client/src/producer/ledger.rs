@@ -17,6 +17,15 @@ pub(super) struct Ledger {
     unfinished: BTreeMap<u64, Arc<Completion>>,
     failed: VecDeque<Arc<Completion>>,
     older: Tally,
+    /// Each [`Pending`] holds a clone.
+    watchers: Arc<()>,
+}
+
+/// The batches that a flush or a close waits for.
+#[derive(Debug)]
+pub(super) struct Pending {
+    pub(super) batches: Vec<Arc<Completion>>,
+    _watcher: Arc<()>,
 }
 
 impl Ledger {
@@ -26,8 +35,12 @@ impl Ledger {
 
     pub(super) fn note_failure(&mut self, completion: Arc<Completion>) {
         self.failed.push_back(completion);
-        if self.failed.len() > MAX_FAILED_BATCHES {
-            self.older.add_untold(&self.failed.pop_front().expect("there are many"));
+        // One that is awaited, or may yet be, would be counted twice.
+        while self.failed.len() > MAX_FAILED_BATCHES
+            && Arc::strong_count(&self.watchers) == 1
+            && let Some(oldest) = self.failed.pop_front_if(|oldest| oldest.is_released())
+        {
+            self.older.add_untold(&oldest);
         }
     }
 
@@ -40,14 +53,15 @@ impl Ledger {
     }
 
     /// The batches whose results the application cannot have yet.
-    pub(super) fn pending(&self) -> Vec<Arc<Completion>> {
-        self.unfinished.values().filter(|completion| !completion.is_released()).cloned().collect()
+    pub(super) fn pending(&self) -> Pending {
+        let batches = self.unfinished.values().filter(|completion| !completion.is_released());
+        Pending { batches: batches.cloned().collect(), _watcher: self.watchers.clone() }
     }
 
     /// Reports every failure among `awaited`, and each earlier one that nobody has been told of.
-    pub(super) fn report(&mut self, awaited: &[Arc<Completion>]) -> Result<(), Error> {
+    pub(super) fn report(&mut self, awaited: Pending) -> Result<(), Error> {
         let mut tally = std::mem::take(&mut self.older);
-        awaited.iter().for_each(|completion| tally.add(completion, 0));
+        awaited.batches.iter().for_each(|completion| tally.add(completion, 0));
         self.failed.drain(..).for_each(|completion| tally.add_untold(&completion));
         tally.into_result()
     }

@@ -181,10 +181,10 @@ impl Shared {
             accumulator.ledger.pending()
         };
         self.wake.notify_one();
-        for completion in &pending {
+        for completion in &pending.batches {
             completion.released().await;
         }
-        self.accumulator.lock().ledger.report(&pending)
+        self.accumulator.lock().ledger.report(pending)
     }
 
     pub(super) fn begin_close(&self) {
@@ -209,7 +209,7 @@ impl Shared {
             self.advance(Phase::Aborting);
             has_ended = ended(CLOSE_GRACE).await.is_some();
         }
-        self.accumulator.lock().ledger.report(&pending)?;
+        self.accumulator.lock().ledger.report(pending)?;
         let late = || Error::timeout("waiting for the producer's callbacks and interceptors", None);
         has_ended.then_some(()).ok_or_else(late)
     }

@@ -79,7 +79,7 @@ fn records_without_keys_fill_one_batch_at_a_time_on_partitions_with_leaders() {
     let mut world = World::new(&[1, -1, 2], &[("batch.size", "1000")]);
     sticky_batches(&mut world, 1);
     // One batch is full, and one more has been opened.
-    assert_eq!(world.accumulator.ledger.pending().len(), 2);
+    assert_eq!(world.accumulator.ledger.pending().batches.len(), 2);
     let full = sticky_batches(&mut world, 30);
     assert!(full.contains(&0) && !full.contains(&1) && full.contains(&2), "{full:?}");
 }

@@ -92,7 +92,23 @@ fn a_flush_reports_a_failure_once_and_not_if_it_was_told() {
     world.answer(request, refused(ErrorCode::INVALID_RECORD));
     world.step();
     result(told).unwrap_err();
-    let report = world.accumulator.ledger.report(&[]).unwrap_err().to_string();
+    let ledger = &mut world.accumulator.ledger;
+    let report = ledger.report(ledger.pending()).unwrap_err().to_string();
     assert!(report.starts_with("2 records for t-0 failed, of which 0 may have been"), "{report}");
-    world.accumulator.ledger.report(&[]).unwrap();
+    ledger.report(ledger.pending()).unwrap();
+}
+
+#[test]
+fn each_of_thousands_of_failed_batches_is_counted_once() {
+    let mut world = World::new(&[-1], &[ONE_EACH]);
+    for _ in 0..2 {
+        (0..5000).for_each(|_| drop(world.put(0)));
+        world.wait(Duration::from_secs(120)).step();
+    }
+    (0..5000).for_each(|_| drop(world.put(0)));
+    let pending = world.accumulator.ledger.pending();
+    world.sender.abort();
+    world.step();
+    let report = world.accumulator.ledger.report(pending).unwrap_err().to_string();
+    assert!(report.starts_with("15000 records"), "{report}");
 }
