@@ -4,7 +4,7 @@ use super::figures::{Outcome, Spread, number};
 use super::rows::Better;
 use super::stage::Side;
 
-const WIDTH: f64 = 760.0;
+const WIDTH: f64 = 780.0;
 const BARS_FROM: f64 = 160.0;
 const BARS_WIDTH: f64 = 460.0;
 const FIRST_BAR: f64 = 44.0;

@@ -50,9 +50,9 @@ const fn throughput(
     Row {
         id,
         title,
-        unit: "thousand",
+        unit: "records",
         better: Better::More,
-        rate_unit: Some("thousand/s"),
+        rate_unit: Some("records/s"),
         targets,
         bound: None,
         method,
@@ -150,6 +150,6 @@ fn pass(
 }
 
 fn sample(usage: Usage, work: Work) -> Sample {
-    let thousands = work.records as f64 / 1e3;
-    Sample { figure: thousands / usage.cpu_seconds, rate: Some(thousands / usage.seconds) }
+    let records = work.records as f64;
+    Sample { figure: records / usage.cpu_seconds, rate: Some(records / usage.seconds) }
 }
