@@ -133,7 +133,8 @@ async fn hooks_seek_and_commit_and_survive_a_cancelled_recv() {
     let foreign = consumer.commit_offsets([((&*topic, 1), 0)]).await.unwrap_err();
     assert_eq!(foreign.kind(), ErrorKind::NotAssigned);
     consumer.close(PATIENCE).await.unwrap();
-    assert_eq!((*calls.lock().unwrap(), committed(&client, &group, &topic, 0).await), (1, Some(3)));
+    assert_eq!(committed(&client, &group, &topic, 0).await, Some(3));
+    assert_eq!(*calls.lock().unwrap(), 1);
 }
 
 #[tokio::test]

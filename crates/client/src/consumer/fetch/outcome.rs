@@ -127,8 +127,14 @@ impl Fetcher {
     ) -> Result<(), Error> {
         let is_committed = self.config.isolation_level == IsolationLevel::ReadCommitted;
         let (response, max_age) = (self.buffer.responses, self.config.client.metadata_max_age);
-        let Some(state) = self.current(&want.ticket) else { return Ok(()) };
-        if state.is_looking_up || state.next_fetch.offset != want.offset {
+        let Some(state) = self.partitions.get_mut(&want.ticket.partition) else { return Ok(()) };
+        // Even from an answer that has been overtaken, since the session will not say it again.
+        let end = if is_committed { answer.last_stable_offset } else { answer.high_watermark };
+        if end >= 0 && !answer.error_code.is_error() {
+            state.end = Some(end);
+        }
+        let is_current = state.version == want.ticket.version && !state.is_looking_up;
+        if !is_current || state.next_fetch.offset != want.offset {
             return Ok(());
         }
         let what = || format!("fetching {} at offset {}", want.ticket.partition, want.offset);
@@ -144,8 +150,6 @@ impl Fetcher {
             code => return Err(Error::refused(what(), code, None)),
         }
         (state.failures, state.is_chosen, state.checked_in) = (0, false, want.leader_epoch);
-        let end = if is_committed { answer.last_stable_offset } else { answer.high_watermark };
-        state.end = Some(end).filter(|&end| end >= 0).or(state.end);
         if answer.preferred_read_replica >= 0 {
             state.replica = Some((answer.preferred_read_replica, now + max_age.min(FOREVER)));
         }

@@ -158,7 +158,8 @@ impl Fetcher {
                     let (topic_id, offset) = (state.topic_id, state.next_fetch.offset);
                     let of_source = errands.entry(source).or_default();
                     of_source.is_ahead |= state.chunks >= CHUNKS_AHEAD;
-                    let want = Want { ticket, topic_id, leader_epoch, offset };
+                    let want =
+                        Want { ticket, tenure: state.tenure, topic_id, leader_epoch, offset };
                     of_source.wants.push((state.last_served, want));
                     continue;
                 }

@@ -13,6 +13,7 @@ use crate::TopicPartition;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct Want {
     pub(super) ticket: Ticket,
+    pub(super) tenure: u64,
     pub(super) topic_id: Option<Uuid>,
     pub(super) leader_epoch: Option<LeaderEpoch>,
     pub(super) offset: i64,
@@ -38,10 +39,12 @@ impl Session {
         partition_max_bytes: i32,
     ) -> FetchRequest {
         let mut old = std::mem::take(&mut self.wants);
-        let is_recreated = |want: &Want| {
-            old.get(&want.ticket.partition).is_some_and(|old| old.topic_id != want.topic_id)
+        // A session tells a partition's end only when that moves, and its new owner has to hear it.
+        let is_another = |want: &Want| {
+            let old = old.get(&want.ticket.partition);
+            old.is_some_and(|old| (old.topic_id, old.tenure) != (want.topic_id, want.tenure))
         };
-        if uses_ids != self.uses_ids || wants.iter().any(is_recreated) {
+        if uses_ids != self.uses_ids || wants.iter().any(is_another) {
             self.reset();
         }
         if self.epoch == 0 {

@@ -32,8 +32,18 @@ fn a_response_that_a_seek_or_a_new_assignment_has_overtaken_is_dropped() {
     rig.fetcher.add(&[t(1)]);
     rig.respond(fetch, vec![answer(0, batch(header(0, 0), 3)), answer(1, batch(header(0, 0), 3))]);
     assert!(rig.fetcher.next_chunk().is_none());
-    assert_eq!(rig.fetcher.buffered_bytes(), 0);
+    assert_eq!((rig.fetcher.buffered_bytes(), rig.fetcher.lag(&t(0))), (0, Some(100)));
     assert_eq!(rig.exchange(vec![]), [(0, 0)]);
+}
+
+#[test]
+fn a_partition_that_is_assigned_again_gets_a_full_answer_so_that_its_lag_is_known() {
+    let mut rig = Rig::new(&[]);
+    rig.exchange(vec![]);
+    rig.fetcher.remove(&[t(1)]);
+    rig.fetcher.add(&[t(1)]);
+    rig.fetcher.place(&t(1), Position::default());
+    assert_eq!(rig.fetch().1.session_epoch, 0);
 }
 
 #[test]
