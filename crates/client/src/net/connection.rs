@@ -74,6 +74,11 @@ impl Connection {
         self.commands.is_closed()
     }
 
+    /// Waits until it has closed. The wait counts as a handle.
+    pub(crate) async fn closed(self) {
+        self.commands.closed().await;
+    }
+
     /// The newest version of `R` that both ends speak.
     pub(crate) fn version<R: Request>(&self) -> Result<i16, Error> {
         self.version_up_to::<R>(i16::MAX)

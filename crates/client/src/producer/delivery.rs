@@ -10,6 +10,7 @@ use std::task::{Context, Poll, Waker, ready};
 use klamm_protocol::{Offset, Timestamp};
 use parking_lot::Mutex;
 
+use super::callbacks::is_calling_back;
 use super::{RecordMetadata, SendError};
 use crate::{Error, TopicPartition};
 
@@ -37,14 +38,17 @@ pub(super) struct Completion {
     /// Set after `parts`, once interceptors and callbacks have heard.
     is_released: AtomicBool,
     wakers: Mutex<Vec<Waker>>,
+    /// Changes only under the lock of `wakers`.
+    is_awaited_by_callback: AtomicBool,
     /// The failures that have reached the application, which `flush` need not repeat.
     pub(super) failures_told: AtomicU32,
 }
 
 impl Completion {
     pub(super) fn new(partition: TopicPartition) -> Completion {
-        let (parts, is_released, wakers, failures_told) = Default::default();
-        Completion { partition, parts, is_released, wakers, failures_told }
+        let (parts, is_released, wakers, is_awaited_by_callback, failures_told) =
+            Default::default();
+        Completion { partition, parts, is_released, wakers, is_awaited_by_callback, failures_told }
     }
 
     pub(super) fn decide(&self, parts: Vec<Part>) {
@@ -67,6 +71,23 @@ impl Completion {
         self.is_released.load(Acquire)
     }
 
+    /// Whether this thread may have the result. A callback need not wait for the release, which
+    /// may be queued behind it.
+    #[inline]
+    fn is_readable(&self) -> bool {
+        self.is_released() || (self.parts.get().is_some() && is_calling_back())
+    }
+
+    /// Tells a callback which waits for this batch that it has ended.
+    pub(super) fn wake_callbacks(&self) {
+        let wakers = self.wakers.lock();
+        if self.is_awaited_by_callback.load(Relaxed) {
+            let all = wakers.clone();
+            drop(wakers);
+            all.into_iter().for_each(Waker::wake);
+        }
+    }
+
     /// `slot` is where this waiter's waker is kept, so that polling again does not add another.
     #[inline]
     fn poll_released(&self, slot: &mut Option<u32>, cx: &mut Context<'_>) -> Poll<()> {
@@ -74,8 +95,11 @@ impl Completion {
             return Poll::Ready(());
         }
         let mut wakers = self.wakers.lock();
-        if self.is_released() {
+        if self.is_readable() {
             return Poll::Ready(());
+        }
+        if is_calling_back() {
+            self.is_awaited_by_callback.store(true, Relaxed);
         }
         match *slot {
             Some(at) => wakers[at as usize].clone_from(cx.waker()),
@@ -140,7 +164,7 @@ impl Delivery {
 
     /// Whether awaiting it would give the result at once.
     pub fn is_finished(&self) -> bool {
-        self.completion.is_released()
+        self.completion.is_readable()
     }
 }
 

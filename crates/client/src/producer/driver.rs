@@ -17,12 +17,15 @@ use super::sender::{Identity, JobDone, Plan, Sender};
 use super::shared::{Phase, Shared};
 use super::wire::{self, Reply};
 use crate::Error;
+use crate::config::Acks;
 use crate::net::{Connection, Links};
 
 const MAX_COMPRESSING_THREADS: usize = 4;
 
 enum Event {
     Connected(i32, Result<Connection, Error>),
+    /// With `acks=0`, this is how a broker says that it refused a batch.
+    Disconnected,
     Replied(Reply),
     Identified(Result<Identity, Error>),
     Worked(Compressor, Vec<JobDone>),
@@ -159,6 +162,7 @@ impl Driver {
         ended.iter().for_each(|ended| meters.note_end(&ended.receipt, now));
         drop(meters);
         let mut unheard = Vec::with_capacity(ended.len());
+        let queued = self.to_call_back.len();
         let mut accumulator = self.shared.accumulator.lock();
         for ended in ended {
             let receipt = accumulator.end(ended);
@@ -169,6 +173,7 @@ impl Driver {
             }
         }
         drop(accumulator);
+        self.to_call_back[queued..].iter().for_each(|receipt| receipt.completion.wake_callbacks());
         // Not under the lock, which whoever is woken will want. And before the ledger forgets
         // them, so that no flush returns ahead of a delivery.
         unheard.iter().for_each(|(_, completion)| completion.release());
@@ -202,8 +207,13 @@ impl Driver {
         match event {
             Event::Connected(id, Ok(connection)) => {
                 self.sender.nodes.connected(id, Ok(connection.address()));
+                if self.shared.config.acks == Acks::None {
+                    self.events
+                        .push(connection.clone().closed().map(|()| Event::Disconnected).boxed());
+                }
                 self.connections.insert(id, connection);
             }
+            Event::Disconnected => self.shared.core.metadata.request_refresh(),
             Event::Connected(id, Err(error)) => {
                 self.sender.nodes.connected(id, Err(error));
                 self.shared.core.metadata.request_refresh();

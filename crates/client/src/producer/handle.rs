@@ -67,10 +67,10 @@ impl<K: Serializer, V: Serializer> Producer<K, V> {
 
     /// As [`enqueue`](Self::enqueue), but the result goes to `callback`, exactly once.
     ///
-    /// Callbacks run one at a time on a thread of the producer's, in order within each partition,
-    /// and cannot wait for the producer's results. A failure before buffering is passed to the
-    /// callback at once, on this thread, and is returned too. The callback's own size counts
-    /// towards `buffer.memory`.
+    /// Callbacks run one at a time on a thread of the producer's, in order within each partition.
+    /// One may send and wait for the result, which holds up the rest, but cannot wait for a flush
+    /// or a close. A failure before buffering is passed to the callback at once, on this thread,
+    /// and is returned too. The callback's own size counts towards `buffer.memory`.
     ///
     /// # Cancel safety
     ///
