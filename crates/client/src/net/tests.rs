@@ -1,5 +1,7 @@
 //! Connections and metadata against scripted brokers, on a paused clock and sockets in memory.
 
+mod producer;
+
 use std::io;
 use std::pin::Pin;
 use std::sync::Arc;
@@ -107,8 +109,12 @@ impl Peer {
     async fn greet(mut self) -> Peer {
         let api =
             |key, max_version| ApiVersion { api_key: key as i16, min_version: 0, max_version };
-        let api_keys =
-            vec![api(ApiKey::Metadata, 11), api(ApiKey::Heartbeat, 99), api(ApiKey::Fetch, 3)];
+        let api_keys = vec![
+            api(ApiKey::Metadata, 11),
+            api(ApiKey::Heartbeat, 99),
+            api(ApiKey::Fetch, 3),
+            api(ApiKey::Produce, 9),
+        ];
         self.answer(&ApiVersionsResponse { api_keys, ..Default::default() }).await;
         self
     }
@@ -281,4 +287,23 @@ async fn metadata_ignores_an_older_epoch_unless_the_topic_is_new_and_bootstraps_
         assert_eq!(cache.topic("t").await.unwrap().partitions()[0].leader_epoch(), Some(expected));
         cache.request_refresh();
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_broker_with_the_fewest_unanswered_requests_is_asked() {
+    let mut world = World::new("up:1");
+    let (first, mut first_peer) = world.connect().await;
+    let other = Address { port: 2, ..address("up") };
+    let greeting = async { world.calls.recv().await.unwrap().greet().await };
+    let (second, mut second_peer) = tokio::join!(world.links.connect(&other), greeting);
+    let both = || vec![address("up"), other.clone()];
+
+    drop(beat(&first, 1));
+    first_peer.request().await;
+    assert_eq!(*world.links.connect_any(both()).await.unwrap().address(), other);
+    for _ in 0..2 {
+        drop(beat(second.as_ref().unwrap(), 1));
+        second_peer.request().await;
+    }
+    assert_eq!(*world.links.connect_any(both()).await.unwrap().address(), address("up"));
 }
