@@ -32,10 +32,6 @@ impl Links {
         &self.config
     }
 
-    pub(crate) fn network(&self) -> &Arc<Network> {
-        &self.network
-    }
-
     /// The connection to `address`, if one is open.
     pub(crate) fn open(&self, address: &Address) -> Option<Connection> {
         let slots = self.slots.lock();
