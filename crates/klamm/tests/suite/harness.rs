@@ -106,7 +106,16 @@ impl Kafka {
         let request = CreateTopicsRequest { topics: vec![topic], timeout_ms, validate_only: false };
         let metadata = self.raw().metadata(name);
         let mut controller = connect_to(&metadata, metadata.controller_id).expect("a controller");
-        let created = controller.call(5, &request).topics.remove(0);
+        // With ZooKeeper, a deleted topic keeps its name for a moment after it has left the metadata.
+        let started = Instant::now();
+        let created = loop {
+            let created = controller.call(5, &request).topics.remove(0);
+            if created.error_code != ErrorCode::TOPIC_ALREADY_EXISTS || started.elapsed() > PATIENCE
+            {
+                break created;
+            }
+            std::thread::sleep(POLL_INTERVAL);
+        };
         assert_eq!(created.error_code, ErrorCode::NONE, "{name}: {:?}", created.error_message);
         self.until_led(name, partitions).await;
     }
