@@ -10,8 +10,8 @@ use super::rows::{Better, Row};
 use super::stage::{Side, Stage};
 use crate::peers::Broker;
 
-const SMALL: Work = Work { records: 3_000_000, size: 100 };
-const LARGE: Work = Work { records: 60_000, size: 10 << 10 };
+const SMALL: Work = Work { records: 2_000_000, size: 100 };
+const LARGE: Work = Work { records: 50_000, size: 10 << 10 };
 
 const MIB: f64 = (1 << 20) as f64;
 
@@ -70,25 +70,25 @@ pub(super) const ROWS: &[Row] = &[
     throughput(
         ("client-produce-100b", "Records of 100 B produced per CPU-second"),
         SMALL_TARGETS,
-        "3,000,000 records, until the last is acknowledged.",
+        "2,000,000 records, until the last is acknowledged.",
         |stage, side| produce(stage, side, SMALL),
     ),
     throughput(
         ("client-consume-100b", "Records of 100 B consumed per CPU-second"),
         SMALL_TARGETS,
-        "3,000,000 records, which the broker has in its page cache.",
+        "2,000,000 records, which the broker has in its page cache.",
         |stage, side| consume(stage, side, SMALL),
     ),
     throughput(
         ("client-produce-10kib", "Records of 10 KiB produced per CPU-second"),
         LARGE_TARGETS,
-        "60,000 records, until the last is acknowledged.",
+        "50,000 records, until the last is acknowledged.",
         |stage, side| produce(stage, side, LARGE),
     ),
     throughput(
         ("client-consume-10kib", "Records of 10 KiB consumed per CPU-second"),
         LARGE_TARGETS,
-        "60,000 records, which the broker has in its page cache.",
+        "50,000 records, which the broker has in its page cache.",
         |stage, side| consume(stage, side, LARGE),
     ),
     Row {
