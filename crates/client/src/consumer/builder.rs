@@ -18,7 +18,7 @@ use super::handle::checked;
 use super::interceptor::Interceptors;
 use super::reader::Reader;
 use super::shared::{Shared, State};
-use super::store::OffsetStore;
+use super::store::{OffsetStore, StoreCalls};
 use super::{Consumer, ConsumerHandle, Interceptor};
 use crate::config::{AssignorChoice, ConsumerConfig, IsolationLevel, OffsetReset, Properties};
 use crate::serialization::Deserializer;
@@ -67,7 +67,7 @@ struct Plain {
     properties: Properties,
     assignors: Vec<Box<dyn Assignor>>,
     hooks: Hooks,
-    store: Option<Box<dyn OffsetStore>>,
+    store: Option<StoreCalls>,
     mistake: Option<&'static str>,
 }
 
@@ -187,7 +187,7 @@ impl<K: Deserializer, V: Deserializer> ConsumerBuilder<K, V> {
     /// Loads and commits offsets here, and not in Kafka. Automatic commits then need no group, and
     /// happen only inside `recv` and `close`.
     pub fn offset_store(mut self, store: impl OffsetStore) -> Self {
-        self.plain.store = Some(Box::new(store));
+        self.plain.store = Some(StoreCalls::new(store));
         self
     }
 
@@ -259,7 +259,7 @@ impl<K: Deserializer, V: Deserializer> ConsumerBuilder<K, V> {
     ) -> Result<Consumer<K, V>, Error> {
         let (handle, reader) = self.plain.start(subscription, partitions)?;
         let decoder = Decoder::new(self.keys, self.values);
-        Ok(Consumer { handle, reader, decoder, interceptors: self.interceptors, deferred: None })
+        Ok(Consumer { handle, reader, decoder, interceptors: self.interceptors })
     }
 }
 

@@ -12,7 +12,7 @@ use super::fetch::Finding;
 use super::group::{Identity, assign_if_due, send_commit};
 use super::shared::{Offsets, Shared, State, closed};
 use crate::remedy::{Remedy, remedy_for};
-use crate::{BoxError, Error, ErrorKind, FOREVER, TopicPartition};
+use crate::{Error, ErrorKind, FOREVER, TopicPartition};
 
 /// Further commits wait for room.
 pub(super) const MAX_QUEUED_COMMITS: usize = 64;
@@ -50,17 +50,18 @@ pub(super) async fn commit(
 ) -> Result<(), Error> {
     if let Some(store) = &shared.store {
         let started = Instant::now();
-        let (entries, disowned) = {
+        let (saving, entries, disowned) = {
             let state = shared.lock();
             if state.is_closed {
                 return Err(closed());
             }
             let mut entries = choose(&state);
             let disowned = state.keep_owned(&mut entries);
-            (entries, disowned)
+            // Under the lock, so that saves have the order in which the offsets were chosen.
+            ((!entries.is_empty()).then(|| store.save(offsets_of(&entries))), entries, disowned)
         };
-        if !entries.is_empty() {
-            store.save(&offsets_of(&entries)).await.map_err(store_failed)?;
+        if let Some(saving) = saving {
+            saving.await?;
             shared.update(|state| {
                 state.meters.note_commit(started, Instant::now());
                 entries.iter().for_each(|(name, entry)| state.note_committed(name, entry));
@@ -103,7 +104,7 @@ pub(super) async fn load_from_store(shared: &Shared) -> Result<(), Error> {
         return Ok(());
     }
     let partitions: Vec<_> = tickets.iter().map(|ticket| ticket.partition.clone()).collect();
-    let mut saved = store.load(&partitions).await.map_err(store_failed)?;
+    let mut saved = store.load(partitions).await?;
     shared.update(|state| {
         for ticket in tickets {
             let finding = Finding::Committed(saved.remove(&ticket.partition));
@@ -111,10 +112,6 @@ pub(super) async fn load_from_store(shared: &Shared) -> Result<(), Error> {
         }
     });
     Ok(())
-}
-
-pub(super) fn store_failed(cause: BoxError) -> Error {
-    Error::caused(ErrorKind::Application, format!("the offset store failed: {cause}"), cause)
 }
 
 /// Sends the queue's commits, and the automatic ones. Runs on the I/O thread.
@@ -257,7 +254,8 @@ impl State {
     /// A commit that only raced a rebalance is sent again in the new generation, and costs nothing.
     fn may_retry(&mut self, sender: &Identity, error: &Error) -> bool {
         let remedy = remedy_for(ApiKey::OffsetCommit, error);
-        let Some(member) = &mut self.membership else {
+        // One that has been dropped reaches no new generation, and the group is waiting for it.
+        let Some(member) = self.membership.as_mut().filter(|_| !self.is_closed) else {
             return !matches!(remedy, Remedy::Fatal | Remedy::Rejoin);
         };
         // The coordinator also says that it rebalances while it only awaits the leader's sync.

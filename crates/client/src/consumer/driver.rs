@@ -8,7 +8,7 @@ use tokio::sync::mpsc;
 use tokio::time::{Instant, interval, timeout};
 
 use super::commit::{Commit, commit_the_rest, keep_committing};
-use super::fetch::keep_fetching;
+use super::fetch::{end_sessions, keep_fetching};
 use super::group::{Subscription, keep_membership, leave};
 use super::shared::{Shared, State};
 use super::troubles::Source;
@@ -39,6 +39,7 @@ pub(super) async fn drive(shared: Arc<Shared>, mut commits: mpsc::Receiver<Commi
     if let Err(error) = leave(shared, "the consumer was dropped").await {
         tracing::debug!("{error}");
     }
+    end_sessions(shared).await;
     shared.update(|state| {
         let all: Vec<_> = state.fetcher.assigned().cloned().collect();
         state.fetcher.remove(&all);

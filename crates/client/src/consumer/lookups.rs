@@ -6,7 +6,7 @@ use std::sync::Arc;
 use klamm_protocol::ApiKey;
 use tokio::time::Instant;
 
-use super::commit::{load_from_store, store_failed};
+use super::commit::load_from_store;
 use super::fetch::find_offsets;
 use super::group::{Subscription, fetch_committed};
 use super::handle::checked;
@@ -42,7 +42,7 @@ impl ConsumerHandle {
         async move {
             let partitions = partitions?;
             if let Some(store) = &self.shared.store {
-                return store.load(&partitions).await.map_err(store_failed);
+                return store.load(partitions).await;
             }
             self.on_io_thread(|shared| async move {
                 let attempt = || async {

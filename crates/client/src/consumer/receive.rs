@@ -9,8 +9,10 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use futures_core::Stream;
+use tokio::time::Instant;
 
 use super::decoder::{Decoded, Decoder};
+use super::fetch::end_sessions;
 use super::group::leave;
 use super::interceptor::Interceptors;
 use super::reader::{Reader, Step};
@@ -36,8 +38,6 @@ pub struct Consumer<K: Deserializer = Bytes, V: Deserializer = Bytes> {
     pub(super) reader: Reader,
     pub(super) decoder: Decoder<K, V>,
     pub(super) interceptors: Interceptors<K::Output, V::Output>,
-    /// Came up in the middle of a batch, and is for the next call.
-    pub(super) deferred: Option<Error>,
 }
 
 impl<K: Deserializer, V: Deserializer> Consumer<K, V> {
@@ -115,9 +115,6 @@ impl<K: Deserializer, V: Deserializer> Consumer<K, V> {
     /// Gives false once the consumer has been stopped.
     #[inline(never)]
     fn poll_step(&mut self, cx: &mut Context<'_>, is_midway: bool) -> Poll<Result<bool, Error>> {
-        if let Some(error) = self.deferred.take() {
-            return Poll::Ready(Err(error));
-        }
         Poll::Ready(Ok(match ready!(self.reader.poll_step(cx, is_midway))? {
             Step::Read => true,
             Step::Stopped => false,
@@ -141,8 +138,10 @@ impl<K: Deserializer, V: Deserializer> Consumer<K, V> {
         while records.len() < max_records && bytes < max_bytes {
             match self.poll_record(cx, true, &mut bytes) {
                 Poll::Ready(Ok(Some(record))) => records.push(record),
+                // A damaged batch is fetched again, so a later call comes to it unless a seek or a
+                // rebalance has made it moot.
                 Poll::Ready(Err(error)) => {
-                    self.deferred = Some(error);
+                    tracing::warn!("{error}");
                     break;
                 }
                 Poll::Ready(Ok(None)) | Poll::Pending => break,
@@ -173,7 +172,7 @@ impl<K: Deserializer, V: Deserializer> Consumer<K, V> {
 
     /// Counts all records received so far as finished, runs the hook for revoked partitions, commits
     /// if commits are automatic, and leaves the group unless it is a static member. Returns within
-    /// `timeout`, and says what failed.
+    /// `timeout`, and says what failed. It also tries to end its fetch sessions at the brokers.
     ///
     /// If the last record has not been handled, drop the consumer instead.
     ///
@@ -185,6 +184,7 @@ impl<K: Deserializer, V: Deserializer> Consumer<K, V> {
         let (shared, rebalancer) = (self.handle.shared.clone(), self.reader.rebalancer.clone());
         let chore = self.reader.chore.take();
         let mut doing = "committing and giving up its partitions";
+        let deadline = Instant::now() + timeout.min(FOREVER);
         let steps = async {
             let finished = match chore {
                 Some(chore) => chore.await,
@@ -198,6 +198,10 @@ impl<K: Deserializer, V: Deserializer> Consumer<K, V> {
             finished.and(given_up).and(left.await)
         };
         let result = shared.core.timeout(timeout.min(FOREVER), steps).await;
+        // Spawned, so that it goes on if the time is up.
+        let fetcher = shared.clone();
+        let ending = shared.core.spawn(async move { end_sessions(&fetcher).await });
+        shared.core.timeout(deadline.saturating_duration_since(Instant::now()), ending).await;
         self.tell_of_commits();
         result.unwrap_or_else(|| {
             let last = shared.lock().last_obstacle.clone();

@@ -17,7 +17,7 @@ use super::commit::Commit;
 use super::fetch::Fetcher;
 use super::group::Membership;
 use super::metrics::Meters;
-use super::store::OffsetStore;
+use super::store::StoreCalls;
 use crate::config::ConsumerConfig;
 use crate::net::{Address, Links};
 use crate::shared::Core;
@@ -30,7 +30,7 @@ pub(crate) struct Shared {
     pub(super) config: Arc<ConsumerConfig>,
     /// For requests that are answered at once.
     pub(super) links: Links,
-    pub(super) store: Option<Box<dyn OffsetStore>>,
+    pub(super) store: Option<StoreCalls>,
     /// Never locked on the I/O thread.
     pub(super) assignors: Mutex<Vec<Box<dyn Assignor>>>,
     pub(super) commits: mpsc::Sender<Commit>,

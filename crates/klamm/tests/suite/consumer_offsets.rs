@@ -1,10 +1,12 @@
 //! Where a consumer reads, and what it commits.
 
+use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use klamm::config::OffsetReset;
 use klamm::consumer::Offset;
-use klamm::consumer::store::{FileStore, MemoryStore, OffsetStore};
+use klamm::consumer::store::{FileStore, MemoryStore, OffsetStore, StoreFuture};
 use klamm::{ErrorKind, TopicPartition};
 use klamm_protocol::record::Compression;
 
@@ -207,4 +209,48 @@ async fn a_topic_that_is_created_again_is_read_from_its_start() {
     kafka.create_topic(&topic, 1, &[]).await;
     kafka.fill(&topic, 0, 100..103);
     assert_eq!(take(&mut consumer, 3).await, [100, 101, 102]);
+}
+
+/// Like a database behind one connection. A save takes its turn, and then waits at the gate.
+#[derive(Default)]
+struct GatedStore {
+    connection: tokio::sync::Mutex<MemoryStore>,
+    gate: tokio::sync::Mutex<()>,
+}
+
+type Offsets = BTreeMap<TopicPartition, Offset>;
+
+impl OffsetStore for GatedStore {
+    fn load<'a>(&'a self, partitions: &'a [TopicPartition]) -> StoreFuture<'a, Offsets> {
+        Box::pin(async move { self.connection.lock().await.load(partitions).await })
+    }
+
+    fn save<'a>(&'a self, offsets: &'a Offsets) -> StoreFuture<'a, ()> {
+        Box::pin(async move {
+            let connection = self.connection.lock().await;
+            drop(self.gate.lock().await);
+            connection.save(offsets).await
+        })
+    }
+}
+
+#[tokio::test]
+async fn a_save_that_a_cancelled_recv_left_half_way_neither_blocks_nor_undoes_a_commit() {
+    let kafka = Kafka::start().await;
+    let (client, topic) = (kafka.client().await, kafka.topic(1).await);
+    let (store, partition) = (Arc::new(GatedStore::default()), TopicPartition::new(&*topic, 0));
+    let gate = store.gate.lock().await;
+    let builder = alone(&client).offset_store(store.clone()).auto_commit_interval(BRIEF);
+    let mut consumer = builder.assign([partition.clone()]).unwrap();
+    tokio::select! {
+        received = consumer.recv() => panic!("{received:?}"),
+        () = eventually(async || store.connection.try_lock().is_err()) => {}
+    }
+    drop(gate);
+    soon(consumer.commit_offsets([(partition.clone(), 7)])).await.unwrap();
+    let saved = soon(consumer.committed([partition.clone()])).await.unwrap();
+    assert_eq!(saved[&partition].offset(), 7);
+    consumer.close(PATIENCE).await.unwrap();
+    let saved = store.load(std::slice::from_ref(&partition)).await.unwrap();
+    assert_eq!(saved[&partition].offset(), 7);
 }

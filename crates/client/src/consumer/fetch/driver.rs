@@ -1,17 +1,23 @@
 //! Carries out the fetcher's plans on the I/O thread.
 
+use std::time::Duration;
+
 use futures_util::StreamExt;
+use futures_util::future::join_all;
 use futures_util::stream::FuturesUnordered;
 use klamm_protocol::messages::{FetchRequest, FetchResponse};
-use tokio::time::{Instant, sleep_until};
+use tokio::time::{Instant, sleep_until, timeout};
 
 use super::locate::look_up;
 use super::plan::Fetch;
+use super::session::Session;
 use crate::consumer::shared::{Shared, millis};
 use crate::net::Links;
 use crate::{Error, FOREVER};
 
 const LAST_FETCH_BY_NAME: i16 = 12;
+/// A broker evicts an unused session in the end, so ending one is not worth a long wait.
+const ENDING_PATIENCE: Duration = Duration::from_secs(1);
 
 pub(crate) async fn keep_fetching(shared: &Shared) {
     // Its own, since a long poll holds up whatever comes behind it.
@@ -42,6 +48,19 @@ pub(crate) async fn keep_fetching(shared: &Shared) {
             _ = clusters.changed() => {}
             () = sleep_until(wake_at), if plan.wake_at.is_some() => {}
         }
+    }
+}
+
+/// Stops fetching for good, and makes one attempt to free each session's slot at its broker.
+pub(crate) async fn end_sessions(shared: &Shared) {
+    let (ids, cluster) = (shared.lock().fetcher.end(), shared.core.metadata.current());
+    let endings = ids.into_iter().filter_map(|(broker, id)| {
+        // Not on the fetches' connection, where it would wait behind a long poll.
+        Some(shared.links.call(&cluster.broker(broker)?.address, move |_| Ok(Session::ending(id))))
+    });
+    let outcomes = timeout(ENDING_PATIENCE, join_all(Vec::from_iter(endings))).await;
+    if !outcomes.is_ok_and(|outcomes| outcomes.iter().all(Result::is_ok)) {
+        tracing::debug!("a fetch session is left for its broker to evict");
     }
 }
 

@@ -23,6 +23,10 @@ pub(crate) struct Fetcher {
     pub(super) buffer: Buffer,
     /// By broker. None while a fetch is under way, which has the session with it.
     pub(super) sessions: BTreeMap<i32, Option<Session>>,
+    /// By broker, the id of the session that it last gave.
+    pub(super) session_ids: BTreeMap<i32, i32>,
+    /// Another fetch would open another session.
+    pub(super) has_ended: bool,
     /// The partitions whose position may be ahead of what is finished.
     pub(super) moved: BTreeSet<TopicPartition>,
     pub(super) last_version: u64,
@@ -40,10 +44,18 @@ impl Fetcher {
             partitions: BTreeMap::new(),
             buffer: Buffer::default(),
             sessions: BTreeMap::new(),
+            session_ids: BTreeMap::new(),
+            has_ended: false,
             moved: BTreeSet::new(),
             last_version: 0,
             is_disturbed: false,
         }
+    }
+
+    /// Plans no more fetches. Gives, by broker, the sessions that are still to be ended.
+    pub(super) fn end(&mut self) -> BTreeMap<i32, i32> {
+        self.has_ended = true;
+        std::mem::take(&mut self.session_ids)
     }
 
     pub(crate) fn assigned(&self) -> impl Iterator<Item = &TopicPartition> {
@@ -94,7 +106,10 @@ impl Fetcher {
     /// Forgets what was fetched or asked for an assigned partition.
     pub(super) fn restart(&mut self, name: &TopicPartition, place: Place) -> &mut Partition {
         self.last_version += 1;
-        self.is_disturbed |= self.buffer.end_lease_of(name);
+        if self.buffer.end_lease_of(name) {
+            self.is_disturbed = true;
+            self.moved.insert(name.clone());
+        }
         let state = self.partitions.get_mut(name).expect("the partition is assigned");
         state.restart(self.last_version, place);
         state

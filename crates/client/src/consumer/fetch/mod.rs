@@ -16,7 +16,7 @@ mod session;
 mod tests;
 
 pub(super) use chunk::{Chunk, Damage, OpenBatch};
-pub(super) use driver::keep_fetching;
+pub(super) use driver::{end_sessions, keep_fetching};
 pub(super) use fetcher::Fetcher;
 pub(super) use locate::find_offsets;
 pub(super) use outcome::Finding;

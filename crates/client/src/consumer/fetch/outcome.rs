@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use klamm_protocol::messages::FetchResponse;
 use klamm_protocol::messages::fetch::PartitionData;
@@ -21,6 +22,9 @@ use crate::consumer::Offset;
 use crate::consumer::troubles::Source;
 use crate::remedy::{Remedy, remedy_for};
 use crate::{Error, ErrorKind, FOREVER, TopicPartition};
+
+/// A leader that prefers a replica gives no records, so the replica must get its turn.
+const SHORTEST_REDIRECT: Duration = Duration::from_secs(1);
 
 /// What a look-up found out about a partition.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -63,6 +67,10 @@ impl Fetcher {
             Ok(response) => {
                 self.troubles.note_success(Source::Broker(broker));
                 session.on_response(&response);
+                match response.session_id {
+                    0 => self.session_ids.remove(&broker),
+                    id => self.session_ids.insert(broker, id),
+                };
                 self.take_in(&session, response, now, &mut haul);
             }
             // The broker has dropped the session to make room, so it gets a new one at once.
@@ -151,7 +159,8 @@ impl Fetcher {
         }
         (state.failures, state.is_chosen, state.checked_in) = (0, false, want.leader_epoch);
         if answer.preferred_read_replica >= 0 {
-            state.replica = Some((answer.preferred_read_replica, now + max_age.min(FOREVER)));
+            let until = now + max_age.clamp(SHORTEST_REDIRECT, FOREVER);
+            state.replica = Some((answer.preferred_read_replica, until));
         }
 
         let records = answer.records.map(Records::into_bytes).unwrap_or_default();

@@ -12,7 +12,7 @@ use super::{Fetcher, Position, Ticket};
 use crate::cluster::{Cluster, OffsetQuery};
 use crate::config::OffsetReset;
 use crate::net::Address;
-use crate::{Error, ErrorKind, TopicPartition};
+use crate::{Error, ErrorKind, FOREVER, TopicPartition};
 
 /// One chunk to read and one in hand keep the reader busy. More would only grow cold in memory.
 const CHUNKS_AHEAD: usize = 2;
@@ -89,7 +89,7 @@ impl Fetcher {
             if !errands.doubts.is_empty() {
                 plan.lookups.push(Lookup::Check(address.clone(), errands.doubts));
             }
-            if errands.wants.is_empty() {
+            if errands.wants.is_empty() || self.has_ended {
                 continue;
             }
             if errands.is_ahead || !has_room {
@@ -126,6 +126,11 @@ impl Fetcher {
                 self.troubles.report_for(ticket.clone(), error.clone());
                 state.retry_at = Some(now + REMINDER);
             }
+            // Asked at once, the leader would only name the same replica again.
+            if state.replica.take_if(|(id, _)| cluster.broker(*id).is_none()).is_some() {
+                plan.needs_metadata = true;
+                state.retry_at.get_or_insert(now + self.config.client.retry_backoff.min(FOREVER));
+            }
             if let Some(at) = state.retry_at {
                 plan.wake_at = Some(plan.wake_at.map_or(at, |earliest| earliest.min(at)));
                 continue;
@@ -151,9 +156,7 @@ impl Fetcher {
                 Place::OutOfRange if state.chunks > 0 => self.buffer.is_full = true,
                 Place::Known if state.is_paused => {}
                 Place::Known if !state.needs_check(leader_epoch) => {
-                    state
-                        .replica
-                        .take_if(|(id, until)| *until <= now || cluster.broker(*id).is_none());
+                    state.replica.take_if(|(_, until)| *until <= now);
                     let source = state.replica.map_or(leader.id(), |(id, _)| id);
                     let (topic_id, offset) = (state.topic_id, state.next_fetch.offset);
                     let of_source = errands.entry(source).or_default();

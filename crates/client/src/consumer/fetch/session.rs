@@ -85,6 +85,11 @@ impl Session {
         request
     }
 
+    /// A request that ends the session of this id, and fetches nothing.
+    pub(super) fn ending(id: i32) -> FetchRequest {
+        FetchRequest { session_id: id, session_epoch: -1, ..Default::default() }
+    }
+
     pub(super) fn on_response(&mut self, response: &FetchResponse) {
         self.id = response.session_id;
         self.epoch = if self.id == 0 { 0 } else { self.epoch.checked_add(1).unwrap_or(1) };

@@ -1,5 +1,6 @@
 //! Offsets that are kept outside Kafka.
 
+mod calls;
 mod file;
 mod format;
 mod memory;
@@ -11,6 +12,7 @@ use std::collections::BTreeMap;
 use std::pin::Pin;
 use std::sync::Arc;
 
+pub(super) use calls::StoreCalls;
 pub use file::FileStore;
 pub use memory::MemoryStore;
 pub use offset::Offset;
@@ -21,6 +23,8 @@ use crate::{BoxError, TopicPartition};
 pub type StoreFuture<'a, T> = Pin<Box<dyn Future<Output = Result<T, BoxError>> + Send + 'a>>;
 
 /// A place where a consumer keeps its offsets, such as the database that it writes its results to.
+///
+/// A consumer makes one call at a time.
 pub trait OffsetStore: Send + Sync + 'static {
     /// The saved offsets of these partitions. Those that have none are left out.
     ///

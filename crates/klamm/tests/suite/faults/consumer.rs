@@ -205,6 +205,9 @@ async fn a_damaged_batch_is_reported_and_can_be_skipped() {
 
     let mut consumer = alone(&client).assign([(&*topic, 0)]).unwrap();
     assert_eq!(soon(consumer.recv_batch()).await.unwrap().unwrap().len(), 2);
+    // The damage ended that batch. Stepping over it now would skip what the seek has asked for.
+    consumer.seek((&*topic, 0), 0).unwrap();
+    assert_eq!(take(&mut consumer, 2).await, [0, 1]);
     assert_eq!(soon(consumer.recv()).await.unwrap_err().kind(), ErrorKind::Protocol);
     let error = soon(consumer.recv()).await.unwrap_err();
     assert!(error.to_string().contains("at offset 2 cannot be read: the batch's CRC"), "{error}");

@@ -4,6 +4,7 @@
 mod admin;
 mod cluster;
 mod consumer;
+mod consumer_endings;
 mod producer;
 mod refusals;
 mod rules;

@@ -108,3 +108,21 @@ fn records_that_make_no_progress_or_have_an_old_format_are_errors() {
         assert!(rig.fetcher.next_chunk().is_none());
     }
 }
+
+#[test]
+fn a_preferred_replica_that_is_not_known_is_looked_up_before_the_leader_is_asked_again() {
+    let mut rig = Rig::new(&[]);
+    rig.fetcher.remove(&[t(1)]);
+    rig.exchange(vec![PartitionData { preferred_read_replica: 3, ..answer(0, Bytes::new()) }]);
+    let plan = rig.fetcher.plan(&rig.cluster, rig.now);
+    assert!(plan.needs_metadata && plan.fetches.is_empty() && plan.wake_at.is_some(), "{plan:?}");
+    assert_eq!(rig.fetch().0.broker, 1);
+}
+
+#[test]
+fn the_preferred_replica_is_read_however_short_the_age_of_metadata() {
+    let mut rig = Rig::new(&[("metadata.max.age.ms", "0")]);
+    rig.fetcher.remove(&[t(1)]);
+    rig.exchange(vec![PartitionData { preferred_read_replica: 2, ..answer(0, Bytes::new()) }]);
+    assert_eq!(rig.fetcher.plan(&rig.cluster, rig.now).fetches[0].broker, 2);
+}

@@ -111,3 +111,13 @@ fn a_seek_is_committed_only_once_the_record_in_hand_is_finished() {
     rig.fetcher.finish_received();
     assert_eq!(rig.fetcher.finished(false)[&t(0)].offset.offset(), 8);
 }
+
+#[test]
+fn the_record_in_hand_can_be_finished_after_what_was_fetched_ahead_is_dropped() {
+    let mut rig = after_election("none", 4);
+    rig.fetcher.finish_received();
+    rig.fetcher.absorb(5, 4);
+    rig.check(0, 6);
+    rig.fetcher.finish_received();
+    assert_eq!(rig.fetcher.finished(false)[&t(0)].offset.offset(), 5);
+}
