@@ -32,3 +32,8 @@ pub use klamm_client::*;
 pub mod testing {
     pub use klamm_testing::{Api, ClusterError, Requests, Rule, TestCluster, TestClusterBuilder};
 }
+
+/// Compiles the README's example.
+#[cfg(doctest)]
+#[doc = include_str!("../../../README.md")]
+struct Readme;
