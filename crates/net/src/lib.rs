@@ -9,5 +9,5 @@ mod tcp;
 
 pub use dial::{DialError, DialOptions, Dialer};
 pub use frames::{FrameBuffer, FrameError};
-pub use socket::{Accepted, BoxFuture, ListenOptions, Listener, Network, Socket};
+pub use socket::{Accepted, BoxFuture, ListenOptions, Listener, Network, Socket, plain_socket};
 pub use tcp::Tcp;

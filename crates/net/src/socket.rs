@@ -7,7 +7,7 @@ use std::net::SocketAddr;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
-use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::io::{AsyncRead, AsyncWrite, Join, ReadHalf, WriteHalf};
 
 pub type BoxFuture<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
 
@@ -62,4 +62,12 @@ pub trait Socket: AsyncRead + AsyncWrite + Unpin + Send + 'static {
     fn poll_write_more(&mut self, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
         Pin::new(self).poll_write(cx, bytes)
     }
+}
+
+impl<S: AsyncRead + AsyncWrite + Send + 'static> Socket for Join<ReadHalf<S>, WriteHalf<S>> {}
+
+/// Makes a socket of any stream, such as a pipe in memory. It cannot send files.
+pub fn plain_socket(stream: impl AsyncRead + AsyncWrite + Send + 'static) -> Box<dyn Socket> {
+    let (reader, writer) = tokio::io::split(stream);
+    Box::new(tokio::io::join(reader, writer))
 }

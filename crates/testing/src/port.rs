@@ -5,14 +5,11 @@
 
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
-use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Poll};
 use std::time::Duration;
 
-use klamm_net::{Accepted, BoxFuture, ListenOptions, Listener, Network, Socket};
+use klamm_net::{Accepted, BoxFuture, ListenOptions, Listener, Network, plain_socket};
 use parking_lot::Mutex;
-use tokio::io::{AsyncRead, AsyncWrite, DuplexStream, ReadBuf};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
@@ -86,7 +83,7 @@ impl Open {
     fn admit(&mut self, client: TcpStream, peer: SocketAddr, traffic: &Arc<Traffic>) {
         while self.relays.try_join_next().is_some() {}
         let (near, far) = tokio::io::duplex(PIPE_BYTES);
-        if self.to_broker.try_send((Box::new(Pipe(far)), peer)).is_ok() {
+        if self.to_broker.try_send((plain_socket(far), peer)).is_ok() {
             // This fails only if the client has already gone, which the first read will say.
             let _ = client.set_nodelay(true);
             self.relays.spawn(relay::run(client, near, self.max_request_bytes, traffic.clone()));
@@ -130,37 +127,5 @@ impl Listener for Arrivals {
                 None => std::future::pending().await,
             }
         })
-    }
-}
-
-struct Pipe(DuplexStream);
-
-impl Socket for Pipe {}
-
-impl AsyncRead for Pipe {
-    fn poll_read(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-        buffer: &mut ReadBuf<'_>,
-    ) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.0).poll_read(cx, buffer)
-    }
-}
-
-impl AsyncWrite for Pipe {
-    fn poll_write(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-        bytes: &[u8],
-    ) -> Poll<io::Result<usize>> {
-        Pin::new(&mut self.0).poll_write(cx, bytes)
-    }
-
-    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.0).poll_flush(cx)
-    }
-
-    fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.0).poll_shutdown(cx)
     }
 }

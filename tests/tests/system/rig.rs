@@ -6,22 +6,20 @@
 use std::io::{self, IoSlice};
 use std::net::SocketAddr;
 use std::path::Path;
-use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Poll};
 use std::time::Duration;
 
 use klamm_broker::{Broker, Clock, Host, Spawner, StartError};
 use klamm_cluster::settings::Settings;
 use klamm_log::disk::{Disk, OpenMode, SimDisk, read_file};
-use klamm_net::{Accepted, BoxFuture, ListenOptions, Listener, Network, Socket};
+use klamm_net::{Accepted, BoxFuture, ListenOptions, Listener, Network};
 use klamm_protocol::{ErrorCode, Timestamp};
 use klamm_tests::records::TIME;
 use klamm_tests::{Client, Outcome, Trouble};
 use parking_lot::Mutex;
 use rand::SeedableRng;
 use rand::rngs::StdRng;
-use tokio::io::{AsyncRead, AsyncWrite, ReadBuf, duplex};
+use tokio::io::duplex;
 use tokio::runtime::Handle;
 use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, timeout};
@@ -121,7 +119,7 @@ impl Rig {
     /// `host` is the last byte of the peer's made-up address.
     pub(crate) fn connect_from(&self, host: u8, pipe_bytes: usize) -> Client {
         let (ours, theirs) = duplex(pipe_bytes);
-        let accepted = (Box::new(Plain(theirs)) as _, ([127, 0, 0, host], 50_000).into());
+        let accepted = (klamm_net::plain_socket(theirs), ([127, 0, 0, host], 50_000).into());
         assert!(self.pipes.0.lock().as_ref().unwrap().send(accepted).is_ok());
         Client::new(ours)
     }
@@ -191,38 +189,5 @@ impl Listener for Backlog {
 
     fn accept(&mut self) -> BoxFuture<'_, io::Result<Accepted>> {
         Box::pin(async { self.0.recv().await.ok_or(io::ErrorKind::NotConnected.into()) })
-    }
-}
-
-/// Any stream as a socket, which cannot send files.
-pub(crate) struct Plain<S>(pub(crate) S);
-
-impl<S: AsyncRead + AsyncWrite + Unpin + Send + 'static> Socket for Plain<S> {}
-
-impl<S: AsyncRead + Unpin> AsyncRead for Plain<S> {
-    fn poll_read(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-        buffer: &mut ReadBuf<'_>,
-    ) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.0).poll_read(cx, buffer)
-    }
-}
-
-impl<S: AsyncWrite + Unpin> AsyncWrite for Plain<S> {
-    fn poll_write(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-        bytes: &[u8],
-    ) -> Poll<io::Result<usize>> {
-        Pin::new(&mut self.0).poll_write(cx, bytes)
-    }
-
-    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.0).poll_flush(cx)
-    }
-
-    fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.0).poll_shutdown(cx)
     }
 }

@@ -3,9 +3,7 @@
 mod producer;
 
 use std::io;
-use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Poll};
 use std::time::Duration;
 
 use bytes::{Bytes, BytesMut};
@@ -18,7 +16,7 @@ use klamm_protocol::messages::*;
 use klamm_protocol::wire::{Message, Reader};
 use klamm_protocol::{ApiKey, RequestHeader, Timestamp, Uuid};
 use rand::SeedableRng;
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, DuplexStream, ReadBuf};
+use tokio::io::{AsyncReadExt, AsyncWriteExt, DuplexStream};
 use tokio::sync::mpsc;
 use tokio::time::Instant;
 
@@ -28,38 +26,6 @@ use crate::config::{ClientConfig, Properties};
 use crate::shared::{Core, Surroundings};
 
 const PATIENCE: Duration = Duration::from_secs(30);
-
-struct Pipe(DuplexStream);
-
-impl Socket for Pipe {}
-
-impl AsyncRead for Pipe {
-    fn poll_read(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-        buf: &mut ReadBuf<'_>,
-    ) -> Poll<io::Result<()>> {
-        Pin::new(&mut self.0).poll_read(cx, buf)
-    }
-}
-
-impl AsyncWrite for Pipe {
-    fn poll_write(
-        mut self: Pin<&mut Self>,
-        cx: &mut Context<'_>,
-        buf: &[u8],
-    ) -> Poll<io::Result<usize>> {
-        Pin::new(&mut self.0).poll_write(cx, buf)
-    }
-
-    fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Poll::Ready(Ok(()))
-    }
-
-    fn poll_shutdown(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
-        Poll::Ready(Ok(()))
-    }
-}
 
 /// Only the host `up` answers; the test plays the broker there.
 #[derive(Debug)]
@@ -80,7 +46,7 @@ impl Dialer for Switchboard {
             }
             let (near, far) = tokio::io::duplex(1024);
             self.0.send(Peer(far)).unwrap();
-            Ok(Box::new(Pipe(near)) as Box<dyn Socket>)
+            Ok(klamm_net::plain_socket(near))
         })
     }
 }

@@ -16,7 +16,7 @@ use tokio::sync::watch;
 use tokio::time::{Instant, sleep};
 use turmoil::net::TcpListener;
 
-use crate::rig::{PausedClock, Plain, TWO_DIRECTORIES, settings};
+use crate::rig::{PausedClock, TWO_DIRECTORIES, settings};
 
 pub(super) const HOST: &str = "node";
 pub(super) const PORT: u16 = 9092;
@@ -111,7 +111,7 @@ impl Listener for Port {
     fn accept(&mut self) -> BoxFuture<'_, io::Result<Accepted>> {
         Box::pin(async {
             let (stream, peer) = self.0.accept().await?;
-            Ok((Box::new(Plain(stream)) as _, peer))
+            Ok((klamm_net::plain_socket(stream), peer))
         })
     }
 }
