@@ -37,12 +37,19 @@ pub enum FrameError {
 pub struct FrameBuffer {
     bytes: BytesMut,
     limit_bytes: usize,
+    trusted_bytes: usize,
 }
 
 impl FrameBuffer {
     /// A buffer for frames whose content is at most `limit_bytes`.
     pub fn new(limit_bytes: usize) -> FrameBuffer {
-        FrameBuffer { bytes: BytesMut::new(), limit_bytes }
+        FrameBuffer { bytes: BytesMut::new(), limit_bytes, trusted_bytes: 0 }
+    }
+
+    /// Gives a frame of up to `trusted_bytes` all its room as soon as it is announced, which saves
+    /// copying it as it grows. For a client, which has few connections and chose their peers.
+    pub fn trusting(self, trusted_bytes: usize) -> FrameBuffer {
+        FrameBuffer { trusted_bytes, ..self }
     }
 
     pub fn len(&self) -> usize {
@@ -104,10 +111,12 @@ impl FrameBuffer {
 
     fn make_room(&mut self) {
         let len = self.len();
-        if len > 0 && len < self.bytes.capacity() {
+        let (needed, capacity) = (len + self.missing_bytes(), self.bytes.capacity());
+        let is_trusted = needed <= self.trusted_bytes;
+        if len > 0 && len < capacity && !(is_trusted && needed > capacity) {
             return;
         }
-        let wanted = (len + self.missing_bytes()).min(GROWTH * len).max(CHUNK_BYTES);
+        let wanted = if is_trusted { needed } else { needed.min(GROWTH * len) }.max(CHUNK_BYTES);
         if !self.bytes.try_reclaim(wanted - len) {
             let spare = SPARE.take().filter(|spare| spare.capacity() >= wanted);
             let mut larger = spare.unwrap_or_else(|| BytesMut::with_capacity(wanted));
@@ -136,8 +145,9 @@ mod tests {
             .iter()
             .flat_map(|c| [&(c.len() as u32).to_be_bytes(), &c[..]].concat())
             .collect();
-        for step in [7, 4096, 100_001, usize::MAX] {
-            let (mut buffer, mut input) = (FrameBuffer::new(3_000_000), &stream[..]);
+        for (step, trusted) in [(7, 0), (4096, 0), (100_001, 0), (usize::MAX, 0), (4096, 1 << 20)] {
+            let (mut buffer, mut input) =
+                (FrameBuffer::new(3_000_000).trusting(trusted), &stream[..]);
             let mut frames = Vec::new();
             while !input.is_empty() {
                 fill(&mut buffer, &mut input, step);

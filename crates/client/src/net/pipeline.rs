@@ -20,8 +20,9 @@ use tokio::time::{Instant, Sleep, sleep};
 use super::{Address, Network, SendFailure};
 use crate::{Error, ErrorKind, FOREVER};
 
-/// The largest response. Memory is taken as its bytes arrive.
 const MAX_RESPONSE_BYTES: usize = 1 << 30;
+/// For a larger response than this, memory is taken only as its bytes arrive.
+const TRUSTED_BYTES: usize = 64 << 20;
 /// A smaller response is copied out, so that keeping it does not keep a whole read buffer.
 const COPY_BELOW_BYTES: usize = 32 << 10;
 const MAX_SLICES_PER_WRITE: usize = 64;
@@ -80,7 +81,7 @@ impl Pipeline {
             network,
             address,
             socket,
-            responses: FrameBuffer::new(MAX_RESPONSE_BYTES),
+            responses: FrameBuffer::new(MAX_RESPONSE_BYTES).trusting(TRUSTED_BYTES),
             held: VecDeque::new(),
             started: VecDeque::new(),
             unwritten: VecDeque::new(),
@@ -222,7 +223,9 @@ impl Pipeline {
                 self.deliver(frame)?;
                 self.last_active = now;
             }
-            match self.responses.poll_fill(cx, &mut self.socket, usize::MAX) {
+            // What is read of a large response before its size is known has to be copied.
+            let max_bytes = self.responses.missing_bytes().max(COPY_BELOW_BYTES);
+            match self.responses.poll_fill(cx, &mut self.socket, max_bytes) {
                 Poll::Pending => return Ok(()),
                 Poll::Ready(Ok(0)) => return Err(self.broken("the broker closed it")),
                 Poll::Ready(Ok(_)) if self.started.is_empty() => {
