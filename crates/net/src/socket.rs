@@ -58,6 +58,12 @@ pub trait Socket: AsyncRead + AsyncWrite + Unpin + Send + 'static {
         Poll::Ready(Err(io::ErrorKind::Unsupported.into()))
     }
 
+    /// Asks not to be woken for reading until this many bytes wait, or the stream ends. The caller
+    /// must know that they will come. A socket may ignore it.
+    fn wake_at(&mut self, _bytes: usize) -> io::Result<()> {
+        Ok(())
+    }
+
     /// A write that more bytes will follow at once, so that it need not be a packet of its own.
     fn poll_write_more(&mut self, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
         Pin::new(self).poll_write(cx, bytes)

@@ -124,6 +124,7 @@ impl Socket for TcpStream {}
 #[cfg(target_os = "linux")]
 mod linux {
     use std::fs::File;
+    use std::os::fd::AsRawFd;
     use std::task::{Context, ready};
 
     use rustix::net::SendFlags;
@@ -140,6 +141,17 @@ mod linux {
             len: usize,
         ) -> Poll<io::Result<usize>> {
             poll_send(self, cx, || rustix::fs::sendfile(&*self, file, Some(&mut position), len))
+        }
+
+        #[expect(unsafe_code, reason = "no crate that we use has this option")]
+        fn wake_at(&mut self, bytes: usize) -> io::Result<()> {
+            let bytes = libc::c_int::try_from(bytes).unwrap_or(libc::c_int::MAX);
+            let (value, len) = ((&raw const bytes).cast(), size_of_val(&bytes) as libc::socklen_t);
+            // SAFETY: the descriptor is open, and `value` points at `len` bytes for the whole call.
+            let result = unsafe {
+                libc::setsockopt(self.as_raw_fd(), libc::SOL_SOCKET, libc::SO_RCVLOWAT, value, len)
+            };
+            if result == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
         }
 
         fn poll_write_more(

@@ -93,7 +93,10 @@ pub(super) const ROWS: &[Row] = &[
         targets: &[(Side::Kafka, 2.0)],
         bound: None,
         method: "About 0.5 GB in 16 KiB batches is read ten times from the page cache. Each \
-                 connection has one fetch of 1 MiB in flight, without a fetch session.",
+                 connection has one fetch of 1 MiB in flight, without a fetch session. Both brokers \
+                 use `sendfile`, and its cost is a floor under both. By `perf`, nine tenths of \
+                 Klamm's time is in the kernel: about half in TCP, which on loopback includes \
+                 delivering to the reader and waking it, and a quarter in finding the file's pages.",
         practice_rounds: 1,
         measure: fetch,
     },

@@ -25,6 +25,7 @@ const MAX_RESPONSE_BYTES: usize = 1 << 30;
 const TRUSTED_BYTES: usize = 64 << 20;
 /// A smaller response is copied out, so that keeping it does not keep a whole read buffer.
 const COPY_BELOW_BYTES: usize = 32 << 10;
+const MAX_WAKE_BYTES: usize = 512 << 10;
 const MAX_SLICES_PER_WRITE: usize = 64;
 /// A broker cannot hold a connection back for longer than this at a time.
 const MAX_THROTTLE: Duration = Duration::from_secs(60);
@@ -58,6 +59,8 @@ pub(super) struct Pipeline {
     address: Address,
     socket: Box<dyn Socket>,
     responses: FrameBuffer,
+    /// How many bytes must wait before the socket wakes this task.
+    wake_mark: usize,
     /// Held back by a throttle.
     held: VecDeque<Outgoing>,
     started: VecDeque<Started>,
@@ -82,6 +85,7 @@ impl Pipeline {
             address,
             socket,
             responses: FrameBuffer::new(MAX_RESPONSE_BYTES).trusting(TRUSTED_BYTES),
+            wake_mark: 1,
             held: VecDeque::new(),
             started: VecDeque::new(),
             unwritten: VecDeque::new(),
@@ -226,7 +230,7 @@ impl Pipeline {
             // What is read of a large response before its size is known has to be copied.
             let max_bytes = self.responses.missing_bytes().max(COPY_BELOW_BYTES);
             match self.responses.poll_fill(cx, &mut self.socket, max_bytes) {
-                Poll::Pending => return Ok(()),
+                Poll::Pending => return self.set_wake_mark(),
                 Poll::Ready(Ok(0)) => return Err(self.broken("the broker closed it")),
                 Poll::Ready(Ok(_)) if self.started.is_empty() => {
                     return Err(self.nonsense("it answers no request"));
@@ -235,6 +239,21 @@ impl Pipeline {
                 Poll::Ready(Err(cause)) => return Err(self.broken(cause)),
             }
         }
+    }
+
+    /// A large response is read in a few large pieces, not packet by packet.
+    fn set_wake_mark(&mut self) -> Result<(), Error> {
+        let missing = self.responses.missing_bytes();
+        let mark = if missing < COPY_BELOW_BYTES { 1 } else { missing.min(MAX_WAKE_BYTES) };
+        if mark != self.wake_mark {
+            match self.socket.wake_at(mark) {
+                Ok(()) => self.wake_mark = mark,
+                // A mark that stays too high could leave a response unread.
+                Err(cause) if mark < self.wake_mark => return Err(self.broken(cause)),
+                Err(_) => {}
+            }
+        }
+        Ok(())
     }
 
     fn deliver(&mut self, frame: Bytes) -> Result<(), Error> {
