@@ -69,6 +69,10 @@ async fn connect(address: SocketAddr, options: DialOptions) -> io::Result<TcpStr
     if let Some(bytes) = options.receive_buffer_bytes {
         socket.set_recv_buffer_size(size(bytes))?;
     }
+    // What cannot leave yet stays in our buffers, so that the kernel keeps reusing a few warm pages.
+    // It is only a saving, and a sandbox may not have the option.
+    #[cfg(target_os = "linux")]
+    let _ = socket2::SockRef::from(&socket).set_tcp_notsent_lowat(128 << 10);
     socket.set_keepalive(true)?;
     socket.set_nodelay(true)?;
     socket.connect(address).await

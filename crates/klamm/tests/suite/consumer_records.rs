@@ -42,6 +42,18 @@ async fn null_and_empty_parts_stay_apart_in_every_codec() {
 }
 
 #[tokio::test]
+async fn a_response_far_larger_than_the_sockets_buffer_arrives() {
+    let kafka = Kafka::start().await;
+    let (topic, time, value) = (kafka.topic(1).await, Timestamp(now_ms()), vec![7; 900_000]);
+    let mut batch = BatchBuilder::new(BatchHeader::new(time));
+    batch.append(time, None, Some(&value));
+    kafka.append(&topic, 0, batch.finish(Compression::None, None));
+    let builder = alone(&kafka.client().await).set("receive.buffer.bytes", 32_768);
+    let mut consumer = builder.assign([(&*topic, 0)]).unwrap();
+    assert!(next(&mut consumer).await.value().unwrap() == &value);
+}
+
+#[tokio::test]
 async fn batches_and_the_stream_give_each_record_once_and_in_order() {
     let kafka = Kafka::start().await;
     let (client, topic) = (kafka.client().await, kafka.topic(2).await);
