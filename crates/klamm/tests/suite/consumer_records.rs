@@ -44,10 +44,8 @@ async fn null_and_empty_parts_stay_apart_in_every_codec() {
 #[tokio::test]
 async fn a_response_far_larger_than_the_sockets_buffer_arrives() {
     let kafka = Kafka::start().await;
-    let (topic, time, value) = (kafka.topic(1).await, Timestamp(now_ms()), vec![7; 900_000]);
-    let mut batch = BatchBuilder::new(BatchHeader::new(time));
-    batch.append(time, None, Some(&value));
-    kafka.append(&topic, 0, batch.finish(Compression::None, None));
+    let (topic, value) = (kafka.topic(1).await, vec![7; 900_000]);
+    kafka.append(&topic, 0, batch(now_ms(), [&value]).finish(Compression::None, None));
     let builder = alone(&kafka.client().await).set("receive.buffer.bytes", 32_768);
     let mut consumer = builder.assign([(&*topic, 0)]).unwrap();
     assert!(next(&mut consumer).await.value().unwrap() == &value);

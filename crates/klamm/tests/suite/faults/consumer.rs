@@ -219,6 +219,23 @@ async fn a_damaged_batch_is_reported_and_can_be_skipped() {
 }
 
 #[tokio::test]
+async fn compressible_records_are_unpacked_one_batch_at_a_time_and_counted() {
+    const RECORD: usize = 1_000_000;
+    let kafka = Kafka::local().await;
+    let (client, topic) = (kafka.client().await, kafka.topic(100).await);
+    let packed = batch(now_ms(), [vec![0; RECORD]]).finish(Compression::Zstd, None);
+    (0..100).for_each(|partition| kafka.append(&topic, partition, packed.clone()));
+    let builder = alone(&client).fetch_buffer_bytes(4 * RECORD).fetch_max_wait(BRIEF);
+    let mut consumer = builder.assign((0..100).map(|partition| (&*topic, partition))).unwrap();
+    for _ in 0..100 {
+        let record = soon(consumer.recv()).await.unwrap().unwrap();
+        assert_eq!(record.value().unwrap().len(), RECORD);
+        let held = consumer.metrics().buffered_bytes;
+        assert!((RECORD..4 * RECORD).contains(&held), "{held}");
+    }
+}
+
+#[tokio::test]
 async fn fetching_stops_at_the_budget_until_the_application_reads() {
     let kafka = Kafka::local().await;
     let (client, topic) = (kafka.client().await, kafka.topic(20).await);
