@@ -37,12 +37,19 @@ const APIS: &[&str] = &[
     "DescribeLogDirs",
     "CreatePartitions",
     "DeleteGroups",
+    "ElectLeaders",
     "IncrementalAlterConfigs",
+    "AlterPartitionReassignments",
     "ListPartitionReassignments",
     "OffsetDelete",
+    "DescribeQuorum",
     "DescribeCluster",
+    "UnregisterBroker",
+    "ConsumerGroupDescribe",
     "ListConfigResources",
     "DescribeTopicPartitions",
+    "AddRaftVoter",
+    "RemoveRaftVoter",
 ];
 
 /// Messages that travel inside others or are stored, by module.
@@ -87,7 +94,8 @@ pub(crate) fn run(check: bool) -> Result<()> {
         write_module(&module, &[&request, &response])?;
         writeln!(index, "    {api} = {key}, {module}, {request}, {response};")?;
     }
-    index.push_str("}\n");
+    // Klamm's own, which is declared by hand.
+    index.push_str("    Node = 20000, node, NodeRequest, NodeResponse;\n}\n");
     crate::write_generated(&out.join("mod.rs"), &index, check)
 }
 

@@ -2,6 +2,7 @@
 //!
 //! Internal to Klamm: this API may change in any release.
 
+pub mod config_resource;
 mod error_code;
 mod frame;
 mod ids;

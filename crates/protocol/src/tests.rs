@@ -52,6 +52,7 @@ sample_by! { rng:
     bool => rng.random(),
     i8 => rng.random(),
     i16 => rng.random(),
+    u16 => rng.random(),
     i32 => rng.random(),
     i64 => rng.random(),
     Uuid => Uuid(rng.random()),

@@ -4,6 +4,18 @@ use klamm_protocol::{ApiKey, ErrorCode, NodeId};
 
 use super::{Call, Outcome};
 
+/// What only the client speaks, and what is no part of Kafka's protocol.
+const UNLISTED: &[ApiKey] = &[
+    ApiKey::ElectLeaders,
+    ApiKey::AlterPartitionReassignments,
+    ApiKey::DescribeQuorum,
+    ApiKey::UnregisterBroker,
+    ApiKey::ConsumerGroupDescribe,
+    ApiKey::AddRaftVoter,
+    ApiKey::RemoveRaftVoter,
+    ApiKey::Node,
+];
+
 pub(super) async fn api_versions(call: Call, request: ApiVersionsRequest) -> ApiVersionsResponse {
     let refuse = |error_code| ApiVersionsResponse { error_code, ..Default::default() };
     let software = [&request.client_software_name, &request.client_software_version];
@@ -20,7 +32,8 @@ pub(super) async fn api_versions(call: Call, request: ApiVersionsRequest) -> Api
     } else if request.cluster_id.is_some() || request.node_id != -1 {
         return refuse(ErrorCode::INVALID_REQUEST);
     }
-    let api_keys = ApiKey::ALL.iter().map(|&key| advertised(key)).collect();
+    let served = ApiKey::ALL.iter().filter(|key| !UNLISTED.contains(key));
+    let api_keys = served.map(|&key| advertised(key)).collect();
     ApiVersionsResponse { api_keys, ..Default::default() }
 }
 

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use klamm_cluster::controller::{AlterConfigs, IncrementalAlterConfigs};
 use klamm_cluster::metadata::{Image, validate_topic_name};
 use klamm_cluster::settings::{self, DescribeOptions};
+use klamm_protocol::config_resource::{BROKER, BROKER_LOGGER, CLIENT_METRICS, GROUP, TOPIC};
 use klamm_protocol::messages::describe_configs::{
     DescribeConfigsResource, DescribeConfigsResourceResult, DescribeConfigsResult,
 };
@@ -18,12 +19,6 @@ use klamm_protocol::{ErrorCode, Refusal};
 
 use super::Call;
 use crate::node::Node;
-
-const TOPIC: i8 = 2;
-const BROKER: i8 = 4;
-const BROKER_LOGGER: i8 = 8;
-const CLIENT_METRICS: i8 = 16;
-const GROUP: i8 = 32;
 
 /// The most that the settings in one reply take. Each topic repeats the values that it inherits.
 const MAX_DESCRIBED_BYTES: usize = 256 << 20;

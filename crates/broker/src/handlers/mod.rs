@@ -108,6 +108,8 @@ pub(crate) fn start(node: &Arc<Node>, peer: &Arc<Peer>, frame: Frame) -> Result<
         ApiKey::ListGroups => call.answer(body, groups::list),
         ApiKey::DescribeGroups => call.answer(body, groups::describe),
         ApiKey::DeleteGroups => call.answer(body, groups::delete),
+
+        _ => Err(HeaderError::UnknownKey(key as i16).into()),
     }?;
     Ok(Box::pin(async move {
         let _charge = charge;

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use klamm_protocol::config_resource::{BROKER, TOPIC};
 use klamm_protocol::messages::{
     AlterConfigsRequest, AlterConfigsResponse, IncrementalAlterConfigsRequest,
     IncrementalAlterConfigsResponse, alter_configs, incremental_alter_configs,
@@ -12,10 +13,6 @@ use super::{Command, Context, Decision, code_and_message, named_twice, repeated,
 use crate::metadata::record::{BrokerConfigsRecord, ConfigEntry, TopicConfigsRecord};
 use crate::metadata::{Image, Record, validate_topic_name};
 use crate::settings::{self, Configs, Resource};
-
-// The wire's resource types.
-const TOPIC: i8 = 2;
-const BROKER: i8 = 4;
 
 /// Replaces all the dynamic settings of topics and brokers. Each succeeds or fails by itself.
 #[derive(Clone, Debug)]

@@ -2,13 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use klamm_protocol::config_resource::TOPIC;
 use klamm_protocol::{ApiKey, Uuid, messages as m};
 use parking_lot::Mutex;
 
 use super::request::Request;
-
-/// The resource type of a topic, in requests about settings.
-const TOPIC: i8 = 2;
 
 /// The names of the topic ids that clients have been told in Metadata replies.
 #[derive(Debug, Default)]

@@ -5,13 +5,12 @@ mod describe;
 
 use std::fmt;
 
+use klamm_protocol::config_resource::{BROKER, TOPIC};
+
 pub use alter::ConfigChanges;
 pub use describe::{Config, ConfigSource, ConfigSynonym};
 
 use super::operation::{Route, fits};
-
-const TOPIC: i8 = 2;
-const BROKER: i8 = 4;
 
 /// Something that has configs.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

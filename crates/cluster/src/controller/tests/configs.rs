@@ -1,12 +1,10 @@
+use klamm_protocol::config_resource::{BROKER, TOPIC};
 use klamm_protocol::messages::{
     AlterConfigsRequest, IncrementalAlterConfigsRequest, alter_configs as whole,
     incremental_alter_configs as incremental,
 };
 
 use super::*;
-
-const TOPIC: i8 = 2;
-const BROKER: i8 = 4;
 
 type Change<'a> = (i8, &'a str, &'a [(&'a str, Option<&'a str>)]);
 
