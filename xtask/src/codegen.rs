@@ -101,7 +101,14 @@ pub(crate) fn run(check: bool) -> Result<()> {
 
 fn load(schemas: &Path, name: &str) -> Result<Value> {
     let text = std::fs::read_to_string(schemas.join(name).with_extension("json"))?;
-    let json: String = text.lines().filter(|line| !line.trim_start().starts_with("//")).collect();
+    let mut json: String =
+        text.lines().filter(|line| !line.trim_start().starts_with("//")).collect();
+    if name == "DescribeQuorumResponse" {
+        // Its request has other structs of the same names.
+        json = json
+            .replace("]TopicData", "]TopicResult")
+            .replace("]PartitionData", "]PartitionResult");
+    }
     serde_json::from_str(&json).with_context(|| format!("reading the schema of {name}"))
 }
 

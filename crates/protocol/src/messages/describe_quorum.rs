@@ -20,11 +20,16 @@ crate::frame::messages! {
     DescribeQuorumResponse(0..=2, flexible 0) {
         error_code: ErrorCode [0..],
         error_message: Option<String> [2..] null [2..],
-        topics: Vec<TopicData> [0..],
+        topics: Vec<TopicResult> [0..],
         nodes: Vec<Node> [2..],
     }
 
-    PartitionData {
+    TopicResult {
+        topic_name: String [0..],
+        partitions: Vec<PartitionResult> [0..],
+    }
+
+    PartitionResult {
         partition_index: i32 [0..],
         error_code: ErrorCode [0..],
         error_message: Option<String> [2..] null [2..],
