@@ -13,6 +13,7 @@
 #![warn(missing_docs)]
 
 pub use klamm_client::*;
+pub use klamm_listener::{listener, spout, template};
 
 /// A real cluster inside a test, with faults on demand.
 ///

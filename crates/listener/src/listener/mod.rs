@@ -1,0 +1,3 @@
+//! Async functions that handle records.
+
+pub use crate::header_names;

@@ -1,0 +1,1 @@
+//! Sending with defaults, and request/reply.
