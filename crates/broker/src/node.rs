@@ -5,15 +5,14 @@ use std::sync::Arc;
 use klamm_cluster::controller::Command;
 use klamm_cluster::settings::Settings;
 use klamm_log::directory::DataDir;
+use klamm_node::{Host, Lane, Tasks};
 use klamm_protocol::{NodeId, Refusal};
+use klamm_quorum::Quorum;
 use tokio::sync::watch;
 
 use crate::groups::Groups;
 use crate::handlers::{FetchSessions, ProducerIds};
-use crate::host::{Host, Lane};
-use crate::quorum::Quorum;
 use crate::storage::Directory;
-use crate::tasks::Tasks;
 use crate::view::View;
 
 #[derive(Debug)]

@@ -1,10 +1,10 @@
 //! Reading a partition. Nothing here waits for the log's writer.
 
 use klamm_log::{LogError, LogReader, ReadError, ReadRequest, Slice, Wait};
+use klamm_node::LogThrottle;
 use klamm_protocol::{ErrorCode, LeaderEpoch, Offset};
 
 use super::Partition;
-use crate::throttle::LogThrottle;
 
 /// A partition that this node leads, at one moment.
 #[derive(Clone, Copy, Debug)]

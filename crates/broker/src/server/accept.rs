@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use klamm_net::Listener;
+use klamm_node::{LogThrottle, Tasks};
 use tokio::runtime::Handle;
 use tokio::time::{sleep, timeout};
 
@@ -13,8 +14,6 @@ use super::budget::Budget;
 use super::connection::{Connection, Timeouts};
 use super::inbox::Inbox;
 use crate::node::Node;
-use crate::tasks::Tasks;
-use crate::throttle::LogThrottle;
 
 /// The pause after a failed accept, which usually means that file descriptors have run out.
 const ACCEPT_BACKOFF: Duration = Duration::from_millis(100);

@@ -11,6 +11,7 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 use klamm_net::{BoxFuture, FrameError, Socket};
+use klamm_node::LogThrottle;
 use tokio::io::AsyncWrite;
 use tokio::time::{Instant, Sleep, sleep_until};
 
@@ -19,7 +20,6 @@ use super::outbox::{Outbox, Reply};
 use super::peer::Peer;
 use crate::handlers::{self, Fault, Outcome};
 use crate::node::Node;
-use crate::throttle::LogThrottle;
 
 /// No request is started while this much waits to be sent...
 const MAX_UNSENT_BYTES: usize = 64 << 10;

@@ -10,14 +10,12 @@ use std::time::Duration;
 
 use klamm_log::directory::DataDir;
 use klamm_log::{LogError, Storage};
+use klamm_node::{Host, Lane, LogThrottle, Tasks};
 use klamm_protocol::{ErrorCode, Refusal};
 use tokio::sync::{Semaphore, watch};
 use tokio::time::Instant;
 
 use super::folders::Folders;
-use crate::host::{Host, Lane};
-use crate::tasks::Tasks;
-use crate::throttle::LogThrottle;
 
 /// After a write that took this long, writes queue until one of them is quick again.
 const SLOW_WRITE: Duration = Duration::from_millis(20);

@@ -16,7 +16,7 @@ use rand::rngs::StdRng;
 use tokio::runtime::Handle;
 
 use super::{Quorum, QuorumConfig, QuorumError};
-use crate::{Host, Spawner, SystemClock};
+use klamm_node::{Host, Spawner, SystemClock};
 
 const FOLDER: &str = "/quorum";
 const LOG: &str = "/quorum/metadata.log";

@@ -4,9 +4,9 @@ use klamm_log::disk::replace_file;
 use openraft::EntryPayload;
 
 use super::*;
-use crate::quorum::change::{self, Change};
-use crate::quorum::frame::{self, HEADER_BYTES};
-use crate::quorum::types::{Entry, LogId, Proposal, Voter};
+use crate::change::{self, Change};
+use crate::frame::{self, HEADER_BYTES};
+use crate::types::{Entry, LogId, Proposal, Voter};
 
 /// A stopped quorum's log of two notes, without the zeros behind the seal; and where the seal is.
 async fn written() -> (Vec<u8>, usize) {

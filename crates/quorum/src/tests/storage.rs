@@ -7,10 +7,10 @@ use openraft::testing::log::{StoreBuilder, Suite};
 use openraft::{EntryPayload, StorageError};
 
 use super::*;
-use crate::quorum::machine::Machine;
-use crate::quorum::state::State;
-use crate::quorum::store::Store;
-use crate::quorum::types::{
+use crate::machine::Machine;
+use crate::state::State;
+use crate::store::Store;
+use crate::types::{
     Entry, LogId, Membership, Runtime, SnapshotMeta, StoredMembership, Types, Vote, Voter,
 };
 

@@ -4,7 +4,7 @@ use futures_util::FutureExt;
 use klamm_protocol::ErrorCode;
 
 use super::*;
-use crate::quorum::journal::SPARE_BYTES;
+use crate::journal::SPARE_BYTES;
 
 /// Founds a cluster and writes through a restart and a rewrite, until the disk dies. Gives the
 /// number of acknowledged notes.

@@ -17,7 +17,7 @@ use super::journal::{FILE_NAME, Journal, Trouble};
 use super::state::State;
 use super::types::{LogId, Voter};
 use super::{QuorumConfig, QuorumError, Status};
-use crate::Host;
+use klamm_node::Host;
 
 /// How often a write that Raft is waiting for is tried again while the disk is full.
 const RETRY_INTERVAL: Duration = Duration::from_millis(100);

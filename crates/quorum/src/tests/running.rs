@@ -9,7 +9,7 @@ use klamm_log::disk::OsDisk;
 use klamm_protocol::ErrorCode;
 
 use super::*;
-use crate::ThreadPool;
+use klamm_node::ThreadPool;
 
 #[tokio::test(start_paused = true)]
 async fn an_empty_folder_founds_a_cluster_and_a_restart_syncs_nothing() {

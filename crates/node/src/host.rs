@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use klamm_log::disk::Disk;
+use klamm_net::{Dialer, Tcp};
 use klamm_protocol::{Timestamp, Uuid};
 use parking_lot::Mutex;
 use rand::rngs::StdRng;
@@ -34,6 +35,8 @@ pub struct Host {
     pub spawner: Arc<dyn Spawner>,
     /// Runs the quorum and the controller, so that busy connections cannot delay them.
     pub control: Handle,
+    /// Reaches the other nodes.
+    pub dialer: Arc<dyn Dialer>,
     random: Arc<Mutex<StdRng>>,
 }
 
@@ -46,20 +49,25 @@ impl Host {
         random: StdRng,
     ) -> Host {
         let random = Arc::new(Mutex::new(random));
-        Host { disk, clock, spawner, control, random }
+        Host { disk, clock, spawner, control, dialer: Arc::new(Tcp), random }
+    }
+
+    /// Reaches the other nodes by something else than TCP.
+    pub fn with_dialer(self, dialer: Arc<dyn Dialer>) -> Host {
+        Host { dialer, ..self }
     }
 
     /// A generator of the caller's own, seeded from the node's.
-    pub(crate) fn rng(&self) -> StdRng {
+    pub fn rng(&self) -> StdRng {
         StdRng::from_rng(&mut *self.random.lock())
     }
 
-    pub(crate) fn random_uuid(&self) -> Uuid {
+    pub fn random_uuid(&self) -> Uuid {
         Uuid::from_random(self.random.lock().random())
     }
 
     /// Runs blocking work and waits for it. Cancelling the wait does not stop the work.
-    pub(crate) async fn blocking<T: Send + 'static>(
+    pub async fn blocking<T: Send + 'static>(
         &self,
         work: impl FnOnce() -> T + Send + 'static,
     ) -> T {
@@ -95,28 +103,25 @@ impl Spawner for ThreadPool {
 
 /// A share of the blocking threads. Work beyond it waits its turn without holding a thread.
 #[derive(Debug)]
-pub(crate) struct Lane {
+pub struct Lane {
     host: Host,
     threads: Arc<Semaphore>,
     last_start: Mutex<Instant>,
 }
 
 impl Lane {
-    pub(crate) fn new(host: &Host, threads: usize) -> Lane {
+    pub fn new(host: &Host, threads: usize) -> Lane {
         let threads = Arc::new(Semaphore::new(threads));
         Lane { host: host.clone(), threads, last_start: Mutex::new(Instant::now()) }
     }
 
     /// Cancelling the wait stops the work only if it has not started.
-    pub(crate) async fn run<T: Send + 'static>(
-        &self,
-        work: impl FnOnce() -> T + Send + 'static,
-    ) -> T {
+    pub async fn run<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> T {
         self.run_on(self.thread().await, work).await
     }
 
     /// As [`run`](Self::run), but leaves `work` undone once nothing has started for `patience`.
-    pub(crate) async fn run_unless_stuck<T: Send + 'static>(
+    pub async fn run_unless_stuck<T: Send + 'static>(
         &self,
         patience: Duration,
         work: impl FnOnce() -> T + Send + 'static,

@@ -34,12 +34,12 @@ use self::driver::{Driver, Job};
 pub use self::error::QuorumError;
 use self::store::Store;
 use self::types::Runtime;
-use crate::Host;
+use klamm_node::Host;
 
 /// Further commands wait for a place.
 const MAX_QUEUED_COMMANDS: usize = 256;
 
-pub(crate) struct QuorumConfig {
+pub struct QuorumConfig {
     pub node_id: NodeId,
     pub directory_id: Uuid,
     pub cluster_id: Uuid,
@@ -53,7 +53,7 @@ pub(crate) struct QuorumConfig {
 
 /// A handle to this node's part of the quorum, which stops when the last handle is dropped.
 #[derive(Clone)]
-pub(crate) struct Quorum {
+pub struct Quorum {
     queue: mpsc::Sender<Job>,
     images: watch::Receiver<Arc<Image>>,
     status: watch::Sender<Status>,
@@ -77,7 +77,7 @@ impl Status {
 impl Quorum {
     /// Founds the cluster if the folder is empty, and checks whose it is if not. Returns once this
     /// node leads and has applied its whole log. If cancelled, the quorum stops by itself.
-    pub(crate) async fn start(host: Host, config: QuorumConfig) -> Result<Quorum, QuorumError> {
+    pub async fn start(host: Host, config: QuorumConfig) -> Result<Quorum, QuorumError> {
         let (queue, jobs) = mpsc::channel(MAX_QUEUED_COMMANDS);
         let status = watch::Sender::new(Status::default());
         let (started, outcome) = oneshot::channel();
@@ -100,7 +100,7 @@ impl Quorum {
     }
 
     /// The latest committed image. One is published before any reply that depends on it.
-    pub(crate) fn images(&self) -> watch::Receiver<Arc<Image>> {
+    pub fn images(&self) -> watch::Receiver<Arc<Image>> {
         self.images.clone()
     }
 
@@ -109,7 +109,7 @@ impl Quorum {
     /// Safe to cancel: a command takes effect whole or not at all, and one that was queued still
     /// runs. It is refused with `KAFKA_STORAGE_ERROR` if the disk has no room for it and with
     /// `NOT_CONTROLLER` if the quorum has stopped; after `REQUEST_TIMED_OUT` its fate is unknown.
-    pub(crate) async fn submit<C: Command>(&self, command: C) -> Result<(C::Reply, i64), Refusal> {
+    pub async fn submit<C: Command>(&self, command: C) -> Result<(C::Reply, i64), Refusal> {
         let stopped = || ErrorCode::NOT_CONTROLLER.because("The controller has stopped.");
         let (job, reply) = Job::new(command);
         self.queue.send(job).await.map_err(|_| stopped())?;
@@ -117,7 +117,7 @@ impl Quorum {
     }
 
     /// Waits for a failure after which the node must stop. Safe to cancel.
-    pub(crate) async fn failed(&self) -> QuorumError {
+    pub async fn failed(&self) -> QuorumError {
         let mut status = self.status.subscribe();
         let failed = status.wait_for(|status| status.failure.is_some()).await;
         failed.ok().and_then(|status| status.failure.clone()).expect("this handle is a sender")
@@ -125,7 +125,7 @@ impl Quorum {
 
     /// Finishes the batch in flight, refuses the rest, and waits until the disk is left alone.
     /// If cancelled, the quorum still stops.
-    pub(crate) async fn shutdown(&self) {
+    pub async fn shutdown(&self) {
         self.status.send_modify(|status| status.stopping = true);
         self.queue.closed().await;
     }

@@ -6,25 +6,21 @@ use tokio::task::JoinSet;
 
 /// Owns tasks, so that none outlives the node. After [`Tasks::stop`] nothing more is started.
 #[derive(Clone, Debug)]
-pub(crate) struct Tasks {
+pub struct Tasks {
     runtime: Handle,
     running: Arc<Mutex<Option<JoinSet<()>>>>,
 }
 
 impl Tasks {
-    pub(crate) fn new(runtime: Handle) -> Tasks {
+    pub fn new(runtime: Handle) -> Tasks {
         Tasks { runtime, running: Arc::new(Mutex::new(Some(JoinSet::new()))) }
     }
 
-    pub(crate) fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
+    pub fn spawn(&self, task: impl Future<Output = ()> + Send + 'static) {
         self.spawn_on(&self.runtime, task);
     }
 
-    pub(crate) fn spawn_on(
-        &self,
-        runtime: &Handle,
-        task: impl Future<Output = ()> + Send + 'static,
-    ) {
+    pub fn spawn_on(&self, runtime: &Handle, task: impl Future<Output = ()> + Send + 'static) {
         if let Some(running) = &mut *self.running.lock() {
             while running.try_join_next().is_some() {}
             running.spawn_on(task, runtime);
@@ -32,7 +28,7 @@ impl Tasks {
     }
 
     /// Cancels every task at once. The result waits until they are gone.
-    pub(crate) fn stop(&self) -> impl Future<Output = ()> + use<> {
+    pub fn stop(&self) -> impl Future<Output = ()> + use<> {
         let mut running = self.running.lock().take().unwrap_or_default();
         running.abort_all();
         async move { running.shutdown().await }

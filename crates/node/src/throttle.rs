@@ -8,14 +8,15 @@ const LINES_PER_WINDOW: u32 = 10;
 
 /// Keeps a warning that peers or a full disk can cause at will from flooding the log.
 #[derive(Debug)]
-pub(crate) struct LogThrottle(Mutex<Option<(Instant, u32)>>);
+pub struct LogThrottle(Mutex<Option<(Instant, u32)>>);
 
 impl LogThrottle {
-    pub(crate) const fn new() -> LogThrottle {
+    #[expect(clippy::new_without_default, reason = "it is only for statics")]
+    pub const fn new() -> LogThrottle {
         LogThrottle(Mutex::new(None))
     }
 
-    pub(crate) fn warn(&self, message: fmt::Arguments<'_>) {
+    pub fn warn(&self, message: fmt::Arguments<'_>) {
         let count = {
             let mut window = self.0.lock();
             window.take_if(|(start, _)| start.elapsed() > WINDOW);
