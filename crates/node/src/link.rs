@@ -171,6 +171,12 @@ impl Envelope {
 #[derive(Clone, Debug)]
 pub struct Answer<R>(pub Result<R, Refusal>);
 
+impl<R: Default> Default for Answer<R> {
+    fn default() -> Answer<R> {
+        Answer(Ok(R::default()))
+    }
+}
+
 impl<R: Message> Wire for Answer<R> {
     fn read(reader: &mut Reader<'_>) -> Result<Answer<R>, DecodeError> {
         let NodeResponse { error_code, error_message, .. } = NodeResponse::read(reader)?;
