@@ -1,54 +1,35 @@
 //! A broker process, whichever kind it is.
 
-use std::fs::File;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
-use std::time::{Duration, Instant};
+use std::process::Command;
 
-use anyhow::{Context, Result, bail, ensure};
-use rustix::process::{Pid, Signal, kill_process};
+use anyhow::{Context, Result};
 use tempfile::TempDir;
 
-/// How long a broker may take to start or to stop.
-const PATIENCE: Duration = Duration::from_secs(180);
+use super::daemon::Daemon;
 
 /// A running broker. Dropping it kills it and deletes its data; its log stays.
 #[derive(Debug)]
 pub(crate) struct Broker {
     address: SocketAddr,
-    process: Process,
+    process: Daemon,
     home: TempDir,
     /// Ends after the broker, which needs it to the last.
     pub(super) zookeeper: Option<Box<Broker>>,
 }
 
 impl Broker {
-    /// Starts `command`, and waits until `ready`, which is given the log's path, finds its address.
+    /// Starts `command`, and waits until `ready`, which is given its output, finds its address.
     pub(super) fn start(
         name: &str,
         mut command: Command,
         home: TempDir,
-        mut ready: impl FnMut(&Path) -> Option<SocketAddr>,
+        ready: impl FnMut(&str) -> Option<SocketAddr>,
     ) -> Result<Broker> {
-        let unique = home.path().file_name().context("a temporary folder has a name")?;
-        let log = super::folder("logs")?.join(format!("{name}-{}.log", unique.display()));
-        let file = File::create(&log)?;
-        command.stdin(Stdio::null()).stdout(file.try_clone()?).stderr(file);
-        let child = command.spawn().with_context(|| format!("starting {command:?}"))?;
-        let mut process = Process { child, log };
-
-        let deadline = Instant::now() + PATIENCE;
-        loop {
-            if let Some(address) = ready(&process.log) {
-                return Ok(Broker { address, process, home, zookeeper: None });
-            }
-            if let Some(status) = process.child.try_wait()? {
-                bail!("{name} ended while starting ({status}){}", process.last_words());
-            }
-            ensure!(Instant::now() < deadline, "{name} did not start{}", process.last_words());
-            std::thread::sleep(Duration::from_millis(1));
-        }
+        let mut process = Daemon::spawn(name, &mut command, &log_file(name, &home)?)?;
+        let address = process.until_ready(ready)?;
+        Ok(Broker { address, process, home, zookeeper: None })
     }
 
     pub(crate) fn address(&self) -> SocketAddr {
@@ -56,7 +37,7 @@ impl Broker {
     }
 
     pub(crate) fn pid(&self) -> u32 {
-        self.process.child.id()
+        self.process.pid()
     }
 
     /// The folder that holds the partitions' folders.
@@ -66,31 +47,16 @@ impl Broker {
 
     /// The file that receives the broker's standard output and error.
     pub(crate) fn log(&self) -> &Path {
-        &self.process.log
+        self.process.log()
     }
 
     pub(crate) fn has_ended(&mut self) -> Result<bool> {
-        Ok(self.process.child.try_wait()?.is_some())
+        Ok(self.process.ensure_running().is_err())
     }
 
     /// Sends SIGTERM and waits for a clean end. The data stays until the broker is dropped.
     pub(crate) fn stop(&mut self) -> Result<()> {
-        if let Some(status) = self.process.child.try_wait()? {
-            bail!("the broker had ended by itself ({status}){}", self.process.last_words());
-        }
-        let pid = Pid::from_raw(self.pid().try_into()?).context("a process id is not 0")?;
-        kill_process(pid, Signal::TERM)?;
-        let deadline = Instant::now() + PATIENCE;
-        while Instant::now() < deadline {
-            if let Some(status) = self.process.child.try_wait()? {
-                // A JVM reports the signal even after it has shut down in good order.
-                let clean = status.success() || status.code() == Some(128 + Signal::TERM.as_raw());
-                ensure!(clean, "the broker ended with {status}{}", self.process.last_words());
-                return Ok(());
-            }
-            std::thread::sleep(Duration::from_millis(10));
-        }
-        bail!("the broker did not stop{}", self.process.last_words())
+        self.process.stop()
     }
 }
 
@@ -103,25 +69,8 @@ pub(super) fn data_dir(home: &TempDir) -> PathBuf {
     home.path().join("data")
 }
 
-#[derive(Debug)]
-struct Process {
-    child: Child,
-    log: PathBuf,
-}
-
-impl Process {
-    fn last_words(&self) -> String {
-        let log = std::fs::read_to_string(&self.log).unwrap_or_default();
-        let lines: Vec<&str> = log.lines().collect();
-        let tail = lines[lines.len().saturating_sub(30)..].join("\n");
-        format!("; {} ends:\n{tail}", self.log.display())
-    }
-}
-
-impl Drop for Process {
-    fn drop(&mut self) {
-        // These fail only if the process has ended already.
-        let _ = self.child.kill();
-        let _ = self.child.wait();
-    }
+/// Where the output of the process that lives in `home` goes, and stays.
+pub(super) fn log_file(name: &str, home: &TempDir) -> Result<PathBuf> {
+    let unique = home.path().file_name().context("a temporary folder has a name")?;
+    Ok(super::folder("logs")?.join(format!("{name}-{}.log", unique.display())))
 }

@@ -2,7 +2,7 @@
 
 use std::io::{Read, Write};
 use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
@@ -60,9 +60,7 @@ impl Kafka {
         std::fs::write(&properties, text)?;
 
         if zookeeper.is_none() {
-            let mut format = jars.java(CHEAP_JVM);
-            format.args(["kafka.tools.StorageTool", "format", "-t", "AAAAAAAAAAAAAAAAAAAAAg"]);
-            run(format.arg("-c").arg(&properties))?;
+            format_storage(jars, &properties)?;
         }
         let zookeeper = zookeeper.map(Box::new);
         Ok(Kafka { jars: jars.clone(), home, properties, address, zookeeper })
@@ -73,14 +71,20 @@ impl Kafka {
         let mut java = self.jars.java(jvm_flags);
         java.arg("kafka.Kafka").arg(&self.properties);
         let address = self.address;
-        let ready = |_: &_| ask_versions(address).ok().map(|()| address);
+        let ready = |_: &str| ask_versions(address).ok().map(|()| address);
         let mut broker = Broker::start("kafka", java, self.home, ready)?;
         broker.zookeeper = self.zookeeper;
         Ok(broker)
     }
 }
 
-fn ask_versions(address: SocketAddr) -> std::io::Result<()> {
+pub(super) fn format_storage(jars: &Jars, properties: &Path) -> Result<()> {
+    let mut format = jars.java(CHEAP_JVM);
+    format.args(["kafka.tools.StorageTool", "format", "-t", "AAAAAAAAAAAAAAAAAAAAAg"]);
+    run(format.arg("-c").arg(properties)).map(drop)
+}
+
+pub(super) fn ask_versions(address: SocketAddr) -> std::io::Result<()> {
     // The size, then ApiVersions at version 0, with correlation id 0 and no client id.
     const REQUEST: [u8; 14] = [0, 0, 0, 10, 0, 18, 0, 0, 0, 0, 0, 0, 0xff, 0xff];
     let mut socket = TcpStream::connect(address)?;

@@ -1,5 +1,7 @@
 //! The `klamm` binary of this checkout.
 
+use std::ffi::OsStr;
+use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::process::Command;
 
@@ -21,21 +23,31 @@ impl Klamm {
     /// Starts a node with empty storage, and returns as soon as it says that it listens.
     pub(crate) fn start(&self, settings: &[(&str, &str)]) -> Result<Broker> {
         let home = new_home()?;
-        let mut serve = Command::new(&self.binary);
-        serve.args(["serve", "--listen", "127.0.0.1:0", "--data-dir"]).arg(data_dir(&home));
+        let mut serve = self.serve(&[]);
+        serve.args(["--listen", "127.0.0.1:0", "--data-dir"]).arg(data_dir(&home));
         for (key, value) in settings {
             serve.arg("--override").arg(format!("{key}={value}"));
         }
+        Broker::start("klamm", serve, home, listening)
+    }
+
+    /// `klamm serve`, run by the command `wrapper` if there is one.
+    pub(super) fn serve(&self, wrapper: &[String]) -> Command {
+        let mut words = wrapper.iter().map(OsStr::new).chain([self.binary.as_os_str()]);
+        let mut serve = Command::new(words.next().expect("there is the binary at least"));
+        serve.args(words).arg("serve");
         // Klamm takes settings from these, and the caller's are not meant for this node.
         for (name, _) in std::env::vars_os() {
             if name.as_encoded_bytes().starts_with(b"KAFKA_") {
                 serve.env_remove(name);
             }
         }
-        Broker::start("klamm", serve, home, |log| {
-            let log = std::fs::read_to_string(log).ok()?;
-            let (_, rest) = log.split_once("Listening on PLAINTEXT://")?;
-            rest.split_once('\n')?.0.parse().ok()
-        })
+        serve
     }
+}
+
+/// The address for clients, once a node's output gives it.
+pub(super) fn listening(output: &str) -> Option<SocketAddr> {
+    let (_, rest) = output.split_once("Listening on PLAINTEXT://")?;
+    rest.split_once('\n')?.0.parse().ok()
 }

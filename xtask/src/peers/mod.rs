@@ -3,6 +3,9 @@
 mod broker;
 mod cargo;
 mod clients;
+#[allow(dead_code)]
+mod cluster;
+mod daemon;
 mod jars;
 mod java;
 mod kafka;
@@ -15,6 +18,8 @@ use std::path::PathBuf;
 pub(crate) use broker::Broker;
 pub(crate) use cargo::Built;
 pub(crate) use clients::{go_program, python, rdkafka};
+#[allow(unused_imports)]
+pub(crate) use cluster::{Cluster, Place, Software};
 pub(crate) use jars::{CHEAP_JVM, Jars, KAFKA_VERSION};
 pub(crate) use java::Java;
 pub(crate) use kafka::Kafka;
