@@ -1,16 +1,15 @@
 //! The file that says what is known to be on disk, so that opening a log need not read it.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use bytes::{Buf, BufMut, Bytes, BytesMut};
 use klamm_protocol::wire::{Message, Reader};
-use klamm_protocol::{Offset, wire_structs};
+use klamm_protocol::{LeaderEpoch, Offset, wire_structs};
 
 use crate::disk::read_file;
 use crate::epochs::EpochStart;
 use crate::error::{Context, LogError};
 use crate::index::Summary;
-use crate::names::CHECKPOINT;
 use crate::producers::Producer;
 use crate::storage::Storage;
 
@@ -26,6 +25,11 @@ wire_structs! {
         start_offset: Offset [0..],
         /// The first offset whose key compaction has not looked at.
         dirty_offset: Offset [0..],
+        high_watermark: Offset [0..],
+        /// Compaction may have dropped tombstones before this offset.
+        tombstone_bound: Offset [0..],
+        /// That of the last batch, which retention may have deleted.
+        last_epoch: Option<LeaderEpoch> [0..],
         /// Retention may since have deleted some from the front.
         segments: Vec<Summary> [0..],
         epochs: Vec<EpochStart> [0..],
@@ -34,8 +38,7 @@ wire_structs! {
 }
 
 impl Checkpoint {
-    pub(crate) fn load(storage: &Storage, folder: &Path) -> Result<Checkpoint, LogError> {
-        let path = folder.join(CHECKPOINT);
+    pub(crate) fn load(storage: &Storage, path: PathBuf) -> Result<Checkpoint, LogError> {
         let bytes = storage.with_descriptor(|disk| read_file(disk, &path, MAX_BYTES as u64));
         let bytes = Bytes::from(bytes.doing("read", &path)?);
         let damaged = |cause: &str| {
@@ -61,11 +64,11 @@ impl Checkpoint {
     }
 
     /// Replaces the file in one step. The new one is durable once the folder is synced.
-    pub(crate) fn store(&self, storage: &Storage, folder: &Path) -> Result<(), LogError> {
+    pub(crate) fn store(&self, storage: &Storage, path: &Path) -> Result<(), LogError> {
         let mut bytes = BytesMut::from(&MAGIC[..]);
         bytes.put_i16(VERSION);
         self.encode(VERSION, &mut bytes);
         bytes.put_u32(crc_fast::crc32_iscsi(&bytes));
-        storage.replace(&folder.join(CHECKPOINT), &bytes)
+        storage.replace(path, &bytes)
     }
 }

@@ -11,6 +11,9 @@ wire_structs! {
 }
 
 /// The first offset of each epoch. Both epochs and offsets rise.
+///
+/// A gap in a copied log counts to the epoch after it. The earlier one may really have ended
+/// anywhere in the gap, and a replica that is told too late an end would keep what it must drop.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Epochs(pub(crate) Vec<EpochStart>);
 
@@ -21,10 +24,15 @@ impl Epochs {
 
     /// Starts an epoch at the log's end. One in which nothing was written is forgotten.
     pub(crate) fn begin(&mut self, epoch: LeaderEpoch, offset: Offset) {
+        self.forget_from(offset);
+        while self.0.pop_if(|last| last.epoch > epoch).is_some() {}
         if self.latest() != Some(epoch) {
-            while self.0.pop_if(|last| last.epoch >= epoch || last.offset >= offset).is_some() {}
             self.0.push(EpochStart { epoch, offset });
         }
+    }
+
+    pub(crate) fn forget_from(&mut self, offset: Offset) {
+        while self.0.pop_if(|last| last.offset >= offset).is_some() {}
     }
 
     pub(crate) fn forget_before(&mut self, offset: Offset) {

@@ -23,7 +23,7 @@ pub enum LogError {
     /// What is on disk is no longer known, so the log changes nothing until it is opened again.
     #[error("the log in {} has stopped: {cause}", path.display())]
     Stopped { path: PathBuf, cause: String },
-    /// A reader came too late: the segment was deleted or compacted, or its log was closed.
+    /// A reader came too late: the segment was deleted, compacted or cut, or its log was closed.
     #[error("{} is no longer part of an open log", path.display())]
     Gone { path: PathBuf },
 }
@@ -60,6 +60,15 @@ impl From<LogError> for io::Error {
 pub enum AppendError {
     #[error("{}", .0.message)]
     Refused(Refusal),
+    #[error(transparent)]
+    Storage(#[from] LogError),
+}
+
+/// Why a leader's batches were not copied.
+#[derive(Debug, thiserror::Error)]
+pub enum CopyError {
+    #[error("{0}")]
+    Invalid(String),
     #[error(transparent)]
     Storage(#[from] LogError),
 }

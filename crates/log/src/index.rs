@@ -32,8 +32,12 @@ wire_structs! {
         indexed_timestamp: Timestamp [0..] = NO_TIMESTAMP,
         /// The earliest time at which compaction may drop one of the tombstones.
         delete_horizon: Timestamp [0..] = Timestamp(i64::MAX),
-        /// The round of compaction that wrote the segment; 0 if none did.
+        /// The last offset of the first batch that has `delete_horizon`.
+        delete_horizon_offset: Offset [0..],
+        /// The round of compaction or truncation that made the segment; 0 if none did.
         round: i64 [0..],
+        /// Whether a truncation closed it, so that its file may go on past `size_bytes`.
+        was_cut: bool [0..],
     }
 }
 
@@ -126,6 +130,43 @@ impl Indexer {
         Indexer { summary, offsets: Vec::new(), times: Vec::new() }
     }
 
+    /// Goes back to just before the last batch that is indexed and starts before `position`.
+    /// `offsets` and `times` are the segment's whole indexes.
+    pub(crate) fn rewind(
+        old: &Summary,
+        mut offsets: Vec<u8>,
+        mut times: Vec<u8>,
+        position: u64,
+    ) -> Indexer {
+        let base = old.base_offset;
+        let entries = offsets.as_chunks().0;
+        let kept = entries.partition_point(|at| OffsetEntry::decode(at, base).position < position);
+        let Some(last) = entries[..kept].last().map(|at| OffsetEntry::decode(at, base)) else {
+            return Indexer::empty(base);
+        };
+        offsets.truncate(kept * OffsetEntry::BYTES);
+
+        // Each offset entry brought the time index up to date.
+        let entries = times.as_chunks().0;
+        let timed = entries.partition_point(|at| TimeEntry::decode(at, base).offset <= last.offset);
+        let latest = entries[..timed].last().map(|at| TimeEntry::decode(at, base));
+        times.truncate(timed * TimeEntry::BYTES);
+        let max_timestamp = latest.map_or(NO_TIMESTAMP, |latest| latest.timestamp);
+        let summary = Summary {
+            size_bytes: last.position as i64,
+            first_timestamp: latest.map_or(NO_TIMESTAMP, |_| old.first_timestamp),
+            max_timestamp,
+            max_timestamp_offset: latest.map_or(base, |latest| latest.offset),
+            offset_entries: kept as i32,
+            time_entries: timed as i32,
+            indexed_position: last.position as i64,
+            indexed_timestamp: max_timestamp,
+            // The delete horizon may be that of a dropped batch, which costs one round at most.
+            ..*old
+        };
+        Indexer { summary, offsets, times }
+    }
+
     /// Takes note of a batch at the segment's end.
     #[inline]
     pub(crate) fn add(&mut self, batch: &BatchHeader, interval_bytes: u64, now: Timestamp) {
@@ -144,8 +185,9 @@ impl Indexer {
             summary.max_timestamp = batch.max_timestamp;
             summary.max_timestamp_offset = batch.last_offset();
         }
-        if let Some(horizon) = batch.delete_horizon() {
-            summary.delete_horizon = summary.delete_horizon.min(horizon);
+        if let Some(horizon) = batch.delete_horizon().filter(|new| *new < summary.delete_horizon) {
+            summary.delete_horizon = horizon;
+            summary.delete_horizon_offset = batch.last_offset();
         }
         if (position - summary.indexed_position) as u64 > interval_bytes {
             let relative = (batch.last_offset() - summary.base_offset) as u32;

@@ -14,6 +14,7 @@ pub mod disk;
 mod epochs;
 mod error;
 mod index;
+mod lending;
 mod log;
 mod names;
 mod producers;
@@ -27,7 +28,7 @@ mod tests;
 
 pub use compaction::{Compacted, CompactionJob};
 pub use config::LogConfig;
-pub use error::{AppendError, LogError, ReadError};
+pub use error::{AppendError, CopyError, LogError, ReadError};
 pub use log::{Appended, Cut, Log, Recovery, SyncJob, SyncKind, Synced};
 pub use producers::MAX_PRODUCERS;
 pub use reader::{LogReader, ReadRequest, Slice, TimedOffset};

@@ -5,6 +5,10 @@ use std::path::{Path, PathBuf};
 use klamm_protocol::Offset;
 
 pub(crate) const CHECKPOINT: &str = "klamm.checkpoint";
+/// The next checkpoint, while a truncation is under way. Segments that it does not list are to go.
+pub(crate) const TRUNCATION: &str = "klamm.truncation";
+/// An empty file, which says that batches were copied whose offsets do not follow one another.
+pub(crate) const GAPS: &str = "klamm.gaps";
 
 /// One of a segment's three files.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -29,7 +33,7 @@ impl Part {
         folder.join(format!("{:020}.{}", base.0, self.extension()))
     }
 
-    /// The name under which a round of compaction writes the file.
+    /// The name under which a round of compaction, or a truncation, writes the file.
     pub(crate) fn staged_path(self, folder: &Path, base: Offset, round: i64) -> PathBuf {
         self.path(folder, base).with_added_extension(format!("{round}.compacted"))
     }

@@ -13,6 +13,7 @@ use parking_lot::Mutex;
 
 use crate::error::{Context, LogError};
 use crate::index::{Indexer, OffsetEntry, Summary, TimeEntry};
+use crate::lending::Lending;
 use crate::names::Part;
 use crate::scan::{BULK_BYTES, LOOKUP_BYTES, Scan};
 use crate::storage::{LazyFile, LazyMapping, Location, Storage, Wait};
@@ -23,6 +24,7 @@ const RECENT_BATCHES: usize = 64;
 pub(crate) struct Segment {
     pub(crate) base_offset: Offset,
     pub(crate) file: LazyFile,
+    pub(crate) lending: Arc<Lending>,
     offset_index: LazyMapping,
     time_index: LazyMapping,
     /// Never held across a disk call.
@@ -31,7 +33,8 @@ pub(crate) struct Segment {
 
 struct State {
     indexer: Indexer,
-    /// The relative base offsets and the positions of the newest batches.
+    /// The positions of the newest batches, each with the relative offset at which the one
+    /// before it ends.
     recent: VecDeque<(u32, u32)>,
     /// The file's number of closings when the `recent` batches were written.
     recent_closings: u64,
@@ -63,13 +66,20 @@ impl Segment {
         indexer: Indexer,
         synced_bytes: u64,
     ) -> Arc<Segment> {
-        Segment::build(storage, folder, indexer, synced_bytes, false)
+        Arc::new(Segment::build(storage, folder, indexer, synced_bytes, false))
     }
 
-    /// A segment that compaction has written, which can be read before and after it is moved
-    /// into place.
+    /// A segment that compaction or a truncation has made, which can be read before and after it
+    /// is moved into place.
     pub(crate) fn staged(storage: &Arc<Storage>, folder: &Path, summary: Summary) -> Arc<Segment> {
-        Segment::build(storage, folder, Indexer::resume(summary), summary.size(), true)
+        Arc::new(Segment::build(storage, folder, Indexer::resume(summary), summary.size(), true))
+    }
+
+    /// The first part of this segment, in the same file and with staged indexes.
+    pub(crate) fn shortened(&self, folder: &Path, summary: Summary) -> Arc<Segment> {
+        let storage = &self.file.location.storage;
+        let new = Segment::build(storage, folder, Indexer::resume(summary), summary.size(), true);
+        Arc::new(Segment { lending: self.lending.clone(), ..new })
     }
 
     fn build(
@@ -78,7 +88,7 @@ impl Segment {
         indexer: Indexer,
         synced_bytes: u64,
         is_staged: bool,
-    ) -> Arc<Segment> {
+    ) -> Segment {
         let Summary { base_offset, round, .. } = indexer.summary;
         let locate = |part: Part| {
             let staged = is_staged.then(|| part.staged_path(folder, base_offset, round));
@@ -86,13 +96,14 @@ impl Segment {
         };
         let recent = VecDeque::new();
         let state = State { indexer, recent, recent_closings: 0, synced_bytes, synced_closings: 0 };
-        Arc::new(Segment {
+        Segment {
             base_offset,
+            lending: Arc::default(),
             file: LazyFile::new(locate(Part::Log)),
             offset_index: LazyMapping::new(locate(Part::Index)),
             time_index: LazyMapping::new(locate(Part::TimeIndex)),
             state: Mutex::new(state),
-        })
+        }
     }
 
     pub(crate) fn path(&self) -> &Path {
@@ -121,40 +132,47 @@ impl Segment {
         self.state.lock().indexer.forget_written(written);
     }
 
-    /// Writes a batch at `position`, the segment's end, and then shows it to readers.
+    /// Writes batches at `position`, the segment's end, and then shows them to readers.
     #[inline]
     pub(crate) fn append(
         &self,
-        header: &BatchHeader,
-        body: &[u8],
+        headers: &[BatchHeader],
+        bytes: &[IoSlice<'_>],
         position: u64,
         index_interval_bytes: u64,
         now: Timestamp,
     ) -> Result<(), LogError> {
         let file = self.file.get(Wait::ForDisk)?;
-        let head = header.encode();
-        file.write_at(&[IoSlice::new(&head), IoSlice::new(body)], position)
-            .doing("write", self.path())?;
+        file.write_at(bytes, position).doing("write", self.path())?;
 
         let closings = self.file.closings();
         let mut state = self.state.lock();
-        state.indexer.add(header, index_interval_bytes, now);
         if state.synced_bytes == position {
             state.synced_closings = closings;
         }
         if state.recent_closings != closings {
             state.recent_closings = closings;
             state.recent.clear();
-        } else if state.recent.len() == RECENT_BATCHES {
-            state.recent.pop_front();
         }
-        state.recent.push_back(((header.base_offset - self.base_offset) as u32, position as u32));
+        for header in headers {
+            if state.recent.len() == RECENT_BATCHES {
+                state.recent.pop_front();
+            }
+            let Summary { end_offset, size_bytes, .. } = state.indexer.summary;
+            state.recent.push_back(((end_offset - self.base_offset) as u32, size_bytes as u32));
+            state.indexer.add(header, index_interval_bytes, now);
+        }
         Ok(())
     }
 
     /// Removes whatever a failed write left after the last batch.
     pub(crate) fn trim(&self) -> Result<(), LogError> {
         self.file.get(Wait::ForDisk)?.set_size(self.summary().size()).doing("cut", self.path())
+    }
+
+    /// Removes what a truncation dropped from the file, unless a send may be reading it.
+    pub(crate) fn trim_unless_lent(&self) -> Result<(), LogError> {
+        if self.lending.give_up(self.summary().size()) { self.trim() } else { Ok(()) }
     }
 
     /// Ends the segment's time as the active one.
@@ -249,6 +267,18 @@ impl Segment {
         self.last_entry(Part::TimeIndex, TimeEntry::decode, Wait::ForDisk, is_early)
     }
 
+    /// A copy of one of its indexes, all of which must be in the file.
+    pub(crate) fn entries(&self, part: Part) -> Result<Vec<u8>, LogError> {
+        match self.summary().file_bytes(part) as usize {
+            0 => Ok(Vec::new()),
+            len => Ok((*self.index(part).get(len, Wait::ForDisk)?).as_ref()[..len].to_vec()),
+        }
+    }
+
+    fn index(&self, part: Part) -> &LazyMapping {
+        if part == Part::Index { &self.offset_index } else { &self.time_index }
+    }
+
     fn last_entry<const N: usize, E>(
         &self,
         part: Part,
@@ -269,8 +299,7 @@ impl Segment {
                 found => return Ok(found),
             }
         };
-        let index = if part == Part::Index { &self.offset_index } else { &self.time_index };
-        let mapping = index.get(written_bytes, wait)?;
+        let mapping = self.index(part).get(written_bytes, wait)?;
         Ok(search(&(*mapping).as_ref()[..written_bytes]))
     }
 }

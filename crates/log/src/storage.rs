@@ -138,6 +138,10 @@ impl Location {
         self.retired.store(true, Ordering::SeqCst);
     }
 
+    pub(crate) fn is_retired(&self) -> bool {
+        self.retired.load(Ordering::SeqCst)
+    }
+
     fn open(&self, wait: Wait) -> Result<Arc<dyn DiskFile>, LogError> {
         if wait == Wait::Never {
             return Err(io::ErrorKind::WouldBlock.into()).doing("open", &self.path);
@@ -151,7 +155,7 @@ impl Location {
             None => open(&self.path),
         };
         // Checked last: if it is not retired even now, the name was still this file's.
-        match self.retired.load(Ordering::SeqCst) {
+        match self.is_retired() {
             true => Err(LogError::Gone { path: self.path.clone() }),
             false => file,
         }

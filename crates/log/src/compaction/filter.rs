@@ -14,6 +14,7 @@ use crate::index::NO_TIMESTAMP;
 pub(super) struct Filter<'a> {
     pub(super) latest: &'a LatestOffsets,
     pub(super) start_offset: Offset,
+    pub(super) tombstone_bound: Offset,
     pub(super) now: Timestamp,
     /// When the tombstones that this round is the first to pass may go.
     pub(super) new_horizon: Timestamp,
@@ -31,11 +32,12 @@ impl Filter<'_> {
             return Ok(Some(batch.as_bytes().into()));
         }
         let tombstones_expired = header.delete_horizon().is_some_and(|horizon| horizon <= self.now);
+        let may_go = |offset: Offset| tombstones_expired && offset < self.tombstone_bound;
         let keeps = |record: &Record<'_>| match record.key {
             _ if record.offset >= self.latest.end => true,
             _ if record.offset < self.start_offset => false,
             None => false,
-            Some(_) if record.value.is_none() && tombstones_expired => false,
+            Some(_) if record.value.is_none() && may_go(record.offset) => false,
             Some(key) => !self.latest.is_superseded(key, record.offset),
         };
 

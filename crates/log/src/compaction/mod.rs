@@ -17,8 +17,10 @@ use klamm_protocol::{Offset, Timestamp};
 use self::filter::Filter;
 use self::keys::LatestOffsets;
 use self::output::Output;
+pub(crate) use self::output::discard;
 use crate::checkpoint::Checkpoint;
 use crate::index::Summary;
+use crate::names::CHECKPOINT;
 use crate::scan::BULK_BYTES;
 use crate::segment::Segment;
 use crate::shared::Shared;
@@ -34,6 +36,7 @@ pub struct CompactionJob {
     sources: Vec<Arc<Segment>>,
     start_offset: Offset,
     dirty_offset: Offset,
+    tombstone_bound: Offset,
     producers_last_offsets: BTreeSet<Offset>,
     round: i64,
     now: Timestamp,
@@ -48,9 +51,26 @@ pub struct Compacted {
     sources: Vec<Arc<Segment>>,
     outputs: Vec<Summary>,
     dirty_offset: Offset,
+    tombstone_bound: Offset,
 }
 
 impl Log {
+    /// No record before this offset has a later one of its key before it too, even after a crash.
+    pub fn compacted_offset(&self) -> Offset {
+        self.dirty_offset.max(self.start_offset())
+    }
+
+    /// Lets compaction drop the tombstones before `below`, once they are due. It never lowers the
+    /// bound. A round stores the bound in the step that commits it.
+    pub fn allow_tombstone_removal(&mut self, below: Offset) {
+        self.tombstone_bound = self.tombstone_bound.max(below);
+    }
+
+    /// No tombstone from this offset on has been dropped.
+    pub fn tombstone_bound(&self) -> Offset {
+        self.tombstone_bound
+    }
+
     /// Prepares a round, without touching the disk, if enough of the log is dirty, a record has
     /// waited too long, or a tombstone is due. It covers only segments that are closed, are in the
     /// checkpoint and end by `high_watermark`.
@@ -61,7 +81,7 @@ impl Log {
     ) -> Option<CompactionJob> {
         let config = &self.config;
         let limit = self.checkpointed.filter(|_| config.compact)?.segment.min(high_watermark);
-        let dirty_offset = self.dirty_offset.max(self.start_offset());
+        let dirty_offset = self.compacted_offset();
         let (mut clean_bytes, mut dirty_bytes, mut is_due) = (0, 0, false);
         let mut sources = Vec::new();
         for segment in self.shared.segments.read().iter() {
@@ -76,7 +96,8 @@ impl Log {
                 dirty_bytes += summary.size();
                 is_due |= now.since(summary.oldest()) > config.max_compaction_lag;
             }
-            is_due |= summary.delete_horizon <= now;
+            is_due |= summary.delete_horizon <= now
+                && summary.delete_horizon_offset < self.tombstone_bound;
             sources.push(segment.clone());
         }
         let all_bytes = (clean_bytes + dirty_bytes) as f64;
@@ -90,7 +111,9 @@ impl Log {
             sources,
             start_offset: self.start_offset(),
             dirty_offset,
-            producers_last_offsets: self.producers.last_offsets(),
+            tombstone_bound: self.tombstone_bound,
+            // A later batch may yet be truncated.
+            producers_last_offsets: self.producers.last_offsets(high_watermark),
             round: self.round,
             now,
         })
@@ -98,7 +121,7 @@ impl Log {
 
     /// Commits a round and puts its segments in place of the old ones. Blocks on the disk.
     pub fn finish_compaction(&mut self, compacted: Compacted) -> Result<(), LogError> {
-        let Compacted { sources, outputs, dirty_offset } = compacted;
+        let Compacted { sources, outputs, dirty_offset, tombstone_bound } = compacted;
         let Some(end) = outputs.last().map(|last| last.end_offset) else { return Ok(()) };
         let shared = &*self.shared;
         let Shared { storage, folder, .. } = shared;
@@ -107,14 +130,15 @@ impl Log {
         assert!(is_unchanged, "no retention and no other compaction runs during a compaction");
 
         let committed = shared.guarded(|| {
-            let mut checkpoint = Checkpoint::load(storage, folder)?;
+            let mut checkpoint = Checkpoint::load(storage, folder.join(CHECKPOINT))?;
             let replaced = checkpoint.segments.partition_point(|old| old.base_offset < end);
             checkpoint.segments.splice(..replaced, outputs.iter().copied());
             checkpoint.dirty_offset = dirty_offset;
-            checkpoint.store(storage, folder)
+            checkpoint.tombstone_bound = checkpoint.tombstone_bound.max(tombstone_bound);
+            checkpoint.store(storage, &folder.join(CHECKPOINT))
         });
         if committed.as_ref().is_err_and(LogError::is_transient) {
-            output::discard(shared, &outputs);
+            discard(shared, &outputs);
         }
         committed?;
 
@@ -175,12 +199,13 @@ impl CompactionJob {
         let written = self.shared.guarded(rewrite).flatten();
         let mut outputs = output.into_summaries();
         if !matches!(written, Ok(true)) {
-            output::discard(&self.shared, &outputs);
+            discard(&self.shared, &outputs);
             outputs.clear();
             self.sources.clear();
         }
         written?;
-        Ok(Compacted { sources: self.sources, outputs, dirty_offset: latest.end })
+        let CompactionJob { sources, tombstone_bound, .. } = self;
+        Ok(Compacted { sources, outputs, dirty_offset: latest.end, tombstone_bound })
     }
 
     /// Returns whether it got to the end.
@@ -193,6 +218,7 @@ impl CompactionJob {
         let filter = Filter {
             latest,
             start_offset: self.start_offset,
+            tombstone_bound: self.tombstone_bound,
             now: self.now,
             new_horizon: self.now + self.config.delete_retention,
         };
@@ -207,7 +233,9 @@ impl CompactionJob {
                     return Ok(false);
                 }
                 let is_last = scan.position() + header.size_bytes as u64 == summary.size();
-                if header.base_offset < expected
+                // A log's first batch may have been copied from before its start.
+                if header.base_offset < expected && expected > self.sources[0].base_offset
+                    || header.last_offset() < expected
                     || header.next_offset() > summary.end_offset
                     || is_last && header.next_offset() != summary.end_offset
                 {

@@ -142,12 +142,12 @@ impl Open {
 }
 
 /// Removes the files of a round that will not be committed. Recovery removes any that this cannot.
-pub(super) fn discard(shared: &Shared, outputs: &[Summary]) {
+pub(crate) fn discard(shared: &Shared, outputs: &[Summary]) {
     for Summary { base_offset, round, .. } in outputs {
         for part in Part::ALL {
             let path = part.staged_path(&shared.folder, *base_offset, *round);
             if let Err(error) = shared.storage.remove(&path) {
-                tracing::warn!(%error, "an abandoned compaction left a file behind");
+                tracing::warn!(%error, "an abandoned compaction or truncation left a file behind");
             }
         }
     }

@@ -27,6 +27,7 @@ const KAFKA_MARKS: [&str; 7] = [
 /// The cluster and node that a data directory belongs to, and its own random id.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Identity {
+    /// [`Uuid::ZERO`] until the node has joined a cluster.
     pub cluster_id: Uuid,
     pub node_id: NodeId,
     pub directory_id: Uuid,

@@ -5,6 +5,7 @@
 //! partition or scratch, which the next start removes.
 
 mod catalog;
+mod clean;
 mod error;
 mod fields;
 mod folder;
@@ -18,7 +19,7 @@ use std::collections::BTreeMap;
 use std::fmt::Debug;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use klamm_protocol::{PartitionIndex, Uuid};
 use parking_lot::{Mutex, MutexGuard};
@@ -32,14 +33,15 @@ pub use reserve::RESERVE_BYTES;
 
 /// A data directory, locked for as long as this value lives.
 ///
-/// [`identity`](Self::identity), [`partitions`](Self::partitions) and the paths answer from memory,
-/// even while the disk hangs. The other methods block.
+/// [`identity`](Self::identity), [`clean_epoch`](Self::clean_epoch), [`partitions`](Self::partitions)
+/// and the paths answer from memory, even while the disk hangs. The other methods block.
 #[derive(Debug)]
 pub struct DataDir {
     disk: Arc<dyn Disk>,
     path: PathBuf,
-    identity: OnceLock<Identity>,
-    /// Never held across a call to the disk.
+    clean_epoch: Option<i64>,
+    /// Neither of these is held across a call to the disk.
+    identity: Mutex<Option<Identity>>,
     catalog: Mutex<Catalog>,
     /// Held through each change to the directory's names.
     changes: Mutex<Changes>,
@@ -76,6 +78,7 @@ impl DataDir {
         if identity.is_none() {
             sync_ancestors(&*disk, &path)?;
         }
+        let clean_epoch = clean::take(&*disk, &path)?;
         // A process that was killed may have left renames that are not durable yet.
         disk.sync_dir(&path).map_err(failed("sync"))?;
         for leftover in leftovers {
@@ -87,7 +90,8 @@ impl DataDir {
         Ok(Self {
             disk,
             path,
-            identity: identity.map(OnceLock::from).unwrap_or_default(),
+            clean_epoch,
+            identity: Mutex::new(identity),
             catalog: Mutex::new(catalog),
             changes: Mutex::default(),
             _lock: lock,
@@ -111,22 +115,36 @@ impl DataDir {
 
     /// Whose it is; none until it is claimed.
     pub fn identity(&self) -> Option<Identity> {
-        self.identity.get().copied()
+        *self.identity.lock()
     }
 
-    /// Durably gives a new directory its identity, for good. Repeating a claim does nothing.
+    /// Durably notes that every log here is synced and closed, and the broker's epoch at the time.
+    pub fn mark_clean(&self, broker_epoch: i64) -> io::Result<()> {
+        let _changes = self.begin_change()?;
+        clean::write(&*self.disk, &self.path, broker_epoch)
+    }
+
+    /// What the process before this one gave to [`mark_clean`](Self::mark_clean). Opening removes
+    /// the mark, so it never outlasts a crash.
+    pub fn clean_epoch(&self) -> Option<i64> {
+        self.clean_epoch
+    }
+
+    /// Durably gives a new directory its identity, for good, except that one of no cluster may
+    /// later be given one. Repeating a claim does nothing.
     pub fn claim(&self, identity: Identity) -> Result<(), DirectoryError> {
         let failed = |action| DirectoryError::io(action, &self.path);
         let mut changes = self.begin_change().map_err(failed("write the identity of"))?;
         match self.identity() {
             Some(held) if held == identity => return Ok(()),
+            Some(held) if held == Identity { cluster_id: Uuid::ZERO, ..identity } => {}
             Some(_) => return Err(DirectoryError::AlreadyClaimed { path: self.path.clone() }),
             None => {}
         }
         let written = identity.write(&*self.disk, &self.path);
         changes.sync_failed = written.as_ref().is_err_and(|error| !is_full(error));
         written.map_err(failed("write the identity of"))?;
-        self.identity.get_or_init(|| identity);
+        *self.identity.lock() = Some(identity);
         self.restore_reserve().map(drop).map_err(failed("reserve room in"))
     }
 

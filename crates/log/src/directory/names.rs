@@ -3,6 +3,7 @@
 use klamm_protocol::{PartitionIndex, Uuid};
 
 pub(super) const LOCK: &str = ".lock";
+pub(super) const CLEAN: &str = "klamm.clean";
 pub(super) const IDENTITY: &str = "klamm.identity";
 pub(super) const METADATA: &str = "klamm.metadata";
 pub(super) const RESERVE: &str = "klamm.reserve";

@@ -1,9 +1,12 @@
 //! The writer of one partition's log.
 
+mod copy;
 mod recovery;
 mod retention;
 mod sync;
+mod truncation;
 
+use std::io::IoSlice;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -25,8 +28,9 @@ use crate::{AppendError, LogConfig, LogError, LogReader, Storage};
 ///
 /// The caller runs at most one of these at a time: a sync (from [`start_sync`](Log::start_sync) to
 /// [`finish_sync`](Log::finish_sync)), [`enforce_retention`](Log::enforce_retention),
-/// [`advance_start`](Log::advance_start) and [`finish_compaction`](Log::finish_compaction). It runs
-/// no retention during a compaction, and no job once the folder is to be removed.
+/// [`advance_start`](Log::advance_start), [`finish_compaction`](Log::finish_compaction),
+/// [`truncate`](Log::truncate) and [`reset`](Log::reset). It runs no retention, truncation or reset
+/// during a compaction, and no job once the folder is to be removed.
 #[derive(Debug)]
 pub struct Log {
     pub(crate) shared: Arc<Shared>,
@@ -34,7 +38,11 @@ pub struct Log {
     pub(crate) producers: Producers,
     /// The first offset whose key compaction has not looked at.
     pub(crate) dirty_offset: Offset,
-    /// The number of the last round of compaction. It keeps the rounds' files apart.
+    pub(crate) tombstone_bound: Offset,
+    high_watermark: Offset,
+    /// The high watermark and the tombstone bound that the checkpoint has.
+    checkpointed_bounds: (Offset, Offset),
+    /// The number of the last round of compaction or truncation. It keeps the rounds' files apart.
     pub(crate) round: i64,
     /// How far the checkpoint on disk reaches; none if it says nothing of today's segments.
     pub(crate) checkpointed: Option<sync::Mark>,
@@ -47,6 +55,10 @@ pub struct Log {
     active: Option<Arc<Segment>>,
     /// The latest of the shared epochs.
     epoch: Option<LeaderEpoch>,
+    /// That of the last batch.
+    last_epoch: Option<LeaderEpoch>,
+    /// Whether the file that tells recovery of gaps is known to be durable.
+    allows_gaps: bool,
     /// Whether a failed write may have left bytes after the last batch.
     needs_trim: bool,
     recovery: Recovery,
@@ -96,6 +108,22 @@ impl Log {
         self.shared.end.get()
     }
 
+    /// The epoch of the last batch, even if retention has deleted it; never one merely begun.
+    /// None if there has been no batch, or if it was deleted before any checkpoint and a crash.
+    pub fn last_epoch(&self) -> Option<LeaderEpoch> {
+        self.last_epoch
+    }
+
+    /// As it was last set or, after opening, checkpointed; but always within the log.
+    pub fn high_watermark(&self) -> Offset {
+        self.high_watermark.max(self.start_offset())
+    }
+
+    /// Gives the next checkpoint a high watermark to keep.
+    pub fn set_high_watermark(&mut self, offset: Offset) {
+        self.high_watermark = offset.min(self.end_offset());
+    }
+
     pub fn config(&self) -> &LogConfig {
         &self.config
     }
@@ -139,11 +167,9 @@ impl Log {
             });
         }
 
-        self.write(&header, batch.body(), now)?;
-        self.producers.record(&header, now);
-        self.begin_epoch_at(epoch, base_offset);
-        self.shared.size_bytes.fetch_add(header.size_bytes as u64, Ordering::Relaxed);
-        self.shared.end.set(header.next_offset());
+        let position = self.make_room(&header, now)?;
+        let head = header.encode();
+        self.write(&[header], &[IoSlice::new(&head), IoSlice::new(batch.body())], position, now)?;
         Ok(Appended {
             base_offset,
             last_offset: header.last_offset(),
@@ -166,20 +192,44 @@ impl Log {
         }
     }
 
+    /// Rolls if need be, and gives the batch's position in the active segment.
     #[inline]
-    fn write(&mut self, header: &BatchHeader, body: &[u8], now: Timestamp) -> Result<(), LogError> {
+    fn make_room(&mut self, header: &BatchHeader, now: Timestamp) -> Result<u64, LogError> {
         self.trim()?;
-        let position = match self.active.as_ref().map(|active| active.summary()) {
-            Some(active) if !self.must_roll(&active, header, now) => active.size(),
-            _ => self.roll().map(|()| 0)?,
-        };
-        let active = self.active.as_ref().expect("rolling leaves an active segment");
-        let written = active.append(header, body, position, self.config.index_interval_bytes, now);
-        if written.is_err() {
+        match self.active.as_ref().map(|active| active.summary()) {
+            Some(active) if !self.must_roll(&active, header, now) => Ok(active.size()),
+            _ => self.roll().map(|()| 0),
+        }
+    }
+
+    /// Adds batches to the log, all or none. `bytes` is all of them.
+    #[inline]
+    fn write(
+        &mut self,
+        headers: &[BatchHeader],
+        bytes: &[IoSlice<'_>],
+        position: u64,
+        now: Timestamp,
+    ) -> Result<(), LogError> {
+        let active = self.active.as_ref().expect("room was made");
+        let interval_bytes = self.config.index_interval_bytes;
+        if let Err(error) = active.append(headers, bytes, position, interval_bytes, now) {
             // If this fails too, it is tried again, and reported, before the next write.
             self.needs_trim = active.trim().is_err();
+            return Err(error);
         }
-        written
+        let (mut end, mut size_bytes) = (self.end_offset(), 0);
+        for header in headers {
+            self.producers.record(header, now);
+            if let Some(epoch) = header.leader_epoch {
+                self.begin_epoch_at(epoch, end);
+            }
+            (end, self.last_epoch) = (header.next_offset(), header.leader_epoch);
+            size_bytes += header.size_bytes as u64;
+        }
+        self.shared.size_bytes.fetch_add(size_bytes, Ordering::Relaxed);
+        self.shared.end.set(end);
+        Ok(())
     }
 
     #[inline]

@@ -8,7 +8,7 @@ use super::Log;
 use crate::LogError;
 use crate::checkpoint::Checkpoint;
 use crate::index::Indexer;
-use crate::names::Part;
+use crate::names::{CHECKPOINT, Part};
 use crate::segment::{Segment, Unsynced};
 use crate::shared::Shared;
 
@@ -74,7 +74,9 @@ impl Log {
         };
         let needs_data = self.synced != Some(mark);
         let needs_checkpoint = kind == SyncKind::Checkpoint
-            && (self.checkpointed != Some(mark) || self.checkpoint_is_stale);
+            && (self.checkpointed != Some(mark)
+                || self.checkpoint_is_stale
+                || self.checkpointed_bounds != (self.high_watermark, self.tombstone_bound));
         if !needs_data && !needs_checkpoint {
             return None;
         }
@@ -101,6 +103,9 @@ impl Log {
             job.checkpoint = Some(Checkpoint {
                 start_offset: self.start_offset(),
                 dirty_offset: self.dirty_offset,
+                high_watermark: self.high_watermark,
+                tombstone_bound: self.tombstone_bound,
+                last_epoch: self.last_epoch,
                 segments: since(None).map(|segment| segment.summary()).collect(),
                 epochs: self.shared.epochs.read().0.clone(),
                 producers: self.producers.snapshot(),
@@ -118,10 +123,15 @@ impl Log {
             segment.forget_written_entries(&indexer.summary);
         }
         self.synced = Some(job.mark);
-        if job.checkpoint.is_some() {
+        if let Some(checkpoint) = &job.checkpoint {
             self.checkpointed = Some(job.mark);
-            (self.checkpoint_is_stale, self.folder_was_synced) = (false, true);
+            self.note_checkpoint(checkpoint);
         }
+    }
+
+    pub(super) fn note_checkpoint(&mut self, written: &Checkpoint) {
+        self.checkpointed_bounds = (written.high_watermark, written.tombstone_bound);
+        (self.checkpoint_is_stale, self.folder_was_synced) = (false, true);
     }
 
     /// Runs a whole sync here and now.
@@ -178,7 +188,7 @@ impl SyncJob {
             }
         }
         if let Some(checkpoint) = &self.checkpoint {
-            checkpoint.store(storage, folder)?;
+            checkpoint.store(storage, &folder.join(CHECKPOINT))?;
             storage.sync_dir(folder)?;
         }
         Ok(())

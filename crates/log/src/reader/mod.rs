@@ -81,8 +81,8 @@ impl LogReader {
             .ok_or(ReadError::OutOfRange)
     }
 
-    /// Runs `read` on the segment that covers `offset`, and again if compaction replaces that
-    /// meanwhile. None if retention has deleted it.
+    /// Runs `read` on the segment that covers `offset`, and again if compaction or a truncation
+    /// replaces that meanwhile. None if retention has deleted it.
     fn with_segment_at<T>(
         &self,
         offset: Offset,
@@ -91,7 +91,7 @@ impl LogReader {
         let mut current = self.shared.segment_at(offset);
         while let Some(segment) = current {
             let error = match read(&segment) {
-                Err(error @ LogError::Gone { .. }) => error,
+                Err(error) if segment.file.location.is_retired() => error,
                 result => return result.map(Some),
             };
             current = self.shared.segment_at(offset);
@@ -106,6 +106,10 @@ impl LogReader {
 fn read_segment(segment: &Arc<Segment>, request: &ReadRequest) -> Result<Option<Slice>, LogError> {
     let ReadRequest { offset, below, max_bytes, at_least_one_batch, wait } = *request;
     let summary = segment.summary();
+    if offset >= summary.end_offset {
+        // The log was truncated just now.
+        return Ok(None);
+    }
     let first = segment.find(offset, wait)?;
     let start = first.bytes.start;
     let limit = match below < summary.end_offset {

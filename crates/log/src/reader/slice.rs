@@ -11,8 +11,8 @@ use crate::{LogError, ReadError, Wait};
 
 /// Bytes in one segment. They start with a whole batch, and the last batch may be cut.
 ///
-/// It holds no descriptor. Once its segment is deleted or compacted it gives either the same
-/// bytes as before or an error.
+/// It holds no descriptor. Once its segment is deleted, compacted or truncated it gives either the
+/// same bytes as before or an error.
 #[derive(Clone, Debug)]
 pub struct Slice {
     segment: Arc<Segment>,
@@ -42,6 +42,9 @@ impl Slice {
 
     /// The segment's file. It is opened again if it was closed since the read.
     pub fn open(&self) -> io::Result<Arc<dyn DiskFile>> {
+        if !self.segment.lending.lend(self.bytes.end) {
+            return Err(self.gone().into());
+        }
         Ok(self.segment.file.get(Wait::ForDisk)?)
     }
 
@@ -60,7 +63,13 @@ impl Slice {
 
     fn copy(&self, buffer: &mut [u8], wait: Wait) -> Result<(), LogError> {
         let file = self.segment.file.get(wait)?;
-        scan::read(&*file, self.segment.path(), buffer, self.position(), wait)
+        let read = scan::read(&*file, self.segment.path(), buffer, self.position(), wait);
+        // Checked last: a read that races with a cut may see zeros.
+        if self.segment.lending.has_kept(self.bytes.end) { read } else { Err(self.gone()) }
+    }
+
+    fn gone(&self) -> LogError {
+        LogError::Gone { path: self.segment.path().to_owned() }
     }
 
     /// Probes the last byte of each stretch, and reads those that are cold if it may wait.

@@ -90,14 +90,15 @@ impl LogReader {
         below: Offset,
         mut visit: impl FnMut(&Segment, Range<Offset>) -> Result<bool, LogError>,
     ) -> Result<(), LogError> {
-        let below = below.min(self.end_offset());
+        let mut below = below.min(self.end_offset());
         let mut from = self.start_offset();
         while from < below {
             let next = self.with_segment_at(from, |segment| {
                 let end = segment.summary().end_offset.min(below);
-                Ok(if visit(segment, from..end)? { below } else { end })
+                Ok(if end <= from || visit(segment, from..end)? { below } else { end })
             })?;
             from = next.unwrap_or(from).max(self.start_offset());
+            below = below.min(self.end_offset());
         }
         Ok(())
     }

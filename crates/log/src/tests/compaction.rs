@@ -5,7 +5,9 @@ const PLENTY: usize = 1 << 20;
 /// Each batch gets a segment of its own, so all but the last can be compacted.
 fn rig(config: LogConfig) -> Rig {
     let segment_time = ms(0);
-    Rig::new(LogConfig { compact: true, delete: false, segment_time, ..config })
+    let mut rig = Rig::new(LogConfig { compact: true, delete: false, segment_time, ..config });
+    rig.log.allow_tombstone_removal(END);
+    rig
 }
 
 fn eager() -> LogConfig {

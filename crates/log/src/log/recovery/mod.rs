@@ -8,11 +8,12 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use klamm_protocol::record::BatchHeader;
-use klamm_protocol::{Offset, Timestamp};
+use klamm_protocol::{LeaderEpoch, Offset, Timestamp};
 use parking_lot::RwLock;
 
 pub use self::tail::Cut;
-use self::tidy::Files;
+pub(super) use self::tidy::survey;
+use self::tidy::{Files, Survey};
 use super::Log;
 use super::sync::Mark;
 use crate::disk::OpenMode;
@@ -42,7 +43,7 @@ pub(super) fn open(
     config: LogConfig,
     now: Timestamp,
 ) -> Result<Log, LogError> {
-    let (checkpoint, files) = tidy::survey(storage, &folder)?;
+    let Survey { checkpoint, files, has_gaps } = survey(storage, &folder)?;
     let checkpoint = checkpoint.unwrap_or_default();
     let bases: Vec<Offset> =
         files.keys().filter(|(_, part)| *part == Part::Log).map(|(base, _)| *base).collect();
@@ -52,7 +53,9 @@ pub(super) fn open(
         files: &files,
         index_interval_bytes: config.index_interval_bytes,
         now,
-        allows_gaps: checkpoint.segments.is_empty(),
+        allows_gaps: has_gaps || checkpoint.segments.is_empty(),
+        first_base: bases.first().copied(),
+        last_epoch: checkpoint.last_epoch,
         epochs: Epochs(checkpoint.epochs),
         producers: Producers::restore(checkpoint.producers),
         report: Recovery::default(),
@@ -75,37 +78,44 @@ pub(super) fn open(
         listed.last().map(|last| Mark { segment: last.base_offset, end: last.end_offset });
     if let (None, Some(&first)) = (checkpointed, bases.first()) {
         if checkpoint.segments.last().is_some_and(|last| last.end_offset < first) {
-            // Retention deleted batches that the checkpoint never saw, so its sequences may be old.
-            opening.producers = Producers::default();
+            // Retention deleted batches that the checkpoint never saw, so what it says may be old.
+            (opening.producers, opening.last_epoch) = (Producers::default(), None);
+            opening.epochs = Epochs::default();
         }
         recovered.push((Indexer::empty(first), 0));
     }
     opening.recover_tail(&mut recovered, &bases)?;
 
-    let Opening { mut epochs, producers, report, .. } = opening;
+    let Opening { mut epochs, last_epoch, producers, report, .. } = opening;
     let segments: VecDeque<Arc<Segment>> = (recovered.into_iter())
         .map(|(indexer, synced_bytes)| Segment::new(storage, &folder, indexer, synced_bytes))
         .collect();
     let active = segments.back().cloned();
     let start = checkpoint.start_offset.max(bases.first().copied().unwrap_or_default());
+    let end = active.as_ref().map_or(start, |last| last.summary().end_offset);
     epochs.forget_before(start);
     Ok(Log {
         config,
         producers,
         dirty_offset: checkpoint.dirty_offset,
+        tombstone_bound: checkpoint.tombstone_bound,
+        high_watermark: checkpoint.high_watermark.min(end),
+        checkpointed_bounds: (checkpoint.high_watermark, checkpoint.tombstone_bound),
         round: checkpoint.segments.iter().map(|summary| summary.round).max().unwrap_or(0),
         checkpointed,
         synced: checkpointed,
         checkpoint_is_stale: report.rebuilt_indexes > 0,
         folder_was_synced: false,
         epoch: epochs.latest(),
+        last_epoch,
+        allows_gaps: false,
         needs_trim: false,
         recovery: report,
         shared: Arc::new(Shared {
             storage: storage.clone(),
             folder,
             start: SharedOffset::new(start),
-            end: SharedOffset::new(active.as_ref().map_or(start, |last| last.summary().end_offset)),
+            end: SharedOffset::new(end),
             size_bytes: segments.iter().map(|segment| segment.summary().size()).sum::<u64>().into(),
             segments: RwLock::new(segments),
             epochs: RwLock::new(epochs),
@@ -121,8 +131,11 @@ struct Opening<'a> {
     files: &'a Files,
     index_interval_bytes: u64,
     now: Timestamp,
-    /// Without a checkpoint, the tail may include compacted segments.
+    /// Whether the tail may include what was compacted: here, if the checkpoint is missing, or by
+    /// the leader that it was copied from.
     allows_gaps: bool,
+    first_base: Option<Offset>,
+    last_epoch: Option<LeaderEpoch>,
     epochs: Epochs,
     producers: Producers,
     report: Recovery,
@@ -146,7 +159,10 @@ impl Opening<'_> {
             let cause = "the checkpoint does not know this segment";
             return Err(LogError::damaged(&Part::Log.path(self.folder, stranger), 0, cause));
         }
-        if size < summary.size() || size > summary.size() && !may_have_grown {
+        if size > summary.size() && summary.was_cut {
+            let file = self.storage.open(&path, OpenMode::Existing)?;
+            file.set_size(summary.size()).doing("cut", &path)?;
+        } else if size < summary.size() || size > summary.size() && !may_have_grown {
             let cause = format!("it has {size} bytes, and {} were synced", summary.size());
             return Err(LogError::damaged(&path, size.min(summary.size()), cause));
         }
@@ -177,7 +193,7 @@ impl Opening<'_> {
         let file = self.storage.open(path, OpenMode::Existing)?;
         let mut scan = Scan::new(file, path, 0..old.size(), BULK_BYTES, Wait::ForDisk);
         while let Some(header) =
-            next_batch(&mut scan, &indexer.summary, Some(old.end_offset), true)?
+            self.next_batch(&mut scan, &indexer.summary, Some(old.end_offset), true)?
         {
             indexer.add(&header, self.index_interval_bytes, self.now);
         }
@@ -191,31 +207,39 @@ impl Opening<'_> {
         self.storage.sync_dir(self.folder)?;
         self.report.read_bytes += old.size();
         self.report.rebuilt_indexes += 1;
-        let Summary { first_written, last_written, round, .. } = *old;
-        Ok(Summary { first_written, last_written, round, ..indexer.summary })
+        let Summary { first_written, last_written, round, was_cut, .. } = *old;
+        Ok(Summary { first_written, last_written, round, was_cut, ..indexer.summary })
     }
-}
 
-/// Checks the next batch and steps over it. Its offsets need a check of their own, since the CRC
-/// does not cover them.
-fn next_batch(
-    scan: &mut Scan<'_>,
-    so_far: &Summary,
-    end: Option<Offset>,
-    allows_gaps: bool,
-) -> Result<Option<BatchHeader>, LogError> {
-    let Some(header) = scan.header()? else { return Ok(None) };
-    let expected = so_far.end_offset;
-    let follows = header.base_offset == expected || allows_gaps && header.base_offset > expected;
-    if !follows
-        || header.last_offset_delta < 0
-        || !so_far.can_address(&header)
-        || end.is_some_and(|end| header.next_offset() > end)
-    {
-        let (first, last) = (header.base_offset, header.last_offset());
-        return Err(scan.damaged(format!("a batch of offsets {first} to {last} is out of place")));
+    /// Checks the next batch and steps over it. Its offsets need a check of their own, since the CRC
+    /// does not cover them.
+    fn next_batch(
+        &self,
+        scan: &mut Scan<'_>,
+        so_far: &Summary,
+        end: Option<Offset>,
+        allows_gaps: bool,
+    ) -> Result<Option<BatchHeader>, LogError> {
+        let Some(header) = scan.header()? else { return Ok(None) };
+        let expected = so_far.end_offset;
+        // A log's first batch may have been copied from before its start.
+        let straddles = Some(expected) == self.first_base
+            && (0..expected.0).contains(&header.base_offset.0)
+            && header.last_offset() >= expected;
+        let follows = header.base_offset == expected
+            || allows_gaps && (header.base_offset > expected || straddles);
+        if !follows
+            || header.last_offset_delta < 0
+            || !so_far.can_address(&header)
+            || end.is_some_and(|end| header.next_offset() > end)
+        {
+            let (first, last) = (header.base_offset, header.last_offset());
+            return Err(
+                scan.damaged(format!("a batch of offsets {first} to {last} is out of place"))
+            );
+        }
+        scan.batch(&header)?;
+        scan.skip(&header);
+        Ok(Some(header))
     }
-    scan.batch(&header)?;
-    scan.skip(&header);
-    Ok(Some(header))
 }

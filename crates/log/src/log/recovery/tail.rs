@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use klamm_protocol::Offset;
 use klamm_protocol::record::BatchHeader;
 
-use super::{Opening, next_batch};
+use super::Opening;
 use crate::Wait;
 use crate::disk::OpenMode;
 use crate::error::{Context, LogError};
@@ -82,18 +82,19 @@ impl Opening<'_> {
         let file = self.storage.open(&path, OpenMode::Existing)?;
         let mut scan = Scan::new(file, &path, rest, BULK_BYTES, Wait::ForDisk);
         loop {
-            let header = match next_batch(&mut scan, &indexer.summary, next_base, self.allows_gaps)
-            {
-                Ok(Some(header)) => header,
-                Ok(None) => return Ok(None),
-                Err(LogError::Damaged { cause, .. }) => return Ok(Some(cause)),
-                Err(error) => return Err(error),
-            };
+            let header =
+                match self.next_batch(&mut scan, &indexer.summary, next_base, self.allows_gaps) {
+                    Ok(Some(header)) => header,
+                    Ok(None) => return Ok(None),
+                    Err(LogError::Damaged { cause, .. }) => return Ok(Some(cause)),
+                    Err(error) => return Err(error),
+                };
+            if let Some(epoch) = header.leader_epoch {
+                self.epochs.begin(epoch, indexer.summary.end_offset);
+            }
+            self.last_epoch = header.leader_epoch;
             indexer.add(&header, self.index_interval_bytes, self.now);
             self.producers.record(&header, self.now);
-            if let Some(epoch) = header.leader_epoch {
-                self.epochs.begin(epoch, header.base_offset);
-            }
         }
     }
 
@@ -159,7 +160,7 @@ fn is_start_of_one_batch(tail: &[u8], expected: Offset) -> bool {
     };
     tail.len() < BatchHeader::SIZE
         || BatchHeader::parse(tail).is_ok_and(|header| {
-            header.base_offset == expected
+            header.base_offset >= expected
                 && header.size_bytes > tail.len()
                 && !has_successor(&header)
         })

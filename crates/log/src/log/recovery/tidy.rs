@@ -1,4 +1,5 @@
 //! The first step of opening: finishing or undoing what a crash interrupted in the folder.
+//! It is also the last step of a truncation.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -7,20 +8,25 @@ use klamm_protocol::Offset;
 
 use crate::checkpoint::Checkpoint;
 use crate::error::{Context, LogError};
-use crate::names::{CHECKPOINT, Name, Part};
+use crate::names::{CHECKPOINT, GAPS, Name, Part, TRUNCATION};
 use crate::storage::Storage;
 
 /// The sizes of the segments' files.
 pub(super) type Files = BTreeMap<(Offset, Part), u64>;
 
+pub(in crate::log) struct Survey {
+    pub(super) checkpoint: Option<Checkpoint>,
+    pub(super) files: Files,
+    pub(super) has_gaps: bool,
+}
+
 /// Reads the folder, and leaves in it only the segments of the checkpoint and those after it.
-pub(super) fn survey(
-    storage: &Storage,
-    folder: &Path,
-) -> Result<(Option<Checkpoint>, Files), LogError> {
+pub(in crate::log) fn survey(storage: &Storage, folder: &Path) -> Result<Survey, LogError> {
     let entries = storage.with_descriptor(|disk| disk.list(folder)).doing("list", folder)?;
-    let has_checkpoint = entries.iter().any(|entry| entry.name == CHECKPOINT);
-    let checkpoint = has_checkpoint.then(|| Checkpoint::load(storage, folder)).transpose()?;
+    let has = |name: &str| entries.iter().any(|entry| entry.name == name);
+    let is_truncating = has(TRUNCATION);
+    let name = [TRUNCATION, CHECKPOINT].into_iter().find(|name| has(name));
+    let checkpoint = name.map(|name| Checkpoint::load(storage, folder.join(name))).transpose()?;
     let listed = checkpoint.as_ref().map_or(&[][..], |checkpoint| &checkpoint.segments);
     let find = |base: Offset| {
         listed.binary_search_by_key(&base, |summary| summary.base_offset).ok().map(|at| &listed[at])
@@ -54,14 +60,17 @@ pub(super) fn survey(
         later.checked_sub(1).is_some_and(|at| listed[at].round > 0 && base < listed[at].end_offset)
     };
     let unwanted: Vec<(Offset, Part)> = (files.keys().copied())
-        .filter(|&(base, _)| is_merged(base) || first.is_some_and(|first| base < first))
+        .filter(|&(base, _)| match is_truncating {
+            true => find(base).is_none(),
+            false => is_merged(base) || first.is_some_and(|first| base < first),
+        })
         .collect();
     for (base, part) in unwanted {
         files.remove(&(base, part));
         leftovers.push(part.path(folder, base));
     }
 
-    if !committed.is_empty() || !leftovers.is_empty() {
+    if is_truncating || !committed.is_empty() || !leftovers.is_empty() {
         // The checkpoint that justifies all this may not be durable yet.
         storage.sync_dir(folder)?;
         for (staged, base, part, _) in committed {
@@ -69,9 +78,13 @@ pub(super) fn survey(
         }
         for path in leftovers {
             storage.remove(&path)?;
-            tracing::info!(?path, "removed a file left by an interrupted compaction or retention");
+            tracing::info!(?path, "removed a file left by a compaction, retention or truncation");
         }
         storage.sync_dir(folder)?;
     }
-    Ok((checkpoint, files))
+    if is_truncating {
+        storage.rename(&folder.join(TRUNCATION), &folder.join(CHECKPOINT))?;
+        storage.sync_dir(folder)?;
+    }
+    Ok(Survey { checkpoint, files, has_gaps: has(GAPS) })
 }

@@ -1,5 +1,7 @@
 //! What a partition remembers of idempotent producers, to store each batch once and in order.
 
+mod rewind;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
@@ -19,6 +21,8 @@ wire_structs! {
         epoch: i16 [0..],
         /// By the broker's clock, so that a producer of old records does not expire at once.
         last_written: Timestamp [0..],
+        /// Where its first batch starts, so that a truncation knows how far back to look.
+        first_offset: Offset [0..],
         /// Oldest first.
         batches: Vec<StoredBatch> [0..],
     }
@@ -30,6 +34,19 @@ wire_structs! {
         base_offset: Offset [0..],
         last_offset: Offset [0..],
         max_timestamp: Timestamp [0..],
+    }
+}
+
+impl StoredBatch {
+    #[inline]
+    fn of(batch: &BatchHeader) -> StoredBatch {
+        StoredBatch {
+            first_sequence: batch.base_sequence,
+            last_sequence: batch.last_sequence(),
+            base_offset: batch.base_offset,
+            last_offset: batch.last_offset(),
+            max_timestamp: batch.max_timestamp,
+        }
     }
 }
 
@@ -99,6 +116,7 @@ impl Producers {
         let Some(id) = batch.producer_id else { return };
         let producer = self.0.entry(id).or_insert_with(|| Producer {
             id,
+            first_offset: batch.base_offset,
             batches: Vec::with_capacity(REMEMBERED_BATCHES),
             ..Producer::default()
         });
@@ -112,13 +130,7 @@ impl Producers {
             producer.batches.remove(0);
         }
         (producer.epoch, producer.last_written) = (batch.producer_epoch, now);
-        producer.batches.push(StoredBatch {
-            first_sequence: batch.base_sequence,
-            last_sequence: batch.last_sequence(),
-            base_offset: batch.base_offset,
-            last_offset: batch.last_offset(),
-            max_timestamp: batch.max_timestamp,
-        });
+        producer.batches.push(StoredBatch::of(batch));
         if self.0.len() > MAX_PRODUCERS {
             self.forget_oldest();
         }
@@ -131,14 +143,17 @@ impl Producers {
         self.0.len() < before
     }
 
-    /// Where each producer's last batch ends.
-    pub(crate) fn last_offsets(&self) -> BTreeSet<Offset> {
-        self.0.values().filter_map(Producer::last_offset).collect()
+    /// Where each producer's last batch before `below` ends, if that is remembered.
+    pub(crate) fn last_offsets(&self, below: Offset) -> BTreeSet<Offset> {
+        let last = |producer: &Producer| {
+            producer.batches.iter().map(|batch| batch.last_offset).rfind(|last| *last < below)
+        };
+        self.0.values().filter_map(last).collect()
     }
 
     #[cold]
     fn forget_oldest(&mut self) {
-        let oldest_kept = self.last_offsets().into_iter().nth(MAX_PRODUCERS / 10);
+        let oldest_kept = self.last_offsets(Offset(i64::MAX)).into_iter().nth(MAX_PRODUCERS / 10);
         self.0.retain(|_, producer| producer.last_offset() >= oldest_kept);
     }
 }
