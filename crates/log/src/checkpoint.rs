@@ -19,6 +19,8 @@ const CRC_BYTES: usize = 4;
 /// Room for two million segments.
 const MAX_BYTES: usize = 256 << 20;
 
+pub(crate) const NO_EPOCH: LeaderEpoch = LeaderEpoch(-1);
+
 wire_structs! {
     /// The state of a log at its recovery point, which is the end of the last segment listed.
     Checkpoint(0..=VERSION, flexible 0) {
@@ -29,7 +31,7 @@ wire_structs! {
         /// Compaction may have dropped tombstones before this offset.
         tombstone_bound: Offset [0..],
         /// That of the last batch, which retention may have deleted.
-        last_epoch: Option<LeaderEpoch> [0..],
+        last_epoch: LeaderEpoch [0..] = NO_EPOCH,
         /// Retention may since have deleted some from the front.
         segments: Vec<Summary> [0..],
         epochs: Vec<EpochStart> [0..],

@@ -76,6 +76,32 @@ fn a_real_directory_keeps_its_identity_and_partitions() {
 }
 
 #[test]
+fn a_directory_of_no_cluster_is_given_one_once() {
+    let disk = SimDisk::new(0);
+    let dir = open(&disk).unwrap();
+    dir.claim(Identity { cluster_id: Uuid::ZERO, ..ME }).unwrap();
+    assert!(dir.claim(Identity { directory_id: id(9), ..ME }).is_err());
+    dir.claim(ME).unwrap();
+    for cluster_id in [Uuid::ZERO, id(9)] {
+        assert!(dir.claim(Identity { cluster_id, ..ME }).is_err());
+    }
+    disk.power_cut();
+    assert_eq!(open(&disk).unwrap().identity(), Some(ME));
+}
+
+#[test]
+fn the_mark_of_a_clean_shutdown_lasts_for_one_start() {
+    let (disk, dir) = claimed();
+    dir.mark_clean(41).unwrap();
+    for expected in [Some(41), None] {
+        disk.power_cut();
+        assert_eq!(open(&disk).unwrap().clean_epoch(), expected);
+    }
+    put(&disk, names::CLEAN, "version=0\nbroker.epoch=4x");
+    assert_eq!(open(&disk).unwrap().clean_epoch(), None);
+}
+
+#[test]
 fn a_directory_of_apache_kafka_is_refused() {
     for file in [
         "meta.properties",

@@ -6,7 +6,7 @@ use klamm_protocol::Offset;
 
 use super::Log;
 use crate::LogError;
-use crate::checkpoint::Checkpoint;
+use crate::checkpoint::{Checkpoint, NO_EPOCH};
 use crate::index::Indexer;
 use crate::names::{CHECKPOINT, Part};
 use crate::segment::{Segment, Unsynced};
@@ -105,7 +105,7 @@ impl Log {
                 dirty_offset: self.dirty_offset,
                 high_watermark: self.high_watermark,
                 tombstone_bound: self.tombstone_bound,
-                last_epoch: self.last_epoch,
+                last_epoch: self.last_epoch.unwrap_or(NO_EPOCH),
                 segments: since(None).map(|segment| segment.summary()).collect(),
                 epochs: self.shared.epochs.read().0.clone(),
                 producers: self.producers.snapshot(),

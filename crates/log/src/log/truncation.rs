@@ -13,7 +13,7 @@ use klamm_protocol::Offset;
 use super::Log;
 use super::recovery::survey;
 use super::sync::{Mark, SyncKind};
-use crate::checkpoint::Checkpoint;
+use crate::checkpoint::{Checkpoint, NO_EPOCH};
 use crate::compaction::discard;
 use crate::epochs::Epochs;
 use crate::index::{Indexer, Summary};
@@ -89,7 +89,7 @@ impl Log {
             dirty_offset: self.dirty_offset.min(end),
             high_watermark: self.high_watermark().clamp(start, end),
             tombstone_bound: self.tombstone_bound.min(end),
-            last_epoch: epochs.latest(),
+            last_epoch: epochs.latest().unwrap_or(NO_EPOCH),
             segments: [untouched, summaries.clone()].concat(),
             epochs: epochs.0.clone(),
             producers: producers.snapshot(),
@@ -122,11 +122,11 @@ impl Log {
         shared.end.set(end);
         let size_bytes = checkpoint.segments.iter().map(Summary::size).sum();
         shared.size_bytes.store(size_bytes, Ordering::Relaxed);
+        (self.epoch, self.last_epoch) = (epochs.latest(), epochs.latest());
         *shared.epochs.write() = epochs;
 
         let mark = Some(Mark { segment: end, end });
         (self.active, self.producers, self.needs_trim) = (Some(active), producers, false);
-        (self.epoch, self.last_epoch) = (checkpoint.last_epoch, checkpoint.last_epoch);
         (self.dirty_offset, self.high_watermark, self.tombstone_bound) =
             (checkpoint.dirty_offset, checkpoint.high_watermark, checkpoint.tombstone_bound);
         (self.synced, self.checkpointed) = (mark, mark);

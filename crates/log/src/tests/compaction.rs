@@ -70,6 +70,24 @@ fn a_tombstone_stays_for_the_delete_retention_from_its_first_compaction() {
 }
 
 #[test]
+fn a_tombstone_that_is_due_waits_for_the_bound_without_more_rounds() {
+    let config = LogConfig { compact: true, delete: false, segment_time: ms(0), ..eager() };
+    let mut rig = Rig::new(config);
+    put(&mut rig, &["a=1 b=1", "a", "b", "z=1"]);
+    assert!(rig.compact(PLENTY));
+    rig.now = 1000;
+    for (bound, offsets) in [(2, vec![2, 3, 4]), (3, vec![3, 4]), (4, vec![4])] {
+        rig.log.allow_tombstone_removal(Offset(bound));
+        rig.log.allow_tombstone_removal(Offset(0));
+        let rounds = (0..5).take_while(|_| rig.compact(PLENTY)).count();
+        assert_eq!((rounds, rig.offsets()), (usize::from(bound > 2), offsets));
+        rig.disk.power_cut();
+        rig.restart();
+        assert_eq!((rig.log.tombstone_bound().0, rig.log.compacted_offset().0), (bound, 4));
+    }
+}
+
+#[test]
 fn a_producers_last_batch_keeps_its_header_until_the_producer_expires() {
     let mut rig = rig(LogConfig { producer_id_expiration: ms(500), ..eager() });
     put_as(&mut rig, "a=1", Some((7, 0, 0)), Compression::Gzip);

@@ -2,12 +2,14 @@
 
 mod append;
 mod compaction;
+mod copying;
 mod crash;
 mod model;
 mod producers;
 mod reading;
 mod recovery;
 mod retention;
+mod truncation;
 
 use std::io::IoSlice;
 use std::path::{Path, PathBuf};
@@ -58,6 +60,12 @@ const ONE: u64 = 70;
 
 fn one(time: i64) -> ValidBatch {
     build(&[(time, "k", Some("v"))], None, Compression::None)
+}
+
+/// A batch as a leader sends it.
+fn stamped(batch: &ValidBatch, offset: i64, epoch: i32) -> Vec<u8> {
+    let (base_offset, leader_epoch) = (Offset(offset), LeaderEpoch::from_wire(epoch));
+    [&BatchHeader { base_offset, leader_epoch, ..*batch.header() }.encode(), batch.body()].concat()
 }
 
 /// Segments that hold `batches` of [`one`].

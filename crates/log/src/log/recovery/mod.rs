@@ -55,7 +55,7 @@ pub(super) fn open(
         now,
         allows_gaps: has_gaps || checkpoint.segments.is_empty(),
         first_base: bases.first().copied(),
-        last_epoch: checkpoint.last_epoch,
+        last_epoch: LeaderEpoch::from_wire(checkpoint.last_epoch.0),
         epochs: Epochs(checkpoint.epochs),
         producers: Producers::restore(checkpoint.producers),
         report: Recovery::default(),

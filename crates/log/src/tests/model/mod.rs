@@ -1,13 +1,14 @@
 //! A list of records that says what a log may hold, and random work that is done to both.
 
-use std::collections::BTreeMap;
+mod follower;
+
+use std::collections::{BTreeMap, BTreeSet};
 
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
+use self::follower::Shortening;
 use super::*;
-
-const PRODUCER: i64 = 7;
 
 /// One batch that was handed to the log.
 struct Sent {
@@ -16,12 +17,21 @@ struct Sent {
     epoch: LeaderEpoch,
 }
 
+impl Sent {
+    fn end(&self) -> i64 {
+        self.rows[self.rows.len() - 1].offset + 1
+    }
+}
+
 pub(super) struct World {
     pub(super) rig: Rig,
     rng: StdRng,
-    /// The last may be one whose append failed, with its fate unknown.
+    /// The last may be some whose append failed, with their fate unknown.
     sent: Vec<Sent>,
     epoch: i32,
+    producer: i64,
+    /// One that a crash interrupted.
+    unfinished: Option<Shortening>,
     acknowledged: i64,
     synced: i64,
     /// The start offset lies between what was promised and what was asked or allowed.
@@ -29,6 +39,8 @@ pub(super) struct World {
     max_start: i64,
     /// Compaction has been allowed to look at the records before this.
     compactable: i64,
+    /// The furthest that it has been allowed to drop tombstones.
+    tombstone_bound: i64,
 }
 
 impl World {
@@ -47,31 +59,37 @@ impl World {
             rng: StdRng::seed_from_u64(seed),
             sent: Vec::new(),
             epoch: 0,
+            producer: 7,
+            unfinished: None,
             acknowledged: 0,
             synced: 0,
             min_start: 0,
             max_start: 0,
             compactable: 0,
+            tombstone_bound: 0,
         }
     }
 
     pub(super) fn step(&mut self) -> Result<(), LogError> {
         self.rig.now += 5;
-        match self.rng.random_range(0..20) {
+        match self.rng.random_range(0..26) {
             0..2 => self.sync(SyncKind::Data),
             2..4 => self.sync(SyncKind::Checkpoint),
             4 => self.retain(),
             5 => self.advance_start(),
             6..8 => self.compact(),
+            8..11 => self.truncate(),
+            11 if self.rng.random() => self.reset(),
+            12..16 => self.copy(),
             _ => self.append(),
         }
     }
 
-    fn append(&mut self) -> Result<(), LogError> {
-        self.sent.retain(|sent| sent.rows[0].offset < self.acknowledged);
+    /// The next batch.
+    fn invent(&mut self, base: i64) -> Sent {
         let rng = &mut self.rng;
         self.epoch += i32::from(rng.random_ratio(1, 6));
-        let rows: Vec<Row> = (self.acknowledged..self.acknowledged + rng.random_range(1..4))
+        let rows: Vec<Row> = (base..base + rng.random_range(1..4))
             .map(|offset| Row {
                 offset,
                 time: self.rig.now + rng.random_range(0..30),
@@ -80,12 +98,19 @@ impl World {
             })
             .collect();
         let last = self.last_of_producer().map(|sent| sent.batch.header().last_sequence());
-        let sender = self.rng.random::<bool>().then_some((PRODUCER, 0, last.map_or(0, |n| n + 1)));
+        let sender =
+            self.rng.random::<bool>().then_some((self.producer, 0, last.map_or(0, |n| n + 1)));
         let records: Vec<_> =
             rows.iter().map(|row| (row.time, &*row.key, row.value.as_deref())).collect();
         let (batch, epoch) = (build(&records, sender, Compression::None), LeaderEpoch(self.epoch));
-        let result = self.rig.log.append(&batch, epoch, Timestamp(self.rig.now));
-        self.sent.push(Sent { batch, rows, epoch });
+        Sent { batch, rows, epoch }
+    }
+
+    fn append(&mut self) -> Result<(), LogError> {
+        self.sent.retain(|sent| sent.rows[0].offset < self.acknowledged);
+        let sent = self.invent(self.acknowledged);
+        let result = self.rig.log.append(&sent.batch, sent.epoch, Timestamp(self.rig.now));
+        self.sent.push(sent);
         match result {
             Ok(appended) => {
                 assert_eq!(
@@ -140,7 +165,12 @@ impl World {
     fn compact(&mut self) -> Result<(), LogError> {
         self.sync(SyncKind::Checkpoint)?;
         let now = Timestamp(self.rig.now);
-        let Some(job) = self.rig.log.start_compaction(END, now) else { return Ok(()) };
+        let bound = self.synced - self.rng.random_range(0..3) * 8;
+        self.tombstone_bound = self.tombstone_bound.max(bound);
+        self.rig.log.allow_tombstone_removal(Offset(bound));
+        let Some(job) = self.rig.log.start_compaction(Offset(self.synced), now) else {
+            return Ok(());
+        };
         self.compactable = self.synced;
         let memory_bytes = [400, 1 << 20][self.rng.random_range(0..2)];
         let compacted = job.run(memory_bytes, &AtomicBool::new(false))?;
@@ -153,11 +183,12 @@ impl World {
 
     /// Checks the log after a restart, and makes the model go on from what is there.
     pub(super) fn check_recovered(&mut self, lost_power: bool) {
+        self.settle_unfinished();
         let (start, end) = (self.rig.log.start_offset().0, self.rig.log.end_offset().0);
         let promised = if lost_power { self.synced } else { self.acknowledged };
         assert!(end >= promised, "the log ends at {end}, and {promised} was promised");
-        let is_boundary = |sent: &Sent| sent.rows.last().unwrap().offset + 1 == end;
-        assert!(end == 0 || self.sent.iter().any(is_boundary), "{end} ends no batch");
+        let is_boundary = end == self.min_start || self.sent.iter().any(|sent| sent.end() == end);
+        assert!(is_boundary || end == 0, "{end} ends no batch");
         if lost_power && self.synced <= self.min_start {
             // Nothing that is left was synced, so the first segments' names may be lost too.
             self.max_start = self.max_start.max(start);
@@ -165,7 +196,7 @@ impl World {
         self.sent.retain(|sent| sent.rows[0].offset < end);
         self.acknowledged = end;
         self.check();
-        let is_staged = |name: &String| name.ends_with(".compacted");
+        let is_staged = |name: &String| name.ends_with(".compacted") || name == "klamm.truncation";
         assert!(!self.rig.names().iter().any(is_staged));
 
         if let Some(last) = self.last_of_producer().filter(|sent| sent.rows[0].offset >= start) {
@@ -181,6 +212,14 @@ impl World {
         assert!((self.min_start..=self.max_start).contains(&start), "it starts at {start}");
         assert_eq!(end, self.acknowledged);
         let held = self.rig.rows();
+        let (bound, compacted) =
+            (self.rig.log.tombstone_bound().0, self.rig.log.compacted_offset().0);
+        assert!(bound <= self.tombstone_bound && compacted <= end);
+        let clean: Vec<_> = held.iter().filter(|row| row.offset < compacted).collect();
+        assert_eq!(clean.iter().map(|row| &row.key).collect::<BTreeSet<_>>().len(), clean.len());
+        let last = self.sent.iter().rfind(|sent| sent.end() <= end).map(|sent| sent.epoch);
+        let last_epoch = self.rig.log.last_epoch();
+        assert!(last_epoch == last || last_epoch.is_none() && start == end, "{last_epoch:?}");
         let sent = self.sent.iter().flat_map(|sent| sent.rows.iter().map(|row| (row, sent.epoch)));
         let sent: Vec<_> = sent.filter(|(row, _)| (start..end).contains(&row.offset)).collect();
 
@@ -195,7 +234,7 @@ impl World {
             let is_superseded =
                 sent.iter().any(|(other, _)| later(other) && other.offset < self.compactable);
             assert!(
-                is_superseded || row.value.is_none() && row.offset < self.compactable,
+                is_superseded || row.value.is_none() && row.offset < self.compactable.min(bound),
                 "{row:?}"
             );
         }
