@@ -122,7 +122,7 @@ mod tests {
             offline: Vec::new(),
             leader: Some(NodeId(1)),
             leader_epoch: EPOCH,
-            partition_epoch: 0,
+            ..Default::default()
         }
     }
 

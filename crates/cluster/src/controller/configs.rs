@@ -9,6 +9,7 @@ use klamm_protocol::messages::{
 };
 use klamm_protocol::{ErrorCode, NodeId, Refusal};
 
+use super::draft::Draft;
 use super::{Command, Context, Decision, code_and_message, named_twice, repeated, unknown_topic};
 use crate::metadata::record::{BrokerConfigsRecord, ConfigEntry, TopicConfigsRecord};
 use crate::metadata::{Image, Record, validate_topic_name};
@@ -41,7 +42,7 @@ impl Command for AlterConfigs {
             }
         });
         let reply = AlterConfigsResponse { responses: responses.collect(), ..Default::default() };
-        Decision::unless(self.0.validate_only, changes.records, reply)
+        changes.decide(context, self.0.validate_only, reply)
     }
 }
 
@@ -75,7 +76,7 @@ impl Command for IncrementalAlterConfigs {
             responses: responses.collect(),
             ..Default::default()
         };
-        Decision::unless(self.0.validate_only, changes.records, reply)
+        changes.decide(context, self.0.validate_only, reply)
     }
 }
 
@@ -89,6 +90,17 @@ struct Changes<'a> {
 impl<'a> Changes<'a> {
     fn new(image: &'a Image, resources: impl Iterator<Item = (i8, &'a str)>) -> Changes<'a> {
         Changes { image, twice: repeated(resources), records: Vec::new() }
+    }
+
+    /// Partitions follow in the same batch, so that no leader goes by a minimum that is too low.
+    fn decide<R>(self, context: &Context<'_>, validate_only: bool, reply: R) -> Decision<R> {
+        if validate_only || self.records.is_empty() {
+            return Decision::only(reply);
+        }
+        let mut draft = Draft::new(context);
+        self.records.into_iter().for_each(|record| draft.push(record));
+        draft.follow_settings();
+        draft.decide(reply)
     }
 
     /// Gives a resource the settings that `edit` makes of its present ones.

@@ -6,6 +6,7 @@ use klamm_protocol::messages::create_partitions::{
 use klamm_protocol::messages::{CreatePartitionsRequest, CreatePartitionsResponse};
 use klamm_protocol::{ErrorCode, Refusal};
 
+use super::placement::Added;
 use super::{
     Command, Context, Decision, code_and_message, named_twice, placement, repeated, unknown_topic,
 };
@@ -23,9 +24,9 @@ impl Command for CreatePartitions {
         let twice = repeated(request.topics.iter().map(|topic| topic.name.as_str()));
         let mut results: Vec<_> =
             twice.iter().map(|name| result(name, Err(named_twice()))).collect();
-        let mut records = Vec::new();
+        let (mut records, mut added) = (Vec::new(), Added::default());
         for topic in request.topics.iter().filter(|topic| !twice.contains(&*topic.name)) {
-            results.push(result(&topic.name, grow(context, topic, &mut records)));
+            results.push(result(&topic.name, grow(context, topic, &mut added, &mut records)));
         }
         let reply = CreatePartitionsResponse { results, ..Default::default() };
         Decision::unless(request.validate_only, records, reply)
@@ -40,10 +41,10 @@ fn result(name: &str, outcome: Result<(), Refusal>) -> CreatePartitionsTopicResu
     CreatePartitionsTopicResult { name: name.to_owned(), error_code, error_message }
 }
 
-/// Adds to `records`, which has one for each partition that the request has added so far.
 fn grow(
     context: &mut Context<'_>,
     asked: &CreatePartitionsTopic,
+    added: &mut Added,
     records: &mut Vec<Record>,
 ) -> Result<(), Refusal> {
     let image = context.image;
@@ -58,14 +59,13 @@ fn grow(
         let message = format!("The request adds {count} partitions, and assigns {given}.");
         return Err(ErrorCode::INVALID_REPLICA_ASSIGNMENT.because(message));
     }
-    placement::check_limits(image, records.len(), count)?;
-    let factor = topic.partitions.first().map_or(1, |partition| partition.replicas.len());
+    added.check(image, count)?;
+    let factor = topic.partitions.first().map_or(1, |it| it.replicas.len() - it.removing.len());
     let partitions = match &asked.assignments {
-        Some(all) => {
-            all.iter().map(|it| placement::assigned(image, &it.broker_ids, factor)).collect()
-        }
-        None => placement::spread(context, count, factor),
+        Some(all) => added.assign(image, all.iter().map(|it| &*it.broker_ids), factor),
+        None => added.spread(context, count, factor),
     };
-    records.extend(placement::partition_records(topic.id, existing, partitions?));
+    let policy = context.settings.election_policy(image.cluster_configs(), &topic.configs);
+    records.extend(placement::partition_records(topic.id, policy, existing, partitions?));
     Ok(())
 }

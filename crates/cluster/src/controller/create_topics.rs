@@ -10,6 +10,7 @@ use klamm_protocol::messages::{CreateTopicsRequest, CreateTopicsResponse};
 use klamm_protocol::{ErrorCode, Refusal, Uuid};
 use rand::RngExt;
 
+use super::placement::Added;
 use super::{Command, Context, Decision, named_twice, placement, repeated};
 use crate::metadata::record::{ConfigEntry, TopicConfigsRecord, TopicRecord};
 use crate::metadata::{Image, METADATA_TOPIC, PartitionState, validate_topic_name};
@@ -43,14 +44,14 @@ impl Command for CreateTopics {
         if let Err(refusal) = placement::check_request_limit(total.fold(0, usize::saturating_add)) {
             let topics = asked.iter().map(|topic| refused(&topic.name, refusal.clone())).collect();
             let reply = CreateTopicsResponse { topics, ..Default::default() };
-            return Decision { records: Vec::new(), reply };
+            return Decision::only(reply);
         }
 
         let lookalikes = LazyCell::new(|| lookalikes(image));
-        let (mut records, mut topics, mut added) = (Vec::new(), Vec::new(), 0);
+        let (mut records, mut topics, mut added) = (Vec::new(), Vec::new(), Added::default());
         for topic in considered() {
             let plan = check_name(image, &topic.name, &lookalikes).and_then(|()| {
-                Ok((configs(topic)?, partitions(context, topic, &defaults, added)?))
+                Ok((configs(topic)?, partitions(context, topic, &defaults, &mut added)?))
             });
             let (configs, partitions) = match plan {
                 Ok(plan) => plan,
@@ -59,7 +60,6 @@ impl Command for CreateTopics {
                     continue;
                 }
             };
-            added += partitions.len();
             let topic_id = Uuid::from_random(context.rng.random());
             let (cluster, own) = (image.cluster_configs(), image.broker_configs(context.node_id));
             topics.push(CreatableTopicResult {
@@ -77,7 +77,8 @@ impl Command for CreateTopics {
                 let configs = ConfigEntry::list(&configs);
                 records.push(TopicConfigsRecord { topic_id, configs }.into());
             }
-            records.extend(placement::partition_records(topic_id, 0, partitions));
+            let policy = context.settings.election_policy(cluster, &configs);
+            records.extend(placement::partition_records(topic_id, policy, 0, partitions));
         }
         topics.extend(twice.iter().map(|name| refused(name, named_twice())));
         if !twice.contains(METADATA_TOPIC) && asked.iter().any(|topic| topic.name == METADATA_TOPIC)
@@ -156,17 +157,17 @@ fn partitions(
     context: &mut Context<'_>,
     topic: &CreatableTopic,
     defaults: &BrokerSettings,
-    added: usize,
+    added: &mut Added,
 ) -> Result<Vec<PartitionState>, Refusal> {
     let count = partition_count(topic, defaults);
-    placement::check_limits(context.image, added, count)?;
+    added.check(context.image, count)?;
     if !topic.assignments.is_empty() {
         if (topic.num_partitions, topic.replication_factor) != (DEFAULT.into(), DEFAULT.into()) {
             let message =
                 "With an assignment, the partition count and replication factor must be -1.";
             return Err(ErrorCode::INVALID_REQUEST.because(message));
         }
-        return assigned(context.image, &topic.assignments);
+        return assigned(context.image, &topic.assignments, added);
     }
     let factor = match topic.replication_factor {
         factor if factor == DEFAULT.into() => defaults.default_replication_factor,
@@ -180,12 +181,13 @@ fn partitions(
         let message = "The partition count must be at least 1, or -1 for the default.";
         return Err(ErrorCode::INVALID_PARTITIONS.because(message));
     }
-    placement::spread(context, count, factor as usize)
+    added.spread(context, count, factor as usize)
 }
 
 fn assigned(
     image: &Image,
     assignments: &[CreatableReplicaAssignment],
+    added: &mut Added,
 ) -> Result<Vec<PartitionState>, Refusal> {
     let mut sorted = Vec::from_iter(assignments);
     sorted.sort_by_key(|assignment| assignment.partition_index);
@@ -194,5 +196,5 @@ fn assigned(
         return Err(ErrorCode::INVALID_REPLICA_ASSIGNMENT.because(message));
     }
     let factor = sorted[0].broker_ids.len();
-    sorted.iter().map(|it| placement::assigned(image, &it.broker_ids, factor)).collect()
+    added.assign(image, sorted.iter().map(|it| &*it.broker_ids), factor)
 }

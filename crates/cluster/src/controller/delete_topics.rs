@@ -25,7 +25,10 @@ type Target<'a> = (Option<&'a str>, Uuid);
 
 impl Command for DeleteTopics {
     type Reply = DeleteTopicsResponse;
-    const ESSENTIAL: bool = true;
+
+    fn is_essential(&self) -> bool {
+        true
+    }
 
     fn decide(self, context: &mut Context<'_>) -> Decision<DeleteTopicsResponse> {
         let names = self.request.topic_names.iter().map(|name| (Some(name.as_str()), Uuid::ZERO));

@@ -1,37 +1,65 @@
 //! The controller's decisions. A [`Command`] looks at the latest image and yields records and a
-//! reply. It changes nothing: the quorum appends the records, applies them, and only then replies.
+//! reply. It changes no metadata: the quorum appends the records, applies them, and only then
+//! replies. What brokers send may be delayed or repeated, and is safe then.
 
 mod brokers;
 mod configs;
 mod create_partitions;
 mod create_topics;
 mod delete_topics;
+mod draft;
+mod elect_leaders;
+mod forward;
+mod longest_log;
 mod placement;
+mod placer;
+mod reassignments;
+mod replicas;
+mod sessions;
 #[cfg(test)]
 mod tests;
+mod transition;
+mod upkeep;
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
-use klamm_protocol::{ErrorCode, NodeId, Refusal};
+use klamm_protocol::{ErrorCode, NodeId, PartitionIndex, Refusal};
 use rand::rngs::StdRng;
 
-pub use brokers::{AllocateProducerIds, PRODUCER_ID_BLOCK, RegisterBroker, ReplicasOffline};
+pub use brokers::{
+    AllocateProducerIds, Heartbeat, MAX_BROKERS, PRODUCER_ID_BLOCK, RegisterBroker, StopBroker,
+    UnregisterBroker,
+};
 pub use configs::{AlterConfigs, IncrementalAlterConfigs};
 pub use create_partitions::CreatePartitions;
 pub use create_topics::CreateTopics;
 pub use delete_topics::DeleteTopics;
-pub use placement::{MAX_PARTITIONS_IN_CLUSTER, MAX_PARTITIONS_PER_REQUEST};
+pub use elect_leaders::ElectLeaders;
+pub use forward::{Forwarded, Portable};
+pub use placement::{
+    MAX_PARTITIONS_IN_CLUSTER, MAX_PARTITIONS_PER_REQUEST, MAX_REPLICAS_IN_CLUSTER,
+};
+pub use placer::Placer;
+pub use reassignments::AlterReassignments;
+pub use replicas::{AlterPartitions, InSyncChange, ReplicasOffline, ReportLogEnds, Resign};
+pub use sessions::Sessions;
+pub use upkeep::{Recovered, Upkeep};
 
+use self::draft::Draft;
+use self::transition::Transition;
 use crate::metadata::{Image, Record};
 use crate::settings::{BrokerSettings, Settings};
 
 /// A request to the controller.
-pub trait Command: Send + 'static {
+pub trait Command: Clone + Send + Sync + 'static {
     type Reply: Send + 'static;
 
     /// Whether it may use the disk space that is held back, because a node whose disk is full
     /// needs it to start or to recover.
-    const ESSENTIAL: bool = false;
+    fn is_essential(&self) -> bool {
+        false
+    }
 
     fn decide(self, context: &mut Context<'_>) -> Decision<Self::Reply>;
 }
@@ -45,6 +73,9 @@ pub struct Context<'a> {
     /// That node's static settings.
     pub settings: &'a Settings,
     pub rng: &'a mut StdRng,
+    pub sessions: &'a mut Sessions,
+    /// On a clock that never goes back.
+    pub now: Duration,
 }
 
 impl Context<'_> {
@@ -61,6 +92,10 @@ pub struct Decision<R> {
 }
 
 impl<R> Decision<R> {
+    fn only(reply: R) -> Decision<R> {
+        Decision { records: Vec::new(), reply }
+    }
+
     /// A request that asks only for validation gets the same reply, and changes nothing.
     fn unless(validate_only: bool, records: Vec<Record>, reply: R) -> Decision<R> {
         Decision { records: if validate_only { Vec::new() } else { records }, reply }
@@ -79,6 +114,20 @@ fn code_and_message<T>(outcome: Result<T, Refusal>) -> (ErrorCode, Option<String
         Ok(_) => (ErrorCode::NONE, None),
         Err(refusal) => (refusal.code, Some(refusal.message)),
     }
+}
+
+/// Edits a partition that an admin request names.
+fn edit_named(
+    draft: &mut Draft<'_>,
+    image: &Image,
+    topic: &str,
+    index: PartitionIndex,
+    edit: impl FnOnce(&mut Transition<'_>) -> Result<(), Refusal>,
+) -> Result<(), Refusal> {
+    let topic = image.topic(topic).ok_or_else(unknown_topic)?;
+    draft.edit(topic.id, index, edit).unwrap_or_else(|| {
+        Err(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION.because("The topic has no such partition."))
+    })
 }
 
 fn named_twice() -> Refusal {

@@ -7,9 +7,9 @@ use klamm_protocol::{NodeId, ProducerId, Uuid};
 
 use super::record::{
     BrokerConfigsRecord, BrokerRecord, ClusterRecord, ConfigEntry, DeletedTopicsRecord,
-    EndpointEntry, PartitionRecord, ProducerIdsRecord, TopicConfigsRecord, TopicRecord,
+    PartitionRecord, ProducerIdsRecord, TopicConfigsRecord, TopicRecord,
 };
-use super::{Batch, FEATURE_LEVEL, MetadataError, Record, Topic};
+use super::{Batch, Broker, FEATURE_LEVEL, MetadataError, Record, Topic};
 
 type Configs = BTreeMap<String, String>;
 
@@ -17,27 +17,6 @@ type Configs = BTreeMap<String, String>;
 const MAX_DELETED_TOPICS: usize = 10_000;
 
 static NO_CONFIGS: Configs = Configs::new();
-
-/// A registered broker.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Broker {
-    pub id: NodeId,
-    /// Rises each time the broker starts.
-    pub epoch: i64,
-    /// Where clients reach it, by the listener's name.
-    pub endpoints: BTreeMap<String, Endpoint>,
-    pub rack: Option<String>,
-    pub directories: Vec<Uuid>,
-    /// A fenced broker leads nothing and is hidden from clients.
-    pub fenced: bool,
-}
-
-/// A listener's advertised address.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Endpoint {
-    pub host: String,
-    pub port: u16,
-}
 
 /// The result of applying the first [`offset`](Image::offset) records.
 ///
@@ -55,11 +34,13 @@ pub struct Image {
     configs: Arc<BTreeMap<Option<NodeId>, Configs>>,
     deleted_topics: Arc<VecDeque<Uuid>>,
     partition_count: usize,
+    replica_count: usize,
     next_producer_id: ProducerId,
 }
 
 impl Image {
-    /// How many records have been applied since the cluster was founded.
+    /// How many records have been applied since the cluster was founded, plus what recoveries
+    /// have skipped.
     pub fn offset(&self) -> i64 {
         self.offset
     }
@@ -80,6 +61,11 @@ impl Image {
 
     pub fn broker(&self, id: NodeId) -> Option<&Broker> {
         self.brokers.get(&id)
+    }
+
+    /// Whether the broker is registered and not fenced.
+    pub fn is_live(&self, id: NodeId) -> bool {
+        self.broker(id).is_some_and(|broker| !broker.fenced)
     }
 
     /// In the order of their names.
@@ -104,6 +90,11 @@ impl Image {
     /// The partitions of all topics together.
     pub fn partition_count(&self) -> usize {
         self.partition_count
+    }
+
+    /// The replicas of all partitions together.
+    pub fn replica_count(&self) -> usize {
+        self.replica_count
     }
 
     /// The dynamic settings that all brokers share.
@@ -133,6 +124,10 @@ impl Image {
             Record::Broker(record) => {
                 Arc::make_mut(&mut self.brokers).insert(record.node_id, record.into());
             }
+            Record::RemoveBroker(record) => {
+                Arc::make_mut(&mut self.brokers).remove(&record.node_id);
+            }
+            Record::Skip(record) => self.offset = self.offset.max(record.offset),
             Record::Topic(record) => self.add_topic(record)?,
             Record::Partition(record) => self.set_partition(record)?,
             Record::RemoveTopic(record) => self.remove_topic(record.topic_id)?,
@@ -204,9 +199,13 @@ impl Image {
 
     fn set_partition(&mut self, record: PartitionRecord) -> Result<(), MetadataError> {
         let PartitionRecord { topic_id, index, .. } = record;
+        let added = record.replicas.len();
         let partitions = &mut self.topic_mut(topic_id)?.partitions;
         match usize::try_from(index.0) {
-            Ok(index) if index < partitions.len() => partitions[index] = record.into(),
+            Ok(index) if index < partitions.len() => {
+                let old = std::mem::replace(&mut partitions[index], record.into());
+                self.replica_count -= old.replicas.len();
+            }
             Ok(index) if index == partitions.len() => {
                 partitions.push(record.into());
                 self.partition_count += 1;
@@ -216,13 +215,16 @@ impl Image {
                 return Err(MetadataError::Inconsistent(cause));
             }
         }
+        self.replica_count += added;
         Ok(())
     }
 
     fn remove_topic(&mut self, id: Uuid) -> Result<(), MetadataError> {
         let name = Arc::make_mut(&mut self.topic_names).remove(&id);
         let topic = name.and_then(|name| Arc::make_mut(&mut self.topics).remove(&name));
-        self.partition_count -= topic.ok_or_else(|| no_topic(id))?.partitions.len();
+        let topic = topic.ok_or_else(|| no_topic(id))?;
+        self.partition_count -= topic.partitions.len();
+        self.replica_count -= topic.partitions.iter().map(|it| it.replicas.len()).sum::<usize>();
         let deleted = Arc::make_mut(&mut self.deleted_topics);
         if deleted.len() >= MAX_DELETED_TOPICS {
             deleted.pop_front();
@@ -244,26 +246,4 @@ fn no_topic(id: Uuid) -> MetadataError {
 
 fn configs(entries: Vec<ConfigEntry>) -> Configs {
     entries.into_iter().map(|entry| (entry.name, entry.value)).collect()
-}
-
-impl From<BrokerRecord> for Broker {
-    fn from(record: BrokerRecord) -> Broker {
-        let BrokerRecord { node_id: id, epoch, endpoints, rack, directories, fenced } = record;
-        let endpoints = endpoints
-            .into_iter()
-            .map(|EndpointEntry { listener, host, port }| (listener, Endpoint { host, port }))
-            .collect();
-        Broker { id, epoch, endpoints, rack, directories, fenced }
-    }
-}
-
-impl From<Broker> for BrokerRecord {
-    fn from(broker: Broker) -> BrokerRecord {
-        let Broker { id: node_id, epoch, endpoints, rack, directories, fenced } = broker;
-        let endpoints = endpoints
-            .into_iter()
-            .map(|(listener, Endpoint { host, port })| EndpointEntry { listener, host, port })
-            .collect();
-        BrokerRecord { node_id, epoch, endpoints, rack, directories, fenced }
-    }
 }

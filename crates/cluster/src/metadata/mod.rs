@@ -3,7 +3,9 @@
 //! The controller writes [`Record`]s, and applying them in order yields an [`Image`].
 
 mod batch;
+mod broker;
 mod image;
+mod partition;
 pub mod record;
 #[cfg(test)]
 mod tests;
@@ -12,12 +14,13 @@ mod topic;
 use klamm_protocol::wire::DecodeError;
 
 pub use batch::Batch;
-pub use image::{Broker, Endpoint, Image};
+pub use broker::{Broker, Endpoint};
+pub use image::Image;
+pub use partition::{LogEnd, PartitionState};
 pub use record::Record;
 pub use topic::{
-    CONSUMER_OFFSETS_TOPIC, MAX_TOPIC_NAME_BYTES, METADATA_TOPIC, PartitionState,
-    SHARE_GROUP_STATE_TOPIC, TRANSACTION_STATE_TOPIC, Topic, is_internal_topic,
-    validate_topic_name,
+    CONSUMER_OFFSETS_TOPIC, MAX_TOPIC_NAME_BYTES, METADATA_TOPIC, SHARE_GROUP_STATE_TOPIC,
+    TRANSACTION_STATE_TOPIC, Topic, is_internal_topic, validate_topic_name,
 };
 
 /// The newest feature level that this release understands, and the one that a new cluster gets.

@@ -4,7 +4,7 @@
 
 use bytes::BytesMut;
 use klamm_protocol::wire::{Message, Reader, Wire, Writer};
-use klamm_protocol::{LeaderEpoch, NodeId, PartitionIndex, ProducerId, Uuid, wire_structs};
+use klamm_protocol::{LeaderEpoch, NodeId, Offset, PartitionIndex, ProducerId, Uuid, wire_structs};
 
 use super::MetadataError;
 
@@ -23,6 +23,14 @@ wire_structs! {
         rack: Option<String> [0..] null [0..],
         directories: Vec<Uuid> [0..],
         fenced: bool [0..],
+        stopping: bool [0..],
+        incarnation: Uuid [0..],
+        max_feature_level: i16 [0..],
+    }
+
+    /// Removes a broker's registration.
+    RemoveBrokerRecord(0..=0, flexible 0) {
+        node_id: NodeId [0..],
     }
 
     EndpointEntry {
@@ -48,6 +56,19 @@ wire_structs! {
         leader: i32 [0..],
         leader_epoch: LeaderEpoch [0..],
         partition_epoch: i32 [0..],
+        min_in_sync: i32 [0..],
+        eligible: Vec<NodeId> [0..],
+        last_known: Vec<NodeId> [0..],
+        log_ends: Vec<LogEndEntry> [0..],
+        adding: Vec<NodeId> [0..],
+        removing: Vec<NodeId> [0..],
+    }
+
+    LogEndEntry {
+        node: NodeId [0..],
+        /// -1 for none.
+        epoch: i32 [0..],
+        end: Offset [0..],
     }
 
     /// Removes a topic, with its partitions and settings.
@@ -81,6 +102,11 @@ wire_structs! {
     /// Marks every producer id below `next` as handed out.
     ProducerIdsRecord(0..=0, flexible 0) {
         next: ProducerId [0..],
+    }
+
+    /// Counts as the record at `offset`, past any that a forced recovery may have lost.
+    SkipRecord(0..=0, flexible 0) {
+        offset: i64 [0..],
     }
 }
 
@@ -134,6 +160,8 @@ records! {
     6 => BrokerConfigs(BrokerConfigsRecord),
     7 => ProducerIds(ProducerIdsRecord),
     8 => DeletedTopics(DeletedTopicsRecord),
+    9 => RemoveBroker(RemoveBrokerRecord),
+    10 => Skip(SkipRecord),
 }
 
 impl ConfigEntry {

@@ -21,8 +21,15 @@ fn history() -> Vec<Record> {
     let (node_id, rack) = (NodeId(1), Some("r".into()));
     vec![
         ClusterRecord { cluster_id: Uuid([9; 16]), feature_level: 1 }.into(),
-        BrokerRecord { node_id, epoch: 2, endpoints, rack, directories: vec![A], fenced: false }
-            .into(),
+        BrokerRecord {
+            node_id,
+            epoch: 2,
+            endpoints,
+            rack,
+            directories: vec![A],
+            ..Default::default()
+        }
+        .into(),
         TopicRecord { name: "z".into(), topic_id: A }.into(),
         partition(A, 0),
         partition(A, 1),
@@ -78,7 +85,8 @@ fn the_stored_form_does_not_drift() {
         &[0, 0, 0, 0, 0, 0, 0, 7, 0, 3, 0, 0][..],
         &A.0,
         &[0, 0, 0, 3, 2, 0, 0, 0, 1, 2, 0, 0, 0, 1, 1, 0, 0, 0, 1],
-        &[0; 9],
+        &[0; 12],
+        &[1, 1, 1, 1, 1, 0],
     ];
     assert_eq!(batch.encode(), stored.concat());
 }

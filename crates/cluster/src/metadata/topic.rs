@@ -1,10 +1,10 @@
-//! A topic, its partitions, and the rules for its name.
+//! A topic, and the rules for its name.
 
 use std::collections::BTreeMap;
 
-use klamm_protocol::{ErrorCode, LeaderEpoch, NodeId, PartitionIndex, Refusal, Uuid};
+use klamm_protocol::{ErrorCode, PartitionIndex, Refusal, Uuid};
 
-use super::record::PartitionRecord;
+use super::PartitionState;
 
 /// Holds committed offsets and group memberships.
 pub const CONSUMER_OFFSETS_TOPIC: &str = "__consumer_offsets";
@@ -41,51 +41,6 @@ impl Topic {
 
     pub fn indexed_partitions(&self) -> impl Iterator<Item = (PartitionIndex, &PartitionState)> {
         (0..).map(PartitionIndex).zip(&self.partitions)
-    }
-}
-
-/// Where a partition lives, and who leads it.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct PartitionState {
-    /// The preferred leader comes first.
-    pub replicas: Vec<NodeId>,
-    /// The replicas that hold every committed record. Never empty: the last one stays in it while
-    /// it is offline, since no other may lead.
-    pub in_sync: Vec<NodeId>,
-    /// The replicas whose directory has failed since their broker registered.
-    pub offline: Vec<NodeId>,
-    pub leader: Option<NodeId>,
-    pub leader_epoch: LeaderEpoch,
-    /// Rises with every change to this state.
-    pub partition_epoch: i32,
-}
-
-impl PartitionState {
-    /// The record that gives a partition this state.
-    pub fn into_record(self, topic_id: Uuid, index: PartitionIndex) -> PartitionRecord {
-        PartitionRecord {
-            topic_id,
-            index,
-            replicas: self.replicas,
-            in_sync: self.in_sync,
-            offline: self.offline,
-            leader: NodeId::to_wire(self.leader),
-            leader_epoch: self.leader_epoch,
-            partition_epoch: self.partition_epoch,
-        }
-    }
-}
-
-impl From<PartitionRecord> for PartitionState {
-    fn from(record: PartitionRecord) -> PartitionState {
-        PartitionState {
-            replicas: record.replicas,
-            in_sync: record.in_sync,
-            offline: record.offline,
-            leader: NodeId::from_wire(record.leader),
-            leader_epoch: record.leader_epoch,
-            partition_epoch: record.partition_epoch,
-        }
     }
 }
 

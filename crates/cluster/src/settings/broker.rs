@@ -7,11 +7,12 @@ use klamm_protocol::NodeId;
 use klamm_protocol::record::Compression;
 
 use super::layers::{Layers, topic_values};
+use super::quorum::Place;
 use super::value::{Values, items};
-use super::{Configs, Listener, TopicSettings};
+use super::{Configs, ControllerAddress, Listener, TopicSettings};
 
-/// How many nodes a configured cluster has, since a quorum with other voters is refused.
-const CLUSTER_SIZE: i16 = 1;
+pub(super) const RACK_AWARE_SELECTOR: &str =
+    "org.apache.kafka.common.replica.RackAwareReplicaSelector";
 
 /// The least request memory when `queued.max.request.bytes` does not say.
 const REQUEST_MEMORY_BYTES: usize = 256 << 20;
@@ -24,13 +25,44 @@ const REQUEST_MEMORY_BYTES: usize = 256 << 20;
 pub struct BrokerSettings {
     pub node_id: NodeId,
     pub broker_rack: Option<String>,
-    /// The listeners to open: all but the controller's. Never empty.
+    pub is_broker: bool,
+    pub is_controller: bool,
+    is_alone: bool,
+    /// None on a node that is no controller, and on a lone node that lists none.
+    pub controller_listener: Option<Listener>,
+    /// Empty on a lone node that lists none. This node may be among them.
+    pub controllers: Vec<ControllerAddress>,
+    /// All listeners but the controller's. Empty just if the node is no broker.
     pub client_listeners: Vec<Listener>,
-    /// The name of one of `client_listeners`.
+    /// The name of one of `client_listeners`, if there are any.
     pub inter_broker_listener_name: String,
     /// Never empty.
     pub log_dirs: Vec<PathBuf>,
     pub metadata_log_dir: PathBuf,
+
+    pub quorum_auto_join: bool,
+    pub quorum_election_timeout: Duration,
+    pub quorum_request_timeout: Duration,
+    pub broker_heartbeat_interval: Duration,
+    pub broker_session_timeout: Duration,
+    pub initial_broker_registration_timeout: Duration,
+    pub controlled_shutdown_enable: bool,
+    pub auto_leader_rebalance_enable: bool,
+    pub leader_imbalance_check_interval: Duration,
+    pub log_dir_failure_timeout: Duration,
+
+    pub replica_lag_time_max: Duration,
+    pub replica_fetch_wait_max: Duration,
+    pub replica_fetch_max_bytes: usize,
+    pub replica_fetch_response_max_bytes: usize,
+    pub replica_fetch_backoff: Duration,
+    pub replica_socket_timeout: Duration,
+    /// Whether `replica.selector.class` sends consumers to a replica in their rack.
+    pub reads_from_rack: bool,
+    /// Dynamic. Bytes a second; may be zero.
+    pub leader_replication_throttled_rate: Option<u64>,
+    /// Dynamic. Bytes a second; may be zero.
+    pub follower_replication_throttled_rate: Option<u64>,
 
     pub num_network_threads: usize,
     pub num_io_threads: usize,
@@ -75,7 +107,7 @@ pub struct BrokerSettings {
     pub producer_id_expiration: Duration,
 
     pub offsets_topic_num_partitions: i32,
-    /// Capped at the configured cluster's size.
+    /// May be more than there are brokers.
     pub offsets_topic_replication_factor: i16,
     /// May be less than a topic's `segment.bytes` allows: give it as `internal.segment.bytes` then.
     pub offsets_topic_segment_bytes: u64,
@@ -94,7 +126,8 @@ pub struct BrokerSettings {
 }
 
 impl BrokerSettings {
-    pub(super) fn new(layers: Layers<'_>, listeners: &[Listener]) -> BrokerSettings {
+    pub(super) fn new(layers: Layers<'_>, place: &Place) -> BrokerSettings {
+        let first_listener = || place.client_listeners.first().map(|it| it.name.clone());
         let values = layers.broker_values();
         let positive = |name: &str| values.integer_if::<usize>(name, |number| number > 0);
         let count_limit = |name: &str| values.integer_if(name, |count| count < i32::MAX.into());
@@ -106,14 +139,44 @@ impl BrokerSettings {
         BrokerSettings {
             node_id: NodeId(values.integer("node.id")),
             broker_rack: values.text("broker.rack").map(str::to_owned),
-            client_listeners: listeners.to_vec(),
+            is_broker: place.is_broker,
+            is_controller: place.is_controller,
+            is_alone: place.is_alone,
+            controller_listener: place.controller_listener.clone(),
+            controllers: place.controllers.clone(),
+            client_listeners: place.client_listeners.clone(),
             inter_broker_listener_name: values
                 .text("inter.broker.listener.name")
-                .map_or_else(|| listeners[0].name.clone(), str::to_ascii_uppercase),
+                .map_or_else(|| first_listener().unwrap_or_default(), str::to_ascii_uppercase),
             metadata_log_dir: values
                 .text("metadata.log.dir")
                 .map_or_else(|| log_dirs[0].clone(), PathBuf::from),
             log_dirs,
+
+            quorum_auto_join: values.boolean("controller.quorum.auto.join.enable"),
+            quorum_election_timeout: values.millis("controller.quorum.election.timeout.ms"),
+            quorum_request_timeout: values.millis("controller.quorum.request.timeout.ms"),
+            broker_heartbeat_interval: values.millis("broker.heartbeat.interval.ms"),
+            broker_session_timeout: values.millis("broker.session.timeout.ms"),
+            initial_broker_registration_timeout: values
+                .millis("initial.broker.registration.timeout.ms"),
+            controlled_shutdown_enable: values.boolean("controlled.shutdown.enable"),
+            auto_leader_rebalance_enable: values.boolean("auto.leader.rebalance.enable"),
+            leader_imbalance_check_interval: Duration::from_secs(
+                values.integer("leader.imbalance.check.interval.seconds"),
+            ),
+            log_dir_failure_timeout: values.millis("log.dir.failure.timeout.ms"),
+
+            replica_lag_time_max: values.millis("replica.lag.time.max.ms"),
+            replica_fetch_wait_max: values.millis("replica.fetch.wait.max.ms"),
+            replica_fetch_max_bytes: values.integer("replica.fetch.max.bytes"),
+            replica_fetch_response_max_bytes: values.integer("replica.fetch.response.max.bytes"),
+            replica_fetch_backoff: values.millis("replica.fetch.backoff.ms"),
+            replica_socket_timeout: values.millis("replica.socket.timeout.ms"),
+            reads_from_rack: values.text("replica.selector.class") == Some(RACK_AWARE_SELECTOR),
+            leader_replication_throttled_rate: values.limit("leader.replication.throttled.rate"),
+            follower_replication_throttled_rate: values
+                .limit("follower.replication.throttled.rate"),
 
             num_network_threads: values.integer("num.network.threads"),
             num_io_threads: values.integer("num.io.threads"),
@@ -155,8 +218,7 @@ impl BrokerSettings {
             producer_id_expiration: values.millis("producer.id.expiration.ms"),
 
             offsets_topic_num_partitions: values.integer("offsets.topic.num.partitions"),
-            offsets_topic_replication_factor: CLUSTER_SIZE
-                .min(values.integer("offsets.topic.replication.factor")),
+            offsets_topic_replication_factor: values.integer("offsets.topic.replication.factor"),
             offsets_topic_segment_bytes: values.integer("offsets.topic.segment.bytes"),
             offsets_topic_compression_codec: Compression::ALL
                 [values.integer::<usize>("offsets.topic.compression.codec")],
@@ -171,6 +233,11 @@ impl BrokerSettings {
 
             topic_defaults: layers.topic_defaults(),
         }
+    }
+
+    /// Whether this node is a controller, and its settings list no other.
+    pub fn is_alone(&self) -> bool {
+        self.is_alone
     }
 
     /// The settings of a topic that sets `overrides` itself.

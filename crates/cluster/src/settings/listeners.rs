@@ -28,7 +28,10 @@ pub struct Listener {
 }
 
 /// Reads and checks the listeners. Gives those for clients, then those for controllers.
-pub(super) fn read(values: &Values) -> Result<(Vec<Listener>, Vec<Listener>), SettingsError> {
+pub(super) fn read(
+    values: &Values,
+    is_broker: bool,
+) -> Result<(Vec<Listener>, Vec<Listener>), SettingsError> {
     let controller_names = values.list("controller.listener.names");
     let is_controller =
         |name: &str| controller_names.iter().any(|other| other.eq_ignore_ascii_case(name));
@@ -75,12 +78,13 @@ pub(super) fn read(values: &Values) -> Result<(Vec<Listener>, Vec<Listener>), Se
 
     let (controllers, clients): (Vec<_>, Vec<_>) =
         listeners.into_iter().partition(|listener| is_controller(&listener.name));
-    if clients.is_empty() {
+    if is_broker && clients.is_empty() {
         return Err(SettingsError::Invalid(
             "listeners needs one for clients, which is not in controller.listener.names".into(),
         ));
     }
     if let Some(name) = values.text("inter.broker.listener.name")
+        && is_broker
         && !clients.iter().any(|listener| listener.name.eq_ignore_ascii_case(name))
     {
         return Err(SettingsError::Invalid(format!(
@@ -138,7 +142,7 @@ fn is_name(text: &str) -> bool {
         && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b".-_".contains(&byte))
 }
 
-fn is_wildcard(host: &str) -> bool {
+pub(super) fn is_wildcard(host: &str) -> bool {
     host.parse::<IpAddr>().is_ok_and(|address| address.is_unspecified())
 }
 

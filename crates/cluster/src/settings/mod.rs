@@ -28,8 +28,9 @@ pub use describe::{
 };
 pub use key::{Key, Support};
 pub use listeners::{Listener, parse_address};
+pub use quorum::ControllerAddress;
 pub use startup::{Settings, SettingsError, Warning};
-pub use topic::{CleanupPolicy, TopicSettings};
+pub use topic::{CleanupPolicy, ElectionPolicy, ThrottledReplicas, TopicSettings};
 pub use value::Kind;
 
 /// The settings that were given to one topic or broker, as text.

@@ -1,55 +1,119 @@
-//! Checks that the settings describe a cluster of this one node.
+//! The node's place in its cluster: its roles, its listeners, and where the controllers are.
 
-use super::listeners::parse_address;
+use super::listeners::{self, is_wildcard, parse_address};
 use super::value::Values;
 use super::{Listener, SettingsError, quoted};
+use klamm_protocol::NodeId;
 
-pub(super) fn check(values: &Values, controllers: &[Listener]) -> Result<(), SettingsError> {
-    if values.list("process.roles").len() != 2 {
-        return Err(SettingsError::NotSingleNode("process.roles must be broker,controller".into()));
-    }
-    check_voters(values)?;
-    check_bootstrap_servers(values, controllers)
+const VOTERS: &str = "controller.quorum.voters";
+const SERVERS: &str = "controller.quorum.bootstrap.servers";
+
+/// Where the settings say that a controller listens.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ControllerAddress {
+    /// None if it comes from `controller.quorum.bootstrap.servers`.
+    pub id: Option<NodeId>,
+    /// A name, or an address without brackets.
+    pub host: String,
+    pub port: u16,
 }
 
-fn check_voters(values: &Values) -> Result<(), SettingsError> {
-    let node_id: i32 = values.integer("node.id");
-    for voter in values.list("controller.quorum.voters") {
-        let parts = voter.split_once('@').filter(|(_, address)| parse_address(address).is_some());
-        let id: i32 = parts.and_then(|(id, _)| id.parse().ok()).ok_or_else(|| {
-            SettingsError::Invalid(format!(
-                "controller.quorum.voters has {}, which is not id@host:port",
-                quoted(voter)
-            ))
-        })?;
-        if id != node_id {
-            return Err(SettingsError::NotSingleNode(format!(
-                "controller.quorum.voters lists node {id}, and this is node {node_id}"
-            )));
-        }
-    }
-    Ok(())
+/// See the fields of the same names in [`super::BrokerSettings`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Place {
+    pub(super) is_broker: bool,
+    pub(super) is_controller: bool,
+    pub(super) is_alone: bool,
+    pub(super) client_listeners: Vec<Listener>,
+    pub(super) controller_listener: Option<Listener>,
+    pub(super) controllers: Vec<ControllerAddress>,
 }
 
-/// A host name cannot be told from this node's without the network, so only the port is compared.
-fn check_bootstrap_servers(values: &Values, controllers: &[Listener]) -> Result<(), SettingsError> {
-    const KEY: &str = "controller.quorum.bootstrap.servers";
-    let server = match values.list(KEY) {
-        [] => return Ok(()),
-        [server] => server,
-        servers => {
-            let count = servers.len();
-            return Err(SettingsError::NotSingleNode(format!("{KEY} lists {count} controllers")));
-        }
+impl Place {
+    pub(super) fn read(values: &Values) -> Result<Place, SettingsError> {
+        let has_role = |role: &str| values.list("process.roles").iter().any(|it| it == role);
+        let (is_broker, is_controller) = (has_role("broker"), has_role("controller"));
+        let (client_listeners, controller_listeners) = listeners::read(values, is_broker)?;
+        let mut place = Place {
+            is_broker,
+            is_controller,
+            is_alone: false,
+            client_listeners,
+            controller_listener: controller_listeners.into_iter().next(),
+            controllers: read_controllers(values)?,
+        };
+        let node_id = NodeId(values.integer("node.id"));
+        place.is_alone = is_controller
+            && match place.controllers.as_slice() {
+                [] => true,
+                [only] => only.id.map_or_else(|| place.is_own(only), |id| id == node_id),
+                _ => false,
+            };
+        place.check(node_id).map_err(|problem| SettingsError::Invalid(problem.into()))?;
+        Ok(place)
+    }
+
+    fn check(&self, node_id: NodeId) -> Result<(), &'static str> {
+        let is_voter = self.controllers.iter().any(|it| it.id == Some(node_id));
+        let listens = self.controller_listener.is_some();
+        Err(if !self.is_broker && !self.is_controller {
+            "process.roles must have broker, controller or both"
+        } else if !self.is_broker && !self.client_listeners.is_empty() {
+            "process.roles lacks broker, so listeners may have only those in \
+             controller.listener.names"
+        } else if !self.is_controller && listens {
+            "process.roles lacks controller, so listeners may have none of \
+             controller.listener.names"
+        } else if !self.is_controller && is_voter {
+            "process.roles lacks controller, so controller.quorum.voters may not list this node.id"
+        } else if !self.is_controller && self.controllers.is_empty() {
+            "process.roles lacks controller, so controller.quorum.bootstrap.servers or \
+             controller.quorum.voters must say where the controllers are"
+        } else if self.is_controller && !listens && !(self.is_alone && self.is_broker) {
+            "a controller that other nodes must reach needs one of controller.listener.names in \
+             listeners"
+        } else {
+            return Ok(());
+        })
+    }
+
+    /// Whether the settings alone show that the address is this node's. To mistake another's for
+    /// it would found a second cluster, so a port in common is not enough.
+    fn is_own(&self, address: &ControllerAddress) -> bool {
+        let own = self.controller_listener.as_ref();
+        let is_local = |host: &str| ["localhost", "127.0.0.1", "::1"].contains(&host);
+        let bound = own.and_then(|it| it.host.as_deref()).filter(|host| !is_wildcard(host));
+        // A listener on every interface is also reached by the names that the others have.
+        let others = self.client_listeners.iter().filter(|_| bound.is_none());
+        let mut names = others.chain(own).flat_map(|it| it.host.iter().chain(&it.advertised_host));
+        own.is_none_or(|it| [it.port, it.advertised_port].contains(&address.port))
+            && (names.any(|name| name.eq_ignore_ascii_case(&address.host))
+                || is_local(&address.host) && bound.is_none_or(is_local))
+    }
+}
+
+fn read_controllers(values: &Values) -> Result<Vec<ControllerAddress>, SettingsError> {
+    let address = |id: Option<NodeId>, text: &str| {
+        let (host, port) = parse_address(text)?;
+        Some(ControllerAddress { id, host: host?.to_owned(), port })
     };
-    let (_, port) = parse_address(server).ok_or_else(|| {
-        SettingsError::Invalid(format!("{KEY} has {}, which is not host:port", quoted(server)))
-    })?;
-    let is_ours = |listener: &Listener| [listener.port, listener.advertised_port].contains(&port);
-    if !controllers.is_empty() && !controllers.iter().any(is_ours) {
-        return Err(SettingsError::NotSingleNode(format!(
-            "{KEY} lists {server}, and this node's controller listener has another port"
-        )));
+    let malformed = |key: &str, text: &str, form: &str| {
+        SettingsError::Invalid(format!("{key} has {}, which is not {form}", quoted(text)))
+    };
+    let mut voters: Vec<ControllerAddress> = Vec::new();
+    for text in values.list(VOTERS) {
+        let voter = text
+            .split_once('@')
+            .and_then(|(id, rest)| address(Some(NodeId::from_wire(id.parse().ok()?)?), rest))
+            .ok_or_else(|| malformed(VOTERS, text, "id@host:port"))?;
+        if voters.iter().any(|other| other.id == voter.id) {
+            let id = NodeId::to_wire(voter.id);
+            return Err(SettingsError::Invalid(format!("{VOTERS} lists node {id} twice")));
+        }
+        voters.push(voter);
     }
-    Ok(())
+    let server =
+        |text: &String| address(None, text).ok_or_else(|| malformed(SERVERS, text, "host:port"));
+    let servers = values.list(SERVERS).iter().map(server).collect::<Result<_, _>>()?;
+    Ok(if voters.is_empty() { servers } else { voters })
 }

@@ -7,14 +7,15 @@ use klamm_protocol::Uuid;
 
 use super::change::check_connection_limits;
 use super::layers::Layers;
-use super::{BrokerSettings, Configs, Kind, Listener, Support, listeners, quorum, quoted, table};
+use super::quorum::Place;
+use super::{BrokerSettings, Configs, ElectionPolicy, Kind, Support, quoted, table};
 
 /// A node's static settings, checked. It holds no secret, since it keeps only settings that it knows
 /// and refuses those about security.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Settings {
     configs: Configs,
-    client_listeners: Vec<Listener>,
+    place: Place,
 }
 
 /// Why a node cannot start with its settings. Never holds the value of a security setting.
@@ -30,8 +31,6 @@ pub enum SettingsError {
     Security(String),
     #[error("the listener {name} asks for {protocol}, and Klamm has only PLAINTEXT")]
     SecureListener { name: String, protocol: &'static str },
-    #[error("Klamm runs as a cluster of one node, but {0}")]
-    NotSingleNode(String),
 }
 
 /// A setting that was given and is ignored. Never holds a value, which might be a secret.
@@ -96,9 +95,7 @@ impl Settings {
         let none = Configs::new();
         let values =
             Layers { this_broker: &none, cluster_wide: &none, at_start: &configs }.broker_values();
-        let (client_listeners, controller_listeners) = listeners::read(&values)?;
-        quorum::check(&values, &controller_listeners)?;
-        let settings = Settings { configs, client_listeners };
+        let settings = Settings { place: Place::read(&values)?, configs };
         check_together(&settings.resolve(&none, &none))?;
         Ok((settings, warnings))
     }
@@ -110,7 +107,13 @@ impl Settings {
 
     /// Lays the dynamic settings over these.
     pub fn resolve(&self, cluster_wide: &Configs, this_broker: &Configs) -> BrokerSettings {
-        BrokerSettings::new(self.layers(cluster_wide, this_broker), &self.client_listeners)
+        BrokerSettings::new(self.layers(cluster_wide, this_broker), &self.place)
+    }
+
+    /// What the controller goes by for a topic that sets `overrides` itself. No single broker's
+    /// dynamic settings count, since the controller may move.
+    pub fn election_policy(&self, cluster_wide: &Configs, overrides: &Configs) -> ElectionPolicy {
+        ElectionPolicy::new([overrides, cluster_wide, &self.configs])
     }
 
     pub(super) fn layers<'a>(
@@ -178,6 +181,14 @@ fn check_together(broker: &BrokerSettings) -> Result<(), SettingsError> {
         "queued.max.request.bytes must not be less than socket.request.max.bytes"
     } else if broker.group_max_session_timeout < broker.group_min_session_timeout {
         "group.max.session.timeout.ms must not be less than group.min.session.timeout.ms"
+    } else if broker.replica_lag_time_max < broker.replica_fetch_wait_max {
+        "replica.lag.time.max.ms must not be less than replica.fetch.wait.max.ms"
+    } else if broker.replica_socket_timeout < broker.replica_fetch_wait_max {
+        "replica.socket.timeout.ms must not be less than replica.fetch.wait.max.ms"
+    } else if broker.is_controller
+        && broker.broker_session_timeout <= broker.broker_heartbeat_interval
+    {
+        "broker.session.timeout.ms must be more than broker.heartbeat.interval.ms"
     } else {
         return Ok(());
     };

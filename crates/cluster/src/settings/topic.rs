@@ -1,10 +1,14 @@
 //! The settings in force for one topic.
 
+use std::collections::BTreeSet;
+use std::sync::Arc;
 use std::time::Duration;
 
 use klamm_protocol::record::{Compression, MAX_DECOMPRESSED_BYTES, Rules, TimestampType};
+use klamm_protocol::{NodeId, PartitionIndex};
 
-use super::value::Values;
+use super::value::{Value, Values};
+use super::{Configs, table};
 
 /// What happens to old records. With neither, they stay for good.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -13,10 +17,58 @@ pub struct CleanupPolicy {
     pub compact: bool,
 }
 
+/// The replicas of a topic whose copying counts against a broker's throttled rate.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct ThrottledReplicas {
+    all: bool,
+    listed: Arc<BTreeSet<(PartitionIndex, NodeId)>>,
+}
+
+impl ThrottledReplicas {
+    fn new(items: &[String]) -> ThrottledReplicas {
+        let pair = |item: &String| {
+            let (index, node) = item.split_once(':')?;
+            Some((PartitionIndex(index.parse().ok()?), NodeId(node.parse().ok()?)))
+        };
+        let listed = Arc::new(items.iter().filter_map(pair).collect());
+        ThrottledReplicas { all: items == ["*"], listed }
+    }
+
+    pub fn covers(&self, index: PartitionIndex, node: NodeId) -> bool {
+        self.all || self.listed.contains(&(index, node))
+    }
+}
+
+/// The two settings of a topic that the controller acts on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ElectionPolicy {
+    pub min_insync_replicas: usize,
+    pub unclean_leader_election_enable: bool,
+}
+
+impl ElectionPolicy {
+    /// Both have the same name on a broker as on a topic. The first source that has one wins.
+    pub(super) fn new(sources: [&Configs; 3]) -> ElectionPolicy {
+        let value = |name: &str| {
+            let key = table::broker_key(name)?;
+            let given = sources.iter().find_map(|source| key.parse(source.get(name)?).ok());
+            given.or_else(|| key.default_value())
+        };
+        ElectionPolicy {
+            min_insync_replicas: match value("min.insync.replicas") {
+                Some(Value::Integer(count)) => count as usize,
+                other => unreachable!("the table gives min.insync.replicas {other:?}"),
+            },
+            unclean_leader_election_enable: value("unclean.leader.election.enable")
+                == Some(Value::Boolean(true)),
+        }
+    }
+}
+
 /// A topic's settings, with the broker's defaults filled in.
 ///
 /// Fields are named after their keys, which the table describes. `None` is "no limit" or "never".
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct TopicSettings {
     pub cleanup_policy: CleanupPolicy,
     /// None keeps the producer's codec.
@@ -39,6 +91,11 @@ pub struct TopicSettings {
     pub message_timestamp_after_max: Option<Duration>,
     pub min_cleanable_dirty_ratio: f64,
     pub min_insync_replicas: usize,
+    pub unclean_leader_election_enable: bool,
+    /// `leader.replication.throttled.replicas`.
+    pub leader_throttled: ThrottledReplicas,
+    /// `follower.replication.throttled.replicas`.
+    pub follower_throttled: ThrottledReplicas,
     pub retention_bytes: Option<u64>,
     pub retention: Option<Duration>,
     /// `internal.segment.bytes` if that is set.
@@ -86,6 +143,13 @@ impl TopicSettings {
             message_timestamp_after_max: values.millis_limit("message.timestamp.after.max.ms"),
             min_cleanable_dirty_ratio: values.double("min.cleanable.dirty.ratio"),
             min_insync_replicas: values.integer("min.insync.replicas"),
+            unclean_leader_election_enable: values.boolean("unclean.leader.election.enable"),
+            leader_throttled: ThrottledReplicas::new(
+                values.list("leader.replication.throttled.replicas"),
+            ),
+            follower_throttled: ThrottledReplicas::new(
+                values.list("follower.replication.throttled.replicas"),
+            ),
             retention_bytes: values.limit("retention.bytes"),
             retention: values.millis_limit("retention.ms"),
             segment_bytes: values

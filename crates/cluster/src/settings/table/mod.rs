@@ -1,6 +1,7 @@
 //! Every broker setting and topic setting of Kafka 4.4: its type, its default, and whether it acts.
 
 mod broker;
+mod cluster;
 mod security;
 mod topic;
 mod unsupported;
@@ -16,7 +17,10 @@ const INT_MAX: &str = "2147483647";
 const LONG_MAX: &str = "9223372036854775807";
 
 static BROKER_KEYS: LazyLock<BTreeMap<&str, Key>> = LazyLock::new(|| {
-    let listed = [broker::KEYS, unsupported::KEYS, security::KEYS].into_iter().flatten().copied();
+    let listed = [broker::KEYS, cluster::KEYS, unsupported::KEYS, security::KEYS]
+        .into_iter()
+        .flatten()
+        .copied();
     listed.chain(topic::broker_keys()).map(|key| (key.name, key)).collect()
 });
 

@@ -5,7 +5,6 @@ use crate::settings::value::Value;
 use crate::settings::{Key, Kind};
 
 const NO_TIERS: &str = "No effect: there is no tiered storage.";
-const NO_REPLICATION: &str = "No effect: a single node copies nothing to throttle.";
 const CODECS: &[&str] = &["producer", "uncompressed", "gzip", "snappy", "lz4", "zstd"];
 const REPLICAS: &str = "*, or a comma-separated list of partition:broker";
 
@@ -54,7 +53,7 @@ pub(super) const KEYS: &[Key] = &[
     list("follower.replication.throttled.replicas")
         .only(REPLICAS, names_replicas)
         .or("")
-        .harmless(NO_REPLICATION),
+        .acts("The replicas that follower.replication.throttled.rate applies to."),
     int("index.interval.bytes", 0)
         .or("4096")
         .inherits(&["log.index.interval.bytes"])
@@ -65,7 +64,7 @@ pub(super) const KEYS: &[Key] = &[
     list("leader.replication.throttled.replicas")
         .only(REPLICAS, names_replicas)
         .or("")
-        .harmless(NO_REPLICATION),
+        .acts("The replicas that leader.replication.throttled.rate applies to."),
     long("local.retention.bytes", -2)
         .or("-2")
         .inherits(&["log.local.retention.bytes"])
@@ -148,7 +147,10 @@ pub(super) const KEYS: &[Key] = &[
     boolean("unclean.leader.election.enable")
         .or("false")
         .inherits(&["unclean.leader.election.enable"])
-        .harmless("No effect: a partition's only replica is always in sync."),
+        .acts(
+            "Whether a replica that may lack committed records leads when no other can. Those \
+             records are then lost.",
+        ),
 ];
 
 /// The broker settings for times that can be given in more than one way.

@@ -1,6 +1,7 @@
 use std::time::Duration;
 
 use klamm_protocol::record::{Compression, MAX_DECOMPRESSED_BYTES, Rules, TimestampType};
+use klamm_protocol::{NodeId, PartitionIndex};
 
 use super::{NONE, broker, configs, settings};
 use crate::settings::{Configs, Key, Kind, Resource, Settings, Support, table, validate};
@@ -18,7 +19,7 @@ fn samples(key: &Key) -> Vec<String> {
         Kind::Boolean => texts(&["true", "false"]),
         Kind::Double(..) => texts(&["0", "1", "NaN"]),
         Kind::OneOf(words) | Kind::ListOf(words) => texts(words),
-        Kind::Text | Kind::List => texts(&["", "a", "a:1", "PLAINTEXT://a:1"]),
+        Kind::Text | Kind::List => texts(&["", "a", "a:1", "0:1", "PLAINTEXT://a:1"]),
     }
 }
 
@@ -48,7 +49,7 @@ fn a_topic_setting_changes_the_result_just_if_it_is_said_to_act() {
 
 #[test]
 fn a_broker_setting_that_is_said_to_act_changes_the_result() {
-    // These decide whether the node starts, or have only one outcome in a cluster of one.
+    // These act only together with others.
     let checked_elsewhere = [
         "cluster.id",
         "controller.listener.names",
@@ -56,7 +57,6 @@ fn a_broker_setting_that_is_said_to_act_changes_the_result() {
         "controller.quorum.voters",
         "inter.broker.listener.name",
         "listener.security.protocol.map",
-        "offsets.topic.replication.factor",
         "process.roles",
     ];
     let default = broker("");
@@ -128,6 +128,16 @@ fn connection_limits_change_at_run_time() {
     assert_eq!((broker.max_connections, broker.max_connections_per_ip), (Some(9), None));
     let expected = [("db".into(), 1), ("::1".into(), 2), ("::2".into(), 3)];
     assert_eq!(broker.max_connections_per_ip_overrides, expected);
+}
+
+#[test]
+fn throttles_cover_the_listed_replicas_or_all() {
+    let topic = broker("").topic(&configs(
+        "leader.replication.throttled.replicas=0:1,2:3 follower.replication.throttled.replicas=*",
+    ));
+    let covers = |index, node| topic.leader_throttled.covers(PartitionIndex(index), NodeId(node));
+    assert_eq!([covers(0, 1), covers(2, 3), covers(0, 3)], [true, true, false]);
+    assert!(topic.follower_throttled.covers(PartitionIndex(7), NodeId(7)));
 }
 
 #[test]

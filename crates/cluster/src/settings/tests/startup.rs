@@ -1,7 +1,9 @@
 use std::path::PathBuf;
 
+use klamm_protocol::NodeId;
+
 use super::{broker, parse, settings};
-use crate::settings::{Listener, SettingsError};
+use crate::settings::{ControllerAddress, Listener, SettingsError};
 
 #[track_caller]
 fn refused(text: &str, cause: &str) {
@@ -31,7 +33,8 @@ fn without_settings_it_is_node_one_on_loopback() {
     assert_eq!(broker.client_listeners, [listener("PLAINTEXT", loopback, loopback)]);
     assert_eq!(broker.log_dirs, [PathBuf::from("./klamm-data")]);
     assert_eq!(broker.metadata_log_dir, broker.log_dirs[0]);
-    assert_eq!(broker.offsets_topic_replication_factor, 1);
+    assert_eq!(broker.offsets_topic_replication_factor, 3);
+    assert!(broker.is_alone() && broker.is_broker && broker.controller_listener.is_none());
 }
 
 #[test]
@@ -45,6 +48,7 @@ fn the_settings_that_kafka_ships_with_start_it() {
         log.dirs=/tmp/kraft-combined-logs log.retention.hours=168 transaction.state.log.min.isr=1";
     let expected = listener("PLAINTEXT", (None, 9092), (Some("localhost"), 9092));
     assert_eq!(broker(stock).client_listeners, [expected]);
+    assert!(broker(stock).is_alone());
     assert_eq!(
         warnings(stock),
         ["the setting \"transaction.state.log.min.isr\" is not supported, and is ignored"]
@@ -145,18 +149,57 @@ fn listeners_that_cannot_work_are_refused() {
 }
 
 #[test]
-fn a_cluster_of_more_than_this_node_is_refused() {
-    for text in [
-        "process.roles=broker",
-        "process.roles=controller,controller",
-        "controller.quorum.voters=1@a:9093,2@b:9093",
-        "node.id=2 controller.quorum.voters=1@a:9093",
-        "controller.quorum.bootstrap.servers=a:9093,b:9093",
-        "listeners=PLAINTEXT://:1,CONTROLLER://:2 controller.quorum.bootstrap.servers=a:3",
+fn a_node_is_alone_only_if_no_other_controller_can_be_meant() {
+    let is_alone = |host: &str, rest: &str| {
+        broker(&format!("listeners=PLAINTEXT://me:1,CONTROLLER://{host}:2 {rest}")).is_alone()
+    };
+    assert!(is_alone("", ""));
+    assert!(is_alone("", "controller.quorum.voters=1@a:9"));
+    assert!(!is_alone("", "controller.quorum.voters=2@me:2"));
+    assert!(!is_alone("", "controller.quorum.voters=1@a:2,2@b:2"));
+    for (host, servers, expected) in [
+        ("", "localhost:2", true),
+        ("", "ME:2", true),
+        ("localhost", "127.0.0.1:2", true),
+        ("", "other:2", false),
+        ("", "me:3", false),
+        ("127.0.0.2", "127.0.0.1:2", false),
+        ("", "me:2,other:2", false),
     ] {
-        assert!(matches!(parse(text), Err(SettingsError::NotSingleNode(_))), "{text}");
+        let rest = format!("controller.quorum.bootstrap.servers={servers}");
+        assert_eq!(is_alone(host, &rest), expected, "{host} {servers}");
     }
+}
+
+#[test]
+fn a_node_may_have_one_role() {
+    let only = broker("process.roles=controller listeners=CONTROLLER://:2");
+    assert!(only.client_listeners.is_empty() && !only.is_broker && only.is_alone());
+    assert_eq!(only.controller_listener.unwrap().port, 2);
+
+    let only = broker(
+        "process.roles=broker controller.quorum.voters=2@[::1]:9 \
+         controller.quorum.bootstrap.servers=b:1",
+    );
+    assert!(!only.is_controller && !only.is_alone());
+    let expected = ControllerAddress { id: Some(NodeId(2)), host: "::1".into(), port: 9 };
+    assert_eq!(only.controllers, [expected]);
+}
+
+#[test]
+fn a_cluster_that_cannot_work_is_refused() {
+    refused("process.roles=", "broker, controller or both");
+    refused("process.roles=broker", "where the controllers are");
+    refused("process.roles=broker controller.quorum.voters=1@a:1", "may not list this node.id");
+    refused("process.roles=broker listeners=PLAINTEXT://:1,CONTROLLER://:2", "may have none");
+    refused("process.roles=controller", "may have only those");
+    refused("controller.quorum.voters=1@a:1,2@b:1", "needs one of controller.listener.names");
+    refused("controller.quorum.voters=1@a:1,1@b:1", "node 1 twice");
     refused("controller.quorum.voters=a:9093", "is not id@host:port");
+    refused("controller.quorum.bootstrap.servers=:1", "is not host:port");
+    refused("replica.selector.class=com.example.Mine", "RackAwareReplicaSelector");
+    refused("broker.heartbeat.interval.ms=3000", "broker.session.timeout.ms");
+    refused("replica.lag.time.max.ms=100", "replica.fetch.wait.max.ms");
 }
 
 #[test]
