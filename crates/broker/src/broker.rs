@@ -4,11 +4,19 @@ use std::sync::Arc;
 
 use futures_util::{StreamExt, stream};
 use klamm_cluster::settings::{Configs, Settings};
-use klamm_net::Network;
+use klamm_net::{Listener, Network};
+use tokio::runtime::Handle;
+use tokio::sync::watch;
 
+use crate::handlers::ProducerIds;
+use crate::listeners::listen;
 use crate::node::Node;
+use crate::partition::{Partition, is_live};
 use crate::server::Server;
-use crate::{Failure, Host, Listening, StartError, listeners, reconcile, startup, storage};
+use crate::view::View;
+use crate::{
+    Failure, Host, Listening, StartError, reconcile, registration, replication, startup, storage,
+};
 
 /// Kept free for the standard streams, listeners, locks, the quorum, and files in passing use.
 const SPARE_DESCRIPTORS: usize = 64;
@@ -25,8 +33,8 @@ pub struct Broker {
 }
 
 impl Broker {
-    /// Starts a node on the current runtime, and returns once it serves. It keeps within
-    /// `max_descriptors` open files and sockets.
+    /// Starts a node on the current runtime, and returns once it serves, which takes a quorum of
+    /// controllers. It keeps within `max_descriptors` open files and sockets. Safe to cancel.
     pub async fn start(
         settings: Settings,
         host: Host,
@@ -35,32 +43,66 @@ impl Broker {
     ) -> Result<Broker, StartError> {
         let resolved = Arc::new(settings.resolve(&Configs::new(), &Configs::new()));
         // The ports come first, so that a taken one leaves the disk untouched.
-        let (listening, listeners): (Vec<_>, Vec<_>) =
-            listeners::listen(network, &resolved).await?.into_iter().unzip();
+        let (mut listening, mut listeners) = (Vec::new(), Vec::new());
+        for wanted in &resolved.client_listeners {
+            let (opened, listener) = listen(network, &Handle::current(), wanted, &resolved).await?;
+            listening.push(opened);
+            listeners.push(listener);
+        }
+        let mut controller = None;
+        if let Some(wanted) = &resolved.controller_listener {
+            let (opened, listener) = listen(network, &host.control, wanted, &resolved).await?;
+            controller = Some((listener, opened.advertised.clone()));
+            listening.push(opened);
+        }
 
         let max_open_files = (max_descriptors / 4).clamp(4, MAX_OPEN_SEGMENTS);
         let max_sockets = max_descriptors.saturating_sub(max_open_files + SPARE_DESCRIPTORS).max(8);
-        let node = Arc::new(startup::assemble(settings, resolved, host, max_open_files).await?);
-        let broker = Broker { server: Server::new(&node, max_sockets), node, listening };
-
-        let node = &broker.node;
-        let first_view = match startup::recover(node, &broker.listening).await {
-            Ok(first_view) => first_view,
-            Err(error) => {
-                node.quorum.shutdown().await;
+        let node = startup::assemble(settings, resolved, host, controller, max_open_files).await?;
+        let broker =
+            Broker { server: Server::new(&node, max_sockets), node: Arc::new(node), listening };
+        if broker.node.view().settings.is_broker {
+            let served = tokio::select! {
+                biased;
+                served = broker.serve(listeners) => served,
+                failure = broker.failed() => Err(failure.into()),
+            };
+            if let Err(error) = served {
+                broker.node.quorum.shutdown().await;
                 return Err(error);
             }
-        };
-        storage::start_upkeep(node);
-        first_view.publish(node).await;
-        node.tasks.spawn(reconcile::follow(node.clone()));
-        for (listening, listener) in broker.listening.iter().zip(listeners) {
-            broker.server.serve(node.clone(), &listening.name, listener);
         }
         Ok(broker)
     }
 
-    /// In the order of the `listeners` setting.
+    /// Takes up the broker's role: registers, recovers the logs, and waits to be unfenced.
+    async fn serve(&self, listeners: Vec<Box<dyn Listener>>) -> Result<(), StartError> {
+        let (node, listening) = (&self.node, &self.listening[..listeners.len()]);
+        let found = startup::find_folders(node)?;
+        let (epoch, image) = registration::register(node, listening, &found).await?;
+        node.epoch.get_or_init(|| epoch);
+        let (is_ready, readiness) = watch::channel(false);
+        node.tasks.spawn_on(&node.host.control, registration::keep_alive(node.clone(), readiness));
+
+        let first_view = startup::recover(node, image, found).await?;
+        storage::start_upkeep(node);
+        first_view.publish(node).await;
+        node.tasks.spawn(reconcile::follow(node.clone()));
+        node.tasks.spawn(replication::attend(node.clone()));
+        is_ready.send_replace(true);
+        // Until then it would tell clients of a cluster without itself. They wait in the backlog.
+        let is_unfenced = |view: &Arc<View>| is_live(&view.image, node.id, epoch);
+        drop(node.views().wait_for(is_unfenced).await);
+        for (listening, listener) in listening.iter().zip(listeners) {
+            self.server.serve(node.clone(), &listening.name, listener);
+        }
+        if !node.view().settings.is_alone() {
+            node.tasks.spawn(ProducerIds::stock(node.clone()));
+        }
+        Ok(())
+    }
+
+    /// Those for clients, in the order of the `listeners` setting, and then the controller's.
     pub fn listening(&self) -> &[Listening] {
         &self.listening
     }
@@ -76,21 +118,43 @@ impl Broker {
         }
     }
 
-    /// Answers what has been received, syncs every log, and lets go of the directories. The next
-    /// start then has nothing to recover. Waits for as long as a disk hangs.
+    /// Hands its leaderships to other brokers, answers what has been received, syncs every log, and
+    /// lets go of the directories. The next start then has nothing to recover. Waits for as long as
+    /// a disk hangs.
     pub async fn shutdown(self) -> Result<(), Failure> {
+        if self.node.failure.borrow().is_none() {
+            registration::take_leave(&self.node).await;
+        }
         self.server.drain().await;
         self.node.tasks.stop().await;
         let partitions: Vec<_> = self.node.view().partitions().cloned().collect();
         let unsynced = stream::iter(partitions)
-            .map(crate::partition::Partition::shut_down)
+            .map(Partition::shut_down)
             .buffer_unordered(SHUTDOWN_CONCURRENCY)
             .fold(0, async |unsynced, is_synced| unsynced + usize::from(!is_synced))
             .await;
+        if unsynced == 0 {
+            self.mark_clean().await;
+        }
         self.node.quorum.shutdown().await;
         match unsynced {
             0 => Ok(()),
             _ => Err(Failure(format!("{unsynced} partitions could not be synced to disk"))),
+        }
+    }
+
+    /// Tells the next start that the logs hold all that they ever did in this broker epoch. Without
+    /// that mark, which may not fit on a full disk, they are merely checked against other replicas.
+    async fn mark_clean(&self) {
+        let Some(&epoch) = self.node.epoch.get() else { return };
+        for directory in self.node.directories.iter().filter(|directory| !directory.is_offline()) {
+            let data = directory.data.clone();
+            if let Err(error) = self.node.host.blocking(move || data.mark_clean(epoch)).await {
+                tracing::warn!(
+                    "cannot mark {:?} as cleanly stopped: {error}",
+                    directory.data.path()
+                );
+            }
         }
     }
 }
@@ -98,6 +162,7 @@ impl Broker {
 impl Drop for Broker {
     fn drop(&mut self) {
         drop(self.node.tasks.stop());
+        self.node.quorum.abort();
         self.node.directories.iter().for_each(|directory| directory.folders.clear());
     }
 }

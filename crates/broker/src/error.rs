@@ -27,15 +27,12 @@ pub enum StartError {
     SameDirectory { path: PathBuf, twin: PathBuf },
     #[error("{path:?} and {twin:?} hold the same partition; remove the one that is out of date")]
     SamePartition { path: PathBuf, twin: PathBuf },
-    #[error(
-        "there are partitions such as {partition:?}, but {metadata:?} has no metadata for them; \
-         restore it, or set metadata.log.dir to where it is"
-    )]
-    MetadataLost { partition: PathBuf, metadata: PathBuf },
     #[error(transparent)]
     Quorum(#[from] QuorumError),
     #[error("the controller does not take this broker: {0}")]
     Register(#[from] Refusal),
+    #[error(transparent)]
+    Failed(#[from] Failure),
     #[error(transparent)]
     Log(#[from] LogError),
 }

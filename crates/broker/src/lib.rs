@@ -10,6 +10,8 @@ mod listeners;
 mod node;
 mod partition;
 mod reconcile;
+mod registration;
+mod replication;
 mod server;
 mod startup;
 mod storage;

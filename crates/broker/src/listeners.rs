@@ -1,12 +1,14 @@
 //! Opening a node's listeners, and what to advertise for them.
 
 use std::fmt;
+use std::future::poll_fn;
 use std::io::ErrorKind;
 use std::net::SocketAddr;
 
 use klamm_cluster::metadata::Endpoint;
-use klamm_cluster::settings::BrokerSettings;
+use klamm_cluster::settings::{self, BrokerSettings};
 use klamm_net::{ListenOptions, Listener, Network};
+use tokio::runtime::Handle;
 
 use crate::StartError;
 
@@ -25,37 +27,38 @@ impl fmt::Display for Listening {
     }
 }
 
+/// Opens a listener, whose connections belong to `runtime`.
 pub(crate) async fn listen(
     network: &dyn Network,
+    runtime: &Handle,
+    wanted: &settings::Listener,
     settings: &BrokerSettings,
-) -> Result<Vec<(Listening, Box<dyn Listener>)>, StartError> {
+) -> Result<(Listening, Box<dyn Listener>), StartError> {
     let options = ListenOptions {
         backlog: settings.socket_listen_backlog_size,
         send_buffer_bytes: settings.socket_send_buffer_bytes,
         receive_buffer_bytes: settings.socket_receive_buffer_bytes,
     };
-    let mut open = Vec::new();
-    for wanted in &settings.client_listeners {
-        let (host, port) = (wanted.host.as_deref().unwrap_or_default(), wanted.port);
-        let listener = network.listen(host, port, options).await.map_err(|cause| {
-            let address = if host.contains(':') {
-                format!("[{host}]:{port}")
-            } else {
-                format!("{host}:{port}")
-            };
-            match cause.kind() {
-                ErrorKind::AddrInUse => StartError::PortTaken { address },
-                _ => StartError::Listen { address, cause },
-            }
-        })?;
-        let address = listener.address();
-        let advertised = Endpoint {
-            host: wanted.advertised_host.clone().unwrap_or_else(host_name),
-            port: if wanted.advertised_port == 0 { address.port() } else { wanted.advertised_port },
-        };
-        open.push((Listening { name: wanted.name.clone(), address, advertised }, listener));
-    }
-    Ok(open)
+    let (host, port) = (wanted.host.as_deref().unwrap_or_default(), wanted.port);
+    let mut opening = network.listen(host, port, options);
+    let opened = poll_fn(|cx| {
+        let _runtime = runtime.enter();
+        opening.as_mut().poll(cx)
+    });
+    let listener = opened.await.map_err(|cause| {
+        let address =
+            if host.contains(':') { format!("[{host}]:{port}") } else { format!("{host}:{port}") };
+        match cause.kind() {
+            ErrorKind::AddrInUse => StartError::PortTaken { address },
+            _ => StartError::Listen { address, cause },
+        }
+    })?;
+    let address = listener.address();
+    let advertised = Endpoint {
+        host: wanted.advertised_host.clone().unwrap_or_else(host_name),
+        port: if wanted.advertised_port == 0 { address.port() } else { wanted.advertised_port },
+    };
+    Ok((Listening { name: wanted.name.clone(), address, advertised }, listener))
 }
 
 fn host_name() -> String {

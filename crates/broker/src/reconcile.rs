@@ -11,7 +11,8 @@ use klamm_protocol::{PartitionIndex, Uuid};
 use tokio::time::timeout;
 
 use crate::node::Node;
-use crate::partition::Partition;
+use crate::partition::{Key, Partition};
+use crate::registration::displacement;
 use crate::storage::Directory;
 use crate::view::{LocalTopic, View};
 
@@ -20,7 +21,7 @@ use crate::view::{LocalTopic, View};
 const OPEN_PATIENCE: Duration = Duration::from_secs(5);
 
 /// The partitions' folders that were on disk at the start.
-pub(crate) type Found = BTreeMap<(Uuid, PartitionIndex), (Arc<Directory>, PathBuf)>;
+pub(crate) type Found = BTreeMap<Key, (Arc<Directory>, PathBuf)>;
 
 /// Follows the quorum's images for as long as the node runs.
 pub(crate) async fn follow(node: Arc<Node>) {
@@ -28,6 +29,9 @@ pub(crate) async fn follow(node: Arc<Node>) {
     images.mark_changed();
     while images.changed().await.is_ok() {
         let image = images.borrow_and_update().clone();
+        if let Some(why) = displacement(&node, &image) {
+            return node.fail(why);
+        }
         let change = Change::new(&node, image, &mut Found::new());
         change.publish(&node).await;
     }
@@ -78,14 +82,18 @@ impl Change {
         defaults: &BrokerSettings,
         placement: &mut Placement<'_>,
     ) -> LocalTopic {
-        let node = placement.node.id;
+        let node = placement.node;
         let settings = Arc::new(defaults.topic(&topic.configs));
         let partitions = topic.indexed_partitions().map(|(index, state)| {
+            let is_ours = state.replicas.contains(&node.id);
             if let Some(running) = old.and_then(|old| old.partition(index.0).ok()) {
                 running.assign(state.clone(), settings.clone());
-                return Some(running.clone());
+                if !is_ours {
+                    running.delete();
+                }
+                return is_ours.then(|| running.clone());
             }
-            (state.replicas.contains(&node) && !state.offline.contains(&node)).then(|| {
+            (is_ours && !state.offline.contains(&node.id)).then(|| {
                 let (directory, folder) = placement.place(topic.id, index);
                 let (state, settings) = (state.clone(), settings.clone());
                 let partition = Partition::new(node, topic, index, state, settings, directory);
@@ -119,7 +127,8 @@ impl Change {
         let _ = timeout(OPEN_PATIENCE, all_opened).await;
         let view = Arc::new(self.view);
         node.groups.follow(node, &view);
-        node.view.send_replace(view);
+        node.view.send_replace(view.clone());
+        node.replication.follow(node, &view);
     }
 }
 

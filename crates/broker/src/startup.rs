@@ -4,50 +4,57 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use futures_util::future::try_join_all;
-use klamm_cluster::controller::{RegisterBroker, ReplicasOffline};
-use klamm_cluster::metadata::Image;
+use klamm_cluster::metadata::{Endpoint, Image};
 use klamm_cluster::settings::{BrokerSettings, Settings};
 use klamm_log::Storage;
+use klamm_net::Listener;
 use klamm_node::{Lane, Tasks};
-use klamm_protocol::{NodeId, PartitionIndex, Uuid};
 use klamm_quorum::{Quorum, QuorumConfig};
 use tokio::runtime::Handle;
 use tokio::sync::watch;
 
 use crate::handlers::FetchSessions;
 use crate::node::Node;
+use crate::partition::Key;
 use crate::reconcile::{Change, Found};
-use crate::storage::{Claimed, Directory, claim_directories};
+use crate::storage::{Directory, claim_directories};
 use crate::threads::network_threads;
 use crate::view::View;
-use crate::{Host, Listening, StartError};
+use crate::{Host, StartError};
 
 /// Far below the 65,530 mappings that Linux allows a process.
 const MAX_MAPPINGS: usize = 8192;
 /// Each may hold a batch of the largest decompressed size.
 const DECOMPRESSION_THREADS: usize = 2;
 
-/// Claims the directories and starts the quorum. The node has no partitions yet.
+/// Claims the directories and joins the cluster. The node has no partitions yet.
 pub(crate) async fn assemble(
     static_settings: Settings,
     settings: Arc<BrokerSettings>,
     host: Host,
+    controller_listener: Option<(Box<dyn Listener>, Endpoint)>,
     max_open_files: usize,
 ) -> Result<Node, StartError> {
     let (own_host, own_settings, cluster) =
         (host.clone(), settings.clone(), static_settings.cluster_id());
-    let Claimed { logs, metadata, metadata_identity } =
+    let claimed =
         host.blocking(move || claim_directories(&own_host, &own_settings, cluster)).await?;
+    let (logs, metadata) = (claimed.logs.clone(), claimed.metadata.clone());
     let reserve = metadata.clone();
     let config = QuorumConfig {
-        node_id: settings.node_id,
-        directory_id: metadata_identity.directory_id,
-        cluster_id: metadata_identity.cluster_id,
-        folder: metadata.metadata_path(),
         settings: static_settings.clone(),
+        directory_id: claimed.metadata_directory_id,
+        cluster_id: claimed.cluster_id,
+        folder: metadata.metadata_path(),
         release_reserve: Arc::new(move || drop(reserve.release_reserve())),
+        may_found: logs.iter().all(|data| data.partitions().is_empty()),
+        listener: controller_listener,
     };
     let quorum = Quorum::start(host.clone(), config).await?;
+    if claimed.cluster_id.is_none() {
+        let cluster_id = quorum.images().borrow().cluster_id();
+        host.blocking(move || claimed.join(cluster_id)).await?;
+    }
 
     let tasks = Tasks::new(Handle::current());
     let storage = Storage::new(host.disk.clone(), max_open_files, MAX_MAPPINGS);
@@ -62,11 +69,13 @@ pub(crate) async fn assemble(
     });
     Ok(Node {
         id: settings.node_id,
+        epoch: Default::default(),
         static_settings,
         quorum,
         directories: directories.collect(),
         metadata_directory: metadata,
         groups: Default::default(),
+        replication: Default::default(),
         fetch_sessions: FetchSessions::new(host.rng()),
         producer_ids: Default::default(),
         decompression: Lane::new(&host, DECOMPRESSION_THREADS),
@@ -81,8 +90,8 @@ pub(crate) async fn assemble(
     })
 }
 
-/// Registers the broker and recovers its logs. Gives the node's first view, to be published.
-pub(crate) async fn recover(node: &Node, listening: &[Listening]) -> Result<Change, StartError> {
+/// The partitions' folders in all the directories.
+pub(crate) fn find_folders(node: &Node) -> Result<Found, StartError> {
     let mut found = Found::new();
     for directory in &node.directories {
         for folder in directory.data.partitions() {
@@ -92,66 +101,39 @@ pub(crate) async fn recover(node: &Node, listening: &[Listening]) -> Result<Chan
             }
         }
     }
-    register(node, listening, &found).await?;
+    Ok(found)
+}
 
-    let image = node.quorum.images().borrow().clone();
+/// Recovers the logs that `image` gives this node. Gives the node's first view, to be published.
+pub(crate) async fn recover(
+    node: &Node,
+    image: Arc<Image>,
+    mut found: Found,
+) -> Result<Change, StartError> {
     let mut change = Change::new(node, image.clone(), &mut found);
-    for partition in change.created() {
-        tracing::warn!("{}-{} has no folder, and starts empty", partition.topic, partition.index);
+    if let [first, others @ ..] = change.created() {
+        let (topic, index, others) = (&first.topic, first.index, others.len());
+        tracing::warn!(
+            "{topic}-{index} and {others} other partitions have no folder, and start empty"
+        );
     }
     open_logs(node, &mut change).await?;
-    for ((topic_id, _), (directory, folder)) in found {
-        if image.was_deleted(topic_id) {
+    for (key, (directory, folder)) in found {
+        if is_obsolete(&image, key) {
             directory.remove_folder(folder).await;
         } else {
-            tracing::warn!("{folder:?} is left alone: the metadata knows no such partition");
+            tracing::warn!(
+                "{folder:?} is left alone: the metadata gives this node no such partition"
+            );
         }
     }
     Ok(change)
 }
 
-async fn register(node: &Node, listening: &[Listening], found: &Found) -> Result<(), StartError> {
-    let image = node.quorum.images().borrow().clone();
-    let before = image.broker(node.id);
-    if before.is_none()
-        && let Some((_, partition)) = found.values().next()
-    {
-        let metadata = node.metadata_directory.metadata_path();
-        return Err(StartError::MetadataLost { partition: partition.clone(), metadata });
-    }
-
-    // A disk that was not mounted looks like a new one. Its partitions must not start again from
-    // nothing, so they stay offline, and it stays registered, until it is back or they are deleted.
-    let mut directories: Vec<_> =
-        node.directories.iter().filter_map(|d| Some(d.data.identity()?.directory_id)).collect();
-    let known = before.into_iter().flat_map(|broker| &broker.directories);
-    let absent: Vec<_> = known.filter(|id| !directories.contains(id)).copied().collect();
-    let lost = if absent.is_empty() { Vec::new() } else { without_folder(&image, node.id, found) };
-    if !lost.is_empty() {
-        tracing::error!(
-            "{} partitions are offline, because data directory {absent:?} is missing; \
-             bring it back and restart, or delete their topics",
-            lost.len()
-        );
-        directories.extend(absent);
-    }
-
-    let endpoints = listening.iter().map(|l| (l.name.clone(), l.advertised.clone())).collect();
-    let rack = node.view().settings.broker_rack.clone();
-    node.quorum.submit(RegisterBroker { node_id: node.id, endpoints, rack, directories }).await?;
-    if !lost.is_empty() {
-        node.quorum.submit(ReplicasOffline { node_id: node.id, partitions: lost }).await?;
-    }
-    Ok(())
-}
-
-fn without_folder(image: &Image, node: NodeId, found: &Found) -> Vec<(Uuid, PartitionIndex)> {
-    let assigned = image.topics().flat_map(|topic| {
-        let own =
-            topic.indexed_partitions().filter(move |(_, state)| state.replicas.contains(&node));
-        own.map(|(index, _)| (topic.id, index))
-    });
-    assigned.filter(|key| !found.contains_key(key)).collect()
+/// Whether a partition that is not this node's has been deleted, or is served by others.
+fn is_obsolete(image: &Image, (topic_id, index): Key) -> bool {
+    let state = image.topic_by_id(topic_id).and_then(|topic| topic.partition(index));
+    image.was_deleted(topic_id) || state.is_some_and(|state| state.leader.is_some())
 }
 
 async fn open_logs(node: &Node, change: &mut Change) -> Result<(), StartError> {

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use klamm_cluster::metadata::{Image, Topic};
+use klamm_cluster::metadata::{Image, PartitionState, Topic};
 use klamm_cluster::settings::BrokerSettings;
 use klamm_protocol::record::Rules;
 use klamm_protocol::{ErrorCode, Uuid};
 
-use crate::partition::Partition;
+use crate::partition::{Key, Partition};
 
 /// Never changes: each new image gives a new view, once its partitions exist.
 #[derive(Debug)]
@@ -38,6 +38,18 @@ impl View {
 
     pub(crate) fn partition(&self, topic: &str, index: i32) -> Result<&Arc<Partition>, ErrorCode> {
         self.topic(topic)?.partition(index)
+    }
+
+    pub(crate) fn partition_by_key(&self, (id, index): Key) -> Result<&Arc<Partition>, ErrorCode> {
+        self.topic_by_id(id)?.partition(index.0)
+    }
+
+    /// The partitions here that have a replica elsewhere too.
+    pub(crate) fn replicated(&self) -> impl Iterator<Item = (&Arc<Partition>, &PartitionState)> {
+        let all =
+            self.topics.values().flat_map(|it| it.partitions.iter().zip(&it.metadata.partitions));
+        all.filter_map(|(here, state)| Some((here.as_ref()?, state)))
+            .filter(|(_, it)| it.replicas.len() > 1)
     }
 
     pub(crate) fn partitions(&self) -> impl Iterator<Item = &Arc<Partition>> {

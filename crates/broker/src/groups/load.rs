@@ -1,12 +1,9 @@
 //! Rebuilding a coordinator from its partition.
 
-use std::sync::Arc;
-
 use klamm_cluster::group::{Coordinator, GroupConfig};
 use klamm_cluster::settings::BrokerSettings;
 use klamm_protocol::record::{Batches, MAX_DECOMPRESSED_BYTES};
-use klamm_protocol::{ErrorCode, Offset};
-use tokio::sync::Notify;
+use klamm_protocol::{ErrorCode, LeaderEpoch, Offset};
 
 use crate::node::Node;
 use crate::partition::Partition;
@@ -28,19 +25,18 @@ impl From<ErrorCode> for LoadError {
     }
 }
 
-/// Replays the whole log, once all of it is committed.
-pub(super) async fn load(node: &Node, partition: &Partition) -> Result<Coordinator, LoadError> {
-    partition.opened().await;
+/// Replays the whole log as it is in `epoch`, once all of it is committed.
+pub(super) async fn load(
+    node: &Node,
+    partition: &Partition,
+    epoch: LeaderEpoch,
+) -> Result<Coordinator, LoadError> {
     let end = partition.reader()?.end_offset();
-    let watcher = Arc::new(Notify::new());
-    let mut next = loop {
-        let leading = partition.leading(None)?;
-        if leading.high_watermark >= end {
-            break leading.log_start;
-        }
-        partition.watch(&watcher, leading.version);
-        watcher.notified().await;
+    let committed = || match partition.leading(Some(epoch)) {
+        Ok(leading) if leading.high_watermark < end => None,
+        leading => Some(leading),
     };
+    let mut next = partition.wait_until(committed).await?.log_start;
 
     let config = config(&node.view().settings, partition.settings().max_message_bytes);
     let mut coordinator = Coordinator::new(config, node.host.rng());

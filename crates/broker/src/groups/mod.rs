@@ -39,7 +39,7 @@ struct Shards {
 }
 
 impl Groups {
-    /// Starts a shard for each new partition of the offsets topic, and ends those of a deleted one.
+    /// Starts a shard for each new partition of the offsets topic, and ends those that have gone.
     pub(crate) fn follow(&self, node: &Arc<Node>, view: &View) {
         let topic = view.topic(CONSUMER_OFFSETS_TOPIC).ok();
         let topic_id = topic.map(|topic| topic.metadata.id);
@@ -50,6 +50,7 @@ impl Groups {
         let Some(topic) = topic else { return };
         shards.queues.resize(topic.partitions.len(), None);
         for (queue, partition) in shards.queues.iter_mut().zip(&topic.partitions) {
+            queue.take_if(|_| partition.is_none());
             if let (None, Some(partition)) = (&queue, partition) {
                 let (sender, requests) = mpsc::channel(view.settings.queued_max_requests);
                 node.tasks.spawn(shard::run(node.clone(), partition.clone(), requests));

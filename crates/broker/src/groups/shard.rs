@@ -7,9 +7,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use klamm_cluster::group::{Coordinator, GroupResponse, Now, Outcome, Ticket};
-use klamm_protocol::ErrorCode;
+use klamm_protocol::{ErrorCode, LeaderEpoch};
 use tokio::sync::{mpsc, oneshot};
-use tokio::time::{Instant, sleep, sleep_until, timeout_at};
+use tokio::time::{Instant, sleep_until, timeout, timeout_at};
 
 use super::Asked;
 use super::load::{LoadError, load};
@@ -30,23 +30,31 @@ pub(super) async fn run(
     mut requests: mpsc::Receiver<Asked>,
 ) {
     while !requests.is_closed() {
-        let mut loading = pin!(load(&node, &partition));
-        let loaded = match tokio::time::timeout(LOAD_PATIENCE, &mut loading).await {
-            Ok(loaded) => loaded,
+        let elected = partition.wait_until(|| partition.leading(None).ok());
+        let Some(leading) = refuse_during(elected, &mut requests, ErrorCode::NOT_COORDINATOR).await
+        else {
+            return;
+        };
+        let mut loading = pin!(load(&node, &partition, leading.epoch));
+        let loaded = match timeout(LOAD_PATIENCE, &mut loading).await {
+            Ok(loaded) => Some(loaded),
             Err(_) => {
                 refuse_during(loading, &mut requests, ErrorCode::COORDINATOR_LOAD_IN_PROGRESS).await
             }
         };
         match loaded {
-            Ok(coordinator) => {
-                let code = Shard::new(&node, &partition, coordinator).serve(&mut requests).await;
+            None => return,
+            Some(Ok(coordinator)) => {
+                let shard = Shard::new(&node, &partition, leading.epoch, coordinator);
+                let code = shard.serve(&mut requests).await;
                 tracing::debug!(partition = %partition.index, "a group coordinator reloads: {code}");
-                sleep(RELOAD_PAUSE).await;
+                let _ = timeout(RELOAD_PAUSE, deposed(&partition, leading.epoch)).await;
             }
-            Err(LoadError::Unavailable) => {
-                refuse_during(sleep(RELOAD_PAUSE), &mut requests, ErrorCode::NOT_COORDINATOR).await;
+            Some(Err(LoadError::Unavailable)) => {
+                let pause = timeout(RELOAD_PAUSE, deposed(&partition, leading.epoch));
+                refuse_during(pause, &mut requests, ErrorCode::NOT_COORDINATOR).await;
             }
-            Err(LoadError::Unreadable(cause)) => {
+            Some(Err(LoadError::Unreadable(cause))) => {
                 let Partition { topic, index, .. } = &*partition;
                 tracing::error!("the groups in {topic}-{index} are unavailable: {cause}");
                 while let Some(asked) = requests.recv().await {
@@ -57,17 +65,23 @@ pub(super) async fn run(
     }
 }
 
+/// Waits until this node no longer leads in `epoch`.
+async fn deposed(partition: &Partition, epoch: LeaderEpoch) -> ErrorCode {
+    partition.wait_until(|| partition.leading(Some(epoch)).err()).await
+}
+
+/// Gives none if no request can come any more.
 async fn refuse_during<T>(
     work: impl Future<Output = T>,
     requests: &mut mpsc::Receiver<Asked>,
     code: ErrorCode,
-) -> T {
+) -> Option<T> {
     let mut work = pin!(work);
     loop {
         tokio::select! {
             biased;
-            result = &mut work => return result,
-            Some(asked) = requests.recv() => asked.refuse(code),
+            result = &mut work => return Some(result),
+            asked = requests.recv() => asked?.refuse(code),
         }
     }
 }
@@ -82,6 +96,7 @@ struct Uncommitted {
 struct Shard<'a> {
     node: &'a Node,
     partition: &'a Arc<Partition>,
+    epoch: LeaderEpoch,
     coordinator: Coordinator,
     started: Instant,
     last_ticket: u64,
@@ -90,10 +105,16 @@ struct Shard<'a> {
 }
 
 impl<'a> Shard<'a> {
-    fn new(node: &'a Node, partition: &'a Arc<Partition>, coordinator: Coordinator) -> Shard<'a> {
+    fn new(
+        node: &'a Node,
+        partition: &'a Arc<Partition>,
+        epoch: LeaderEpoch,
+        coordinator: Coordinator,
+    ) -> Shard<'a> {
         Shard {
             node,
             partition,
+            epoch,
             coordinator,
             started: Instant::now(),
             last_ticket: 0,
@@ -112,14 +133,14 @@ impl<'a> Shard<'a> {
         &mut self,
         requests: &mut mpsc::Receiver<Asked>,
     ) -> Result<std::convert::Infallible, ErrorCode> {
-        let epoch = self.partition.leading(None)?.epoch;
+        let mut deposed = pin!(deposed(self.partition, self.epoch));
         // The quorum's images, not the view's: a commit may name a topic that the view lacks yet.
         let mut images = self.node.quorum.images();
         let mut image = images.borrow_and_update().clone();
         let mut outcomes = vec![self.coordinator.finish_loading(&image, self.now())];
         let mut arrived = Vec::new();
         loop {
-            self.partition.leading(Some(epoch))?;
+            self.partition.leading(Some(self.epoch))?;
             self.apply(&mut outcomes).await?;
             let deadline =
                 self.coordinator.next_deadline().and_then(|at| self.started.checked_add(at));
@@ -130,6 +151,7 @@ impl<'a> Shard<'a> {
                     let oldest = self.uncommitted.pop_front().expect("it was waited for");
                     self.answer(oldest.replies);
                 }
+                code = &mut deposed => return Err(code),
                 Ok(()) = images.changed() => {
                     image = images.borrow_and_update().clone();
                     outcomes.push(self.coordinator.topics_changed(&image));
@@ -155,7 +177,7 @@ impl<'a> Shard<'a> {
 
     /// Appends the records. A reply may rest on any record before it, and so waits for them all.
     async fn apply(&mut self, outcomes: &mut Vec<Outcome>) -> Result<(), ErrorCode> {
-        if let Some(written) = write(self.node, self.partition, outcomes).await? {
+        if let Some(written) = write(self.node, self.partition, self.epoch, outcomes).await? {
             let deadline = Instant::now() + self.node.view().settings.offsets_commit_timeout;
             self.uncommitted.push_back(Uncommitted { written, deadline, replies: Vec::new() });
         }

@@ -6,7 +6,7 @@ use bytes::Bytes;
 use klamm_cluster::group::Outcome;
 use klamm_cluster::replica::Acks;
 use klamm_protocol::record::{BatchBuilder, BatchHeader, Rules, ValidBatch};
-use klamm_protocol::{ErrorCode, Timestamp};
+use klamm_protocol::{ErrorCode, LeaderEpoch, Timestamp};
 
 use crate::node::Node;
 use crate::partition::{Partition, Written};
@@ -18,6 +18,7 @@ const RECORD_OVERHEAD_BYTES: usize = 23;
 pub(super) async fn write(
     node: &Node,
     partition: &Arc<Partition>,
+    epoch: LeaderEpoch,
     outcomes: &[Outcome],
 ) -> Result<Option<Written>, ErrorCode> {
     if outcomes.iter().all(|outcome| outcome.records.is_empty()) {
@@ -30,7 +31,8 @@ pub(super) async fn write(
     let mut last = None;
     for batch in pack(outcomes, max_batch_bytes.min(rules.max_decompressed_bytes), now) {
         let batch = ValidBatch::check(&batch.finish(codec, None), &rules, now);
-        let written = partition.append(batch.map_err(|why| why.code())?, Acks::AllInSync).await;
+        let written =
+            partition.append(batch.map_err(|why| why.code())?, Some(epoch), Acks::AllInSync).await;
         last = Some(written.map_err(|refusal| refusal.code)?);
     }
     Ok(last)

@@ -1,5 +1,7 @@
 //! DescribeCluster, and what other replies also say about brokers.
 
+use std::collections::BTreeSet;
+
 use klamm_cluster::metadata::{Broker, Endpoint, Image};
 use klamm_protocol::messages::describe_cluster::DescribeClusterBroker;
 use klamm_protocol::messages::{DescribeClusterRequest, DescribeClusterResponse};
@@ -30,6 +32,22 @@ pub(super) fn reachable_brokers<'a>(
     image: &'a Image,
 ) -> impl Iterator<Item = (&'a Broker, &'a Endpoint)> {
     image.brokers().filter_map(|broker| Some((broker, broker.endpoints.get(&*call.peer.listener)?)))
+}
+
+/// Where the other brokers among `leaders` are, for a client that has just been sent to them.
+pub(super) fn leader_endpoints<T>(
+    call: &Call,
+    leaders: &BTreeSet<NodeId>,
+    endpoint: impl Fn(i32, String, i32, Option<String>) -> T,
+) -> Vec<T> {
+    if leaders.is_empty() {
+        return Vec::new();
+    }
+    let view = call.node.view();
+    reachable_brokers(call, &view.image)
+        .filter(|(broker, _)| leaders.contains(&broker.id) && broker.id != call.node.id)
+        .map(|(it, at)| endpoint(it.id.0, at.host.clone(), at.port.into(), it.rack.clone()))
+        .collect()
 }
 
 pub(super) async fn describe_cluster(

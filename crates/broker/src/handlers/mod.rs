@@ -8,6 +8,7 @@ mod find_coordinator;
 mod groups;
 mod log_dirs;
 mod metadata;
+mod nodes;
 mod offsets;
 mod produce;
 mod producer_ids;
@@ -78,6 +79,7 @@ pub(crate) fn start(node: &Arc<Node>, peer: &Arc<Peer>, frame: Frame) -> Result<
         ApiKey::Fetch => return call.run(body, fetch::fetch),
         ApiKey::JoinGroup => return call.run(body, groups::join),
         ApiKey::SyncGroup => return call.run(body, groups::sync),
+        ApiKey::Node => return nodes::start(call, body),
 
         ApiKey::ListOffsets => call.answer(body, offsets::list_offsets),
         ApiKey::OffsetForLeaderEpoch => call.answer(body, offsets::offset_for_leader_epoch),

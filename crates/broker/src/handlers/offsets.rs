@@ -1,6 +1,7 @@
 //! Requests about places in a partition: ListOffsets, OffsetForLeaderEpoch and DeleteRecords.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use klamm_protocol::messages::delete_records::{
     DeleteRecordsPartitionResult, DeleteRecordsTopicResult,
@@ -16,6 +17,7 @@ use klamm_protocol::messages::{
     OffsetForLeaderEpochRequest, OffsetForLeaderEpochResponse,
 };
 use klamm_protocol::{ErrorCode, LeaderEpoch, Offset, Timestamp};
+use tokio::time::{Instant, timeout_at};
 
 use super::Call;
 use crate::view::View;
@@ -26,6 +28,7 @@ const MAX_TIMESTAMP: i64 = -3;
 const EARLIEST_LOCAL: i64 = -4;
 const LATEST_TIERED: i64 = -5;
 const EARLIEST_PENDING_UPLOAD: i64 = -6;
+const FIRST_WITH_OFFSET_NOT_AVAILABLE: i16 = 5;
 
 /// A leader epoch in a request. Only -1 is none: any other negative one is merely too old.
 fn named_epoch(wire: i32) -> Option<LeaderEpoch> {
@@ -89,16 +92,27 @@ async fn list_offset(
         leader_epoch: LeaderEpoch::to_wire(epoch),
         ..Default::default()
     };
+    // What a new leader cannot yet show, the one before it may have shown (KIP-207).
+    let unsure = match version {
+        _ if leading.is_watermark_current => Ok(()),
+        FIRST_WITH_OFFSET_NOT_AVAILABLE.. => Err(ErrorCode::OFFSET_NOT_AVAILABLE),
+        _ => Err(ErrorCode::LEADER_NOT_AVAILABLE),
+    };
     let found = match asked.timestamp {
-        LATEST => return Ok(at(below, Some(leading.epoch))),
+        LATEST => return unsure.map(|()| at(below, Some(leading.epoch))),
         EARLIEST | EARLIEST_LOCAL => {
             return Ok(at(leading.log_start, partition.reader()?.epoch_at(leading.log_start)));
         }
         // Nothing is ever moved to tiered storage.
         LATEST_TIERED | EARLIEST_PENDING_UPLOAD => None,
-        MAX_TIMESTAMP => partition.search(move |log| log.max_timestamp(below)).await?,
+        MAX_TIMESTAMP => {
+            unsure?;
+            partition.search(move |log| log.max_timestamp(below)).await?
+        }
         time => {
-            partition.search(move |log| log.offset_for_timestamp(Timestamp(time), below)).await?
+            let found =
+                partition.search(move |log| log.offset_for_timestamp(Timestamp(time), below));
+            found.await?.map_or(unsure.map(|()| None), |found| Ok(Some(found)))?
         }
     };
     Ok(found.map_or_else(Default::default, |found| ListOffsetsPartitionResponse {
@@ -139,11 +153,13 @@ pub(super) async fn delete_records(
     request: DeleteRecordsRequest,
 ) -> DeleteRecordsResponse {
     let view = call.node.view();
+    let deadline = Instant::now() + Duration::from_millis(request.timeout_ms.max(0) as u64);
     let mut response = DeleteRecordsResponse::default();
     for topic in request.topics {
         let mut partitions = Vec::with_capacity(topic.partitions.len());
         for asked in topic.partitions {
-            let start = delete(&view, &topic.name, asked.partition_index, asked.offset).await;
+            let start =
+                delete(&view, &topic.name, asked.partition_index, asked.offset, deadline).await;
             partitions.push(DeleteRecordsPartitionResult {
                 partition_index: asked.partition_index,
                 low_watermark: Offset::to_wire(start.ok()),
@@ -155,11 +171,19 @@ pub(super) async fn delete_records(
     response
 }
 
-async fn delete(view: &View, topic: &str, index: i32, below: i64) -> Result<Offset, ErrorCode> {
+async fn delete(
+    view: &View,
+    topic: &str,
+    index: i32,
+    below: i64,
+    deadline: Instant,
+) -> Result<Offset, ErrorCode> {
     let topic = view.topic(topic)?;
     let partition = topic.partition(index)?;
     if topic.metadata.is_internal() {
         return Err(ErrorCode::INVALID_TOPIC_EXCEPTION);
     }
-    partition.delete_records((below != LATEST).then_some(Offset(below))).await
+    let start = partition.delete_records((below != LATEST).then_some(Offset(below))).await?;
+    let everywhere = timeout_at(deadline, partition.followers_start_at(start)).await;
+    everywhere.unwrap_or(Err(ErrorCode::REQUEST_TIMED_OUT)).map(|()| start)
 }

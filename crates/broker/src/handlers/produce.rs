@@ -1,16 +1,19 @@
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
 use klamm_cluster::replica::Acks;
 use klamm_protocol::messages::produce::{
-    BatchIndexAndErrorMessage, PartitionProduceData, PartitionProduceResponse, TopicProduceResponse,
+    BatchIndexAndErrorMessage, LeaderIdAndEpoch, NodeEndpoint, PartitionProduceData,
+    PartitionProduceResponse, TopicProduceResponse,
 };
 use klamm_protocol::messages::{ProduceRequest, ProduceResponse};
 use klamm_protocol::record::{Batch, BatchError, Compression, Invalid, Rules, ValidBatch};
-use klamm_protocol::{ErrorCode, Refusal, Timestamp};
+use klamm_protocol::{ErrorCode, PartitionIndex, Refusal, Timestamp};
 use tokio::time::{Instant, timeout_at};
 
+use super::cluster::leader_endpoints;
 use super::{Call, Fault, Outcome};
 use crate::partition::{Partition, Written};
 use crate::server::{Charge, Reply};
@@ -78,6 +81,7 @@ pub(super) async fn produce(
         return if has_failed { Err(Fault::Abandoned) } else { Ok(Outcome::Silent) };
     }
     if waiting.is_empty() {
+        point_to_leaders(&call, &mut response);
         return Ok(call.reply(&response));
     }
     let deadline = Instant::now() + Duration::from_millis(request.timeout_ms.max(0) as u64);
@@ -89,8 +93,34 @@ pub(super) async fn produce(
                 *answer = PartitionProduceResponse { index: answer.index, ..*refused(&call, code) };
             }
         }
+        point_to_leaders(&call, &mut response);
         Reply::new(&call.header, &response)
     })))
+}
+
+/// Tells a producer where the partitions are that have moved, which spares it a look-up (KIP-951).
+fn point_to_leaders(call: &Call, response: &mut ProduceResponse) {
+    let mut leaders = BTreeSet::new();
+    for TopicProduceResponse { name, topic_id, partition_responses } in &mut response.responses {
+        let has_moved =
+            |it: &&mut PartitionProduceResponse| it.error_code == ErrorCode::NOT_LEADER_OR_FOLLOWER;
+        for answer in partition_responses.iter_mut().filter(has_moved) {
+            // The view is published only after the partitions have heard.
+            let image = call.node.quorum.images().borrow().clone();
+            let topic = image.topic_by_id(*topic_id).or_else(|| image.topic(name));
+            if let Some(state) =
+                topic.and_then(|topic| topic.partition(PartitionIndex(answer.index)))
+                && let Some(leader) = state.leader.filter(|&leader| leader != call.node.id)
+            {
+                answer.current_leader =
+                    LeaderIdAndEpoch { leader_id: leader.0, leader_epoch: state.leader_epoch.0 };
+                leaders.insert(leader);
+            }
+        }
+    }
+    response.node_endpoints = leader_endpoints(call, &leaders, |node_id, host, port, rack| {
+        NodeEndpoint { node_id, host, port, rack }
+    });
 }
 
 type Refused = Box<PartitionProduceResponse>;
@@ -121,7 +151,7 @@ async fn append<'a>(
         Ok(batch) => batch,
         Err(invalid) => return Err(refuse_invalid(call, partition, &invalid, max_errors)),
     };
-    match partition.append(batch, acks).await {
+    match partition.append(batch, None, acks).await {
         Ok(written) => Ok((partition, written)),
         Err(refusal) => Err(explained(call, Some(partition), refusal)),
     }

@@ -1,4 +1,6 @@
 use std::ops::Range;
+use std::sync::Arc;
+use std::time::Duration;
 
 use klamm_cluster::controller::AllocateProducerIds;
 use klamm_protocol::messages::{InitProducerIdRequest, InitProducerIdResponse};
@@ -8,9 +10,22 @@ use tokio::sync::Mutex;
 use super::Call;
 use crate::node::Node;
 
+/// After this the producer is told to come back.
+const PATIENCE: Duration = Duration::from_secs(3);
+
 /// What is left of the block of producer ids that the controller gave this node.
 #[derive(Debug, Default)]
 pub(crate) struct ProducerIds(Mutex<Range<i64>>);
+
+impl ProducerIds {
+    /// Takes a block ahead of need, so that producers can start while the quorum is down.
+    pub(crate) async fn stock(node: Arc<Node>) {
+        let mut block = node.producer_ids.0.lock().await;
+        if block.is_empty() {
+            *block = allocate(&node).await.unwrap_or_default();
+        }
+    }
+}
 
 pub(super) async fn init_producer_id(
     call: Call,
@@ -34,12 +49,14 @@ pub(super) async fn init_producer_id(
 
 async fn next_id(node: &Node) -> Result<ProducerId, ErrorCode> {
     let mut block = node.producer_ids.0.lock().await;
-    loop {
-        if let Some(id) = block.next() {
-            return Ok(ProducerId(id));
-        }
-        let allocated = node.quorum.submit(AllocateProducerIds { node_id: node.id }).await;
-        let (ids, _) = allocated.map_err(|_| ErrorCode::COORDINATOR_LOAD_IN_PROGRESS)?;
-        *block = ids.start.0..ids.end.0;
+    if block.is_empty() {
+        *block = allocate(node).await?;
     }
+    block.next().map(ProducerId).ok_or(ErrorCode::COORDINATOR_LOAD_IN_PROGRESS)
+}
+
+async fn allocate(node: &Node) -> Result<Range<i64>, ErrorCode> {
+    let allocated = node.quorum.submit(AllocateProducerIds { node_id: node.id }, PATIENCE).await;
+    let (ids, _) = allocated.map_err(|_| ErrorCode::COORDINATOR_LOAD_IN_PROGRESS)?;
+    Ok(ids.start.0..ids.end.0)
 }

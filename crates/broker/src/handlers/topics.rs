@@ -1,10 +1,10 @@
 //! Requests that change topics. The controller decides; here is only what to say if it cannot.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use klamm_cluster::controller::{CreatePartitions, CreateTopics, DeleteTopics};
 use klamm_cluster::metadata::{CONSUMER_OFFSETS_TOPIC, is_internal_topic, validate_topic_name};
-use klamm_cluster::settings::BrokerSettings;
 use klamm_protocol::messages::create_partitions::CreatePartitionsTopicResult;
 use klamm_protocol::messages::create_topics::{
     CreatableTopic, CreatableTopicConfig, CreatableTopicResult,
@@ -20,7 +20,10 @@ use klamm_protocol::{ErrorCode, Uuid};
 
 use super::Call;
 use crate::node::Node;
+use crate::view::View;
 
+/// A request for metadata must be answered even while the quorum is down.
+const AUTO_CREATE_PATIENCE: Duration = Duration::from_secs(3);
 /// The least that a topic's `segment.bytes` may be.
 const MIN_SEGMENT_BYTES: u64 = 1 << 20;
 
@@ -91,19 +94,24 @@ pub(super) async fn list_reassignments(
 /// Creates topics that a client has merely asked about. Gives the codes of those that were refused
 /// for a reason that asking again will not cure.
 pub(super) async fn auto_create(node: &Node, names: &[&str]) -> BTreeMap<String, ErrorCode> {
-    let settings = node.view().settings.clone();
-    let topics: Vec<_> = names.iter().filter_map(|name| creatable(name, &settings)).collect();
+    let view = node.view();
+    let topics: Vec<_> = names.iter().filter_map(|name| creatable(name, &view)).collect();
     if topics.is_empty() {
         return BTreeMap::new();
     }
     let request = CreateTopicsRequest { topics, ..Default::default() };
     let command = CreateTopics { request, version: *CreateTopicsRequest::VERSIONS.end() };
-    let results = node.command(command).await.unwrap_or_default().topics.into_iter();
+    let results = node
+        .command_within(command, AUTO_CREATE_PATIENCE)
+        .await
+        .unwrap_or_default()
+        .topics
+        .into_iter();
     let is_refused = |code| !matches!(code, ErrorCode::NONE | ErrorCode::TOPIC_ALREADY_EXISTS);
     results.filter(|t| is_refused(t.error_code)).map(|t| (t.name, t.error_code)).collect()
 }
 
-fn creatable(name: &str, settings: &BrokerSettings) -> Option<CreatableTopic> {
+fn creatable(name: &str, View { image, settings, .. }: &View) -> Option<CreatableTopic> {
     let name = validate_topic_name(name).is_ok().then(|| name.to_owned())?;
     if name != CONSUMER_OFFSETS_TOPIC {
         // Kafka's other internal topics need settings of their own, and nothing here uses them.
@@ -126,7 +134,9 @@ fn creatable(name: &str, settings: &BrokerSettings) -> Option<CreatableTopic> {
     Some(CreatableTopic {
         name,
         num_partitions: settings.offsets_topic_num_partitions,
-        replication_factor: settings.offsets_topic_replication_factor,
+        // The controller adds the rest as brokers appear.
+        replication_factor: (settings.offsets_topic_replication_factor)
+            .min(image.brokers().len().try_into().unwrap_or(i16::MAX)),
         assignments: Vec::new(),
         configs: configs.map(config).into(),
     })

@@ -4,12 +4,11 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use klamm_cluster::replica::Acks;
-use klamm_log::{AppendError, Appended, Log};
+use klamm_log::{AppendError, Appended, Log, LogError};
 use klamm_protocol::record::ValidBatch;
 use klamm_protocol::{ErrorCode, LeaderEpoch, Offset, Refusal};
-use tokio::sync::Notify;
 
-use super::Partition;
+use super::{Partition, refusal};
 
 /// Another thread's append ends sooner than this, and a hand-off would cost more.
 const LOCK_PATIENCE: Duration = Duration::from_micros(500);
@@ -24,44 +23,59 @@ pub(crate) struct Written {
 }
 
 impl Partition {
-    /// Appends on this thread if that is safe, else through the directory's queue. If the wait is
-    /// cancelled, the batch may still be appended.
+    /// Appends as the leader, in the epoch that the caller believes in if it names one. If the wait
+    /// is cancelled, the batch may still be appended.
     pub(crate) async fn append(
         self: &Arc<Self>,
         batch: ValidBatch,
+        believed: Option<LeaderEpoch>,
         acks: Acks,
     ) -> Result<Written, Refusal> {
-        let inline = self.directory.try_inline(|| {
+        let bytes = batch.header().size_bytes;
+        let append = move |this: &Arc<Self>, log: &mut Log| {
+            let state = this.in_service().map_err(refusal)?.1;
+            let epoch = state.replica.check_append(believed, acks).map_err(refusal)?;
+            drop(state);
+            let now = this.directory.host.clock.now();
+            let appended = match this.directory.timed(|| log.append(&batch, epoch, now)) {
+                Ok(appended) => appended,
+                Err(AppendError::Refused(refusal)) => return Err(refusal),
+                Err(AppendError::Storage(error)) => return Err(this.write_failed(&error)),
+            };
+            this.note_progress(log);
+            Ok(Written { appended, log_start: log.start_offset(), epoch, acks })
+        };
+        self.write(bytes, true, append).await
+    }
+
+    /// Runs a write of `bytes` on this thread, if it `may_block` and that is safe, and else through
+    /// the directory's queue.
+    pub(super) async fn write<T: Send + 'static>(
+        self: &Arc<Self>,
+        bytes: usize,
+        may_block: bool,
+        write: impl Fn(&Arc<Self>, &mut Log) -> Result<T, Refusal> + Send + 'static,
+    ) -> Result<T, Refusal> {
+        let inline = || {
             let log = &self.stored.get()?.log;
             let mut log = log.try_lock().or_else(|| log.try_lock_for(LOCK_PATIENCE))?;
-            Some(self.append_to(&mut log, &batch, acks))
-        });
-        if let Some(result) = inline {
+            self.refresh(&mut log);
+            Some(self.in_service().map(drop).map_err(refusal).and_then(|()| write(self, &mut log)))
+        };
+        if may_block && let Some(result) = self.directory.try_inline(inline) {
             return result;
         }
-        let (this, bytes) = (self.clone(), batch.header().size_bytes);
-        let queued = move || this.append_to(&mut *this.lock_log().map_err(refusal)?, &batch, acks);
+        let this = self.clone();
+        let queued = move || write(&this, &mut *this.lock_log().map_err(refusal)?);
         self.directory.queue(bytes, queued).await
     }
 
-    fn append_to(
-        self: &Arc<Self>,
-        log: &mut Log,
-        batch: &ValidBatch,
-        acks: Acks,
-    ) -> Result<Written, Refusal> {
-        let (stored, state) = self.in_service().map_err(refusal)?;
-        let epoch = state.replica.check_append(acks).map_err(refusal)?;
-        drop(state);
-        self.refresh(log);
-        let now = self.directory.host.clock.now();
-        let appended = match self.directory.timed(|| log.append(batch, epoch, now)) {
-            Ok(appended) => appended,
-            Err(AppendError::Refused(refusal)) => return Err(refusal),
-            Err(AppendError::Storage(error)) => return Err(self.directory.report(&error)),
-        };
-        self.note_progress(log);
-        Ok(Written { appended, log_start: stored.reader.start_offset(), epoch, acks })
+    /// A replica that cannot write holds up the others, which may well have room.
+    pub(super) fn write_failed(&self, error: &LogError) -> Refusal {
+        if error.is_transient() && self.could_resign() {
+            self.agenda.resign(self.key());
+        }
+        self.directory.report(error)
     }
 
     /// Whether `written` may be acknowledged now.
@@ -72,18 +86,7 @@ impl Partition {
 
     /// Waits until `written` may be acknowledged, or never will be. Safe to cancel.
     pub(crate) async fn acknowledged(&self, written: &Written) -> Result<(), ErrorCode> {
-        let watcher = Arc::new(Notify::new());
-        loop {
-            let version = self.state.lock().version;
-            if self.is_acknowledged(written)? {
-                return Ok(());
-            }
-            self.watch(&watcher, version);
-            watcher.notified().await;
-        }
+        self.wait_until(|| self.is_acknowledged(written).map(|is| is.then_some(())).transpose())
+            .await
     }
-}
-
-fn refusal(code: ErrorCode) -> Refusal {
-    code.because("The partition takes no writes on this broker now.")
 }

@@ -11,11 +11,11 @@ impl Partition {
     /// Passes over a partition that is being compacted: its turn comes again.
     pub(crate) async fn enforce_retention(self: Arc<Self>) {
         let Ok(cleaning) = self.cleaning.clone().try_lock_owned() else { return };
-        let Ok(leading) = self.leading(None) else { return };
-        let now = self.directory.host.clock.now();
+        let (this, now) = (self.clone(), self.directory.host.clock.now());
         let enforce = move |log: &mut Log| {
             let _cleaning = cleaning;
-            log.enforce_retention(leading.high_watermark, now)
+            let high_watermark = this.state.lock().replica.high_watermark();
+            log.enforce_retention(high_watermark, now)
         };
         // A failure has been reported, and the next round tries again.
         let _ = self.change_segments(enforce).await;
@@ -40,7 +40,6 @@ impl Partition {
 
     /// Compacts the log if its topic asks for that and enough of it is new.
     pub(crate) async fn compact(self: Arc<Self>, memory_limit_bytes: usize) {
-        let Ok(leading) = self.leading(None) else { return };
         if !self.settings().cleanup_policy.compact || self.state.lock().is_uncompactable {
             return;
         }
@@ -48,8 +47,16 @@ impl Partition {
         let this = self.clone();
         let rewrite = move || {
             let now = this.directory.host.clock.now();
-            let job = this.lock_log().ok()?.start_compaction(leading.high_watermark, now)?;
-            let compacted = job.run(memory_limit_bytes, &this.is_closing);
+            let mut log = this.lock_log().ok()?;
+            let (high_watermark, tombstone_bound) = {
+                let replica = &mut this.state.lock().replica;
+                replica.compacted(log.compacted_offset());
+                (replica.high_watermark(), replica.tombstone_bound())
+            };
+            log.allow_tombstone_removal(tombstone_bound);
+            let job = log.start_compaction(high_watermark, now)?;
+            drop(log);
+            let compacted = job.run(memory_limit_bytes, &this.is_interrupted);
             Some((compacted.inspect_err(|error| this.compaction_failed(error)).ok()?, cleaning))
         };
         if let Some((compacted, cleaning)) = self.directory.host.blocking(rewrite).await {
@@ -71,7 +78,7 @@ impl Partition {
         }
     }
 
-    async fn change_segments<T: Send + 'static>(
+    pub(super) async fn change_segments<T: Send + 'static>(
         self: &Arc<Self>,
         change: impl FnOnce(&mut Log) -> Result<T, LogError> + Send + 'static,
     ) -> Result<T, ErrorCode> {

@@ -5,23 +5,30 @@
 
 mod append;
 mod clean;
+mod follow;
+mod lead;
 mod read;
 mod sync;
+mod watch;
 
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::sync::{Arc, OnceLock, Weak};
+use std::sync::{Arc, OnceLock};
 
 use klamm_cluster::metadata::{PartitionState, Topic};
-use klamm_cluster::replica::Replica;
+use klamm_cluster::replica::{Position, Replica};
 use klamm_cluster::settings::TopicSettings;
 use klamm_log::{Log, LogConfig, LogError, LogReader};
-use klamm_protocol::{ErrorCode, NodeId, PartitionIndex, Uuid};
+use klamm_protocol::{ErrorCode, NodeId, Offset, PartitionIndex, Refusal, Uuid};
 use parking_lot::{Mutex, MutexGuard};
-use tokio::sync::Notify;
 
 pub(crate) use append::Written;
+pub(crate) use follow::{Marks, Want};
+pub(crate) use lead::{Need, is_live};
+pub(crate) use watch::{Changed, Key, Watcher};
 
+use crate::node::Node;
+use crate::replication::Agenda;
 use crate::storage::Directory;
 
 #[derive(Debug)]
@@ -31,13 +38,14 @@ pub(crate) struct Partition {
     pub(crate) index: PartitionIndex,
     pub(crate) directory: Arc<Directory>,
     node: NodeId,
+    agenda: Arc<Agenda>,
     /// Empty until the folder has been made.
     stored: OnceLock<Stored>,
     state: Mutex<State>,
     /// The log has yet to hear of new settings or a new epoch, which come without waiting for it.
     is_log_stale: AtomicBool,
-    /// Set when the partition is deleted or the node stops; ends a compaction.
-    is_closing: AtomicBool,
+    /// Ends a compaction, when the partition is deleted or truncated or the node stops.
+    is_interrupted: AtomicBool,
     /// Held by whatever deletes or rewrites segments, for as long as it takes.
     cleaning: Arc<tokio::sync::Mutex<()>>,
     /// Held while the log is synced or its segments change.
@@ -55,28 +63,27 @@ struct Stored {
 struct State {
     replica: Replica,
     settings: Arc<TopicSettings>,
+    /// What the log last said of itself, for those who must not wait for its lock.
+    log: Position,
     sync: sync::Progress,
+    /// The leader's start, while a task is moving this log's up to it.
+    start_to_reach: Option<Offset>,
     is_deleted: bool,
     /// Compaction has met damage, and waits for the next start.
     is_uncompactable: bool,
-    /// Rises with every change that somebody might wait for.
-    version: u64,
-    watchers: Vec<Weak<Notify>>,
+    watchers: watch::Watchers,
 }
 
 impl State {
-    fn changed(&mut self) {
-        self.version += 1;
-        self.watchers.drain(..).filter_map(|watcher| watcher.upgrade()).for_each(|watcher| {
-            watcher.notify_one();
-        });
+    fn position(&self) -> Position {
+        Position { tombstone_bound: self.replica.tombstone_bound(), ..self.log }
     }
 }
 
 impl Partition {
     /// A partition that serves nothing until it is [opened](Partition::open).
     pub(crate) fn new(
-        node: NodeId,
+        node: &Node,
         topic: &Topic,
         index: PartitionIndex,
         state: PartitionState,
@@ -88,19 +95,21 @@ impl Partition {
             topic_id: topic.id,
             index,
             directory,
-            node,
+            node: node.id,
+            agenda: node.replication.agenda.clone(),
             stored: OnceLock::new(),
             state: Mutex::new(State {
-                replica: Replica::new(node, state, settings.min_insync_replicas),
+                replica: Replica::new(node.id, state, settings.min_insync_replicas),
                 settings,
+                log: Position::default(),
                 sync: sync::Progress::default(),
+                start_to_reach: None,
                 is_deleted: false,
                 is_uncompactable: false,
-                version: 0,
-                watchers: Vec::new(),
+                watchers: watch::Watchers::new((topic.id, index)),
             }),
             is_log_stale: AtomicBool::new(true),
-            is_closing: AtomicBool::new(false),
+            is_interrupted: AtomicBool::new(false),
             cleaning: Arc::default(),
             syncing: Arc::default(),
         })
@@ -112,10 +121,11 @@ impl Partition {
         let settings = self.settings();
         let mut log = Log::open(storage, folder.clone(), log_config(&settings), host.clock.now())?;
         sync::after_recovery(&mut log, &settings)?;
-        self.refresh(&mut log);
+        self.state.lock().replica.learn(log.high_watermark(), log.tombstone_bound());
         self.note_progress(&log);
         let stored = Stored { folder, reader: log.reader(), log: Mutex::new(log) };
         assert!(self.stored.set(stored).is_ok(), "a partition is opened once");
+        self.refresh_soon();
         self.wake_watchers();
         Ok(())
     }
@@ -123,23 +133,28 @@ impl Partition {
     /// Follows a change of leadership or of the topic's settings. Never waits for the disk.
     pub(crate) fn assign(self: &Arc<Self>, assigned: PartitionState, settings: Arc<TopicSettings>) {
         let mut state = self.state.lock();
+        if *state.replica.state() == assigned && state.settings == settings {
+            return;
+        }
         state.replica.assign(assigned, settings.min_insync_replicas);
         state.settings = settings;
         self.is_log_stale.store(true, SeqCst);
         self.follow_sync_policy(&mut state);
-        state.changed();
+        state.watchers.wake();
         drop(state);
-        if let Some(mut log) = self.stored.get().and_then(|stored| stored.log.try_lock()) {
-            self.refresh(&mut log);
-        }
+        self.refresh_soon();
     }
 
     /// Stops serving at once. The directory's task then closes the log and removes its folder.
     pub(crate) fn delete(self: &Arc<Self>) {
-        self.is_closing.store(true, SeqCst);
+        self.is_interrupted.store(true, SeqCst);
         self.state.lock().is_deleted = true;
         self.wake_watchers();
         self.directory.folders.remove(self.clone());
+    }
+
+    pub(crate) fn key(&self) -> Key {
+        (self.topic_id, self.index)
     }
 
     pub(crate) fn settings(&self) -> Arc<TopicSettings> {
@@ -165,34 +180,12 @@ impl Partition {
 
     /// Waits until the partition is open, or never will be.
     pub(crate) async fn opened(&self) {
-        let watcher = Arc::new(Notify::new());
-        loop {
-            let version = self.state.lock().version;
-            if self.stored.get().is_some() || self.is_deleted() {
-                return;
-            }
-            self.watch(&watcher, version);
-            tokio::select! {
-                biased;
-                () = watcher.notified() => {}
-                _ = self.directory.failed() => return,
-            }
+        let is_settled = || (self.stored.get().is_some() || self.is_deleted()).then_some(());
+        tokio::select! {
+            biased;
+            () = self.wait_until(is_settled) => {}
+            _ = self.directory.failed() => {}
         }
-    }
-
-    /// Notifies `watcher` once the partition is past `version`, which may be now.
-    pub(crate) fn watch(&self, watcher: &Arc<Notify>, version: u64) {
-        let mut state = self.state.lock();
-        if state.version != version {
-            return watcher.notify_one();
-        }
-        // An idle partition would otherwise collect every fetch that ever timed out on it.
-        state.watchers.retain(|old| old.strong_count() > 0 && old.as_ptr() != Arc::as_ptr(watcher));
-        state.watchers.push(Arc::downgrade(watcher));
-    }
-
-    pub(crate) fn wake_watchers(&self) {
-        self.state.lock().changed();
     }
 
     /// The log and the state, if the partition is in service.
@@ -215,15 +208,38 @@ impl Partition {
         Ok(log)
     }
 
+    /// Tells the log of new settings, and lets the replica take up its role in a new epoch.
     fn refresh(&self, log: &mut Log) {
         if self.is_log_stale.load(SeqCst) && self.is_log_stale.swap(false, SeqCst) {
-            let state = self.state.lock();
-            let (config, epoch) = (log_config(&state.settings), state.replica.leader_epoch());
-            drop(state);
-            log.set_config(config);
-            log.begin_epoch(epoch);
+            let mut state = self.state.lock();
+            log.set_config(log_config(&state.settings));
+            if state.replica.is_waiting() {
+                if state.replica.begin(log.end_offset()) {
+                    log.begin_epoch(state.replica.state().leader_epoch);
+                } else if state.replica.state().awaits_log_ends() {
+                    self.agenda.review(self.key());
+                }
+                state.watchers.wake();
+            }
         }
     }
+
+    /// Refreshes now if the log is free, and else as soon as its writer is done.
+    fn refresh_soon(self: &Arc<Self>) {
+        let Some(stored) = self.stored.get() else { return };
+        if let Some(mut log) = stored.log.try_lock() {
+            return self.refresh(&mut log);
+        }
+        let this = self.clone();
+        self.directory.tasks.spawn(async move {
+            let (directory, refresh) = (this.directory.clone(), move || drop(this.lock_log()));
+            directory.writes.run(refresh).await;
+        });
+    }
+}
+
+fn refusal(code: ErrorCode) -> Refusal {
+    code.because("The partition takes no writes on this broker now.")
 }
 
 fn log_config(settings: &TopicSettings) -> LogConfig {

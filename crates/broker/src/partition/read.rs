@@ -1,30 +1,47 @@
 //! Reading a partition. Nothing here waits for the log's writer.
 
+use klamm_cluster::replica::Replica;
 use klamm_log::{LogError, LogReader, ReadError, ReadRequest, Slice, Wait};
 use klamm_node::LogThrottle;
 use klamm_protocol::{ErrorCode, LeaderEpoch, Offset};
 
 use super::Partition;
 
-/// A partition that this node leads, at one moment.
+/// A partition that this node serves, at one moment.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Leading {
+pub(crate) struct Serving {
     pub(crate) epoch: LeaderEpoch,
     pub(crate) log_start: Offset,
     pub(crate) high_watermark: Offset,
+    /// Whether no earlier leader can have shown a higher watermark.
+    pub(crate) is_watermark_current: bool,
     /// For [`Partition::watch`].
     pub(crate) version: u64,
 }
 
 impl Partition {
     /// Checks that this node leads, in the epoch that the caller believes in if it names one.
-    pub(crate) fn leading(&self, believed: Option<LeaderEpoch>) -> Result<Leading, ErrorCode> {
+    pub(crate) fn leading(&self, believed: Option<LeaderEpoch>) -> Result<Serving, ErrorCode> {
+        self.serving(|replica| replica.check_leader(believed))
+    }
+
+    /// Checks that this node follows, in the epoch that the caller believes in if it names one.
+    pub(crate) fn following(&self, believed: Option<LeaderEpoch>) -> Result<Serving, ErrorCode> {
+        self.serving(|replica| replica.check_follower(believed))
+    }
+
+    fn serving<T>(
+        &self,
+        check: impl FnOnce(&Replica) -> Result<T, ErrorCode>,
+    ) -> Result<Serving, ErrorCode> {
         let (stored, state) = self.in_service()?;
-        Ok(Leading {
-            epoch: state.replica.check_leader(believed)?,
+        check(&state.replica)?;
+        Ok(Serving {
+            epoch: state.replica.state().leader_epoch,
             log_start: stored.reader.start_offset(),
             high_watermark: state.replica.high_watermark(),
-            version: state.version,
+            is_watermark_current: state.replica.is_watermark_current(),
+            version: state.watchers.version,
         })
     }
 

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
+use klamm_cluster::replica::Position;
 use klamm_cluster::settings::TopicSettings;
 use klamm_log::{Log, LogError, SyncJob, SyncKind};
 use klamm_protocol::Offset;
@@ -16,13 +17,14 @@ use tokio::time::sleep;
 use super::{Partition, State};
 
 /// The pause before trying again when a sync could not start, for want of space or descriptors.
-const RETRY: Duration = Duration::from_millis(200);
+pub(super) const RETRY: Duration = Duration::from_millis(200);
 
-/// What the log last said of itself, for those who must not wait for its lock.
+/// How far a log is synced, and what is being done about the rest.
 #[derive(Debug, Default)]
 pub(super) struct Progress {
-    end: Offset,
     synced: Offset,
+    /// The high watermark as the last checkpoint began.
+    kept_watermark: Offset,
     wants_checkpoint: bool,
     /// Something has changed since the last checkpoint began.
     is_dirty: bool,
@@ -32,8 +34,8 @@ pub(super) struct Progress {
 }
 
 impl State {
-    fn must_sync(&self) -> bool {
-        must_sync(self.sync.end - self.sync.synced, &self.settings)
+    pub(super) fn must_sync(&self) -> bool {
+        must_sync(self.log.end - self.sync.synced, &self.settings)
     }
 
     fn sync_due(&self) -> Option<SyncKind> {
@@ -62,22 +64,28 @@ impl Partition {
     pub(super) fn note_progress(self: &Arc<Self>, log: &Log) {
         let mut state = self.state.lock();
         state.sync.is_dirty |= log.end_offset() != log.synced_offset();
-        state.sync.end = log.end_offset();
+        state.log = Position {
+            start: log.start_offset(),
+            end: log.end_offset(),
+            last_epoch: log.last_epoch(),
+            compacted: log.compacted_offset(),
+            tombstone_bound: Offset(0),
+        };
         state.sync.synced = log.synced_offset();
         state.sync.wants_checkpoint = log.wants_checkpoint();
         self.follow_sync_policy(&mut state);
-        state.changed();
+        state.watchers.wake();
     }
 
     pub(super) fn follow_sync_policy(self: &Arc<Self>, state: &mut State) {
-        let held = if state.must_sync() { state.sync.synced } else { state.sync.end };
-        state.replica.reached(self.node, held);
+        let held = if state.must_sync() { state.sync.synced } else { state.log.end };
+        state.replica.holds(held);
         if state.sync_due().is_some() && !state.sync.has_task {
             state.sync.has_task = true;
             self.directory.tasks.spawn(self.clone().sync_while_due());
         }
         if let Some(interval) = state.settings.flush_interval
-            && state.sync.end > state.sync.synced
+            && state.log.end > state.sync.synced
             && state.sync.timer.is_none_or(|running| interval < running)
         {
             state.sync.timer = Some(interval);
@@ -90,9 +98,11 @@ impl Partition {
         loop {
             let due = self.in_service().ok().and_then(|(_, mut state)| {
                 state.sync.has_task = state.sync_due().is_some();
-                state.sync_due()
+                Some((state.sync_due()?, state.must_sync()))
             });
-            let Some(kind) = due else { return };
+            let Some((kind, is_awaited)) = due else { return };
+            // Any other sync may rightly take long, since it can have a whole segment to write.
+            let _watched = is_awaited.then(|| self.directory.awaited_syncs.enter());
             // A checkpoint needs space, which the records that wait for a sync do not.
             if !self.sync(kind).await {
                 self.sync(SyncKind::Data).await;
@@ -111,7 +121,12 @@ impl Partition {
 
     /// Moves the point from which recovery reads, if anything was written since it last moved.
     pub(crate) async fn checkpoint(self: Arc<Self>) {
-        let is_dirty = std::mem::take(&mut self.state.lock().sync.is_dirty);
+        let is_dirty = {
+            let State { sync, replica, .. } = &mut *self.state.lock();
+            let watermark = replica.high_watermark();
+            let has_moved = std::mem::replace(&mut sync.kept_watermark, watermark) != watermark;
+            std::mem::take(&mut sync.is_dirty) || has_moved && replica.state().replicas.len() > 1
+        };
         if is_dirty && !self.sync(SyncKind::Checkpoint).await {
             self.state.lock().sync.is_dirty = true;
         }
@@ -119,7 +134,7 @@ impl Partition {
 
     /// The last checkpoint, as the node stops. Returns whether all of the log is now durable.
     pub(crate) async fn shut_down(self: Arc<Self>) -> bool {
-        self.is_closing.store(true, SeqCst);
+        self.is_interrupted.store(true, SeqCst);
         let _cleaning = self.cleaning.lock().await;
         self.stored.get().is_none()
             || self.is_deleted()
@@ -133,7 +148,10 @@ impl Partition {
         let this = self.clone();
         let work = move || {
             let _syncing = syncing;
-            let job = this.lock_log().ok()?.start_sync(kind);
+            let mut log = this.lock_log().ok()?;
+            log.set_high_watermark(this.state.lock().replica.high_watermark());
+            let job = log.start_sync(kind);
+            drop(log);
             let synced = job.map(SyncJob::run).transpose();
             let synced = synced.inspect_err(|error| drop(this.directory.report(error))).ok()?;
             let mut log = this.lock_log().ok()?;

@@ -153,6 +153,7 @@ impl Connection {
     fn serve(&mut self, cx: &mut Context<'_>) -> bool {
         while self.fault.is_none() {
             if let Some(current) = &mut self.current {
+                self.peer.set_has_more(self.inbox.len() > 0);
                 let Poll::Ready(outcome) = current.as_mut().poll(cx) else { break };
                 self.current = None;
                 self.turn_bytes += REQUEST_COST_BYTES;

@@ -11,5 +11,5 @@ mod peer;
 pub(crate) use accept::Server;
 pub(crate) use budget::Charge;
 pub(crate) use inbox::Frame;
-pub(crate) use outbox::Reply;
+pub(crate) use outbox::{MAX_REPLY_RECORD_BYTES, Reply, Splices};
 pub(crate) use peer::Peer;

@@ -11,13 +11,40 @@ use klamm_log::Slice;
 use klamm_log::disk::DiskFile;
 use klamm_net::Socket;
 use klamm_protocol::RequestHeader;
-use klamm_protocol::wire::Message;
+use klamm_protocol::wire::{Message, Records};
 use tokio::io::AsyncWrite;
 
 /// Replies up to this size are joined, so that they leave in one call.
 const JOIN_BYTES: usize = 16 << 10;
 /// How much of a file is copied at a time where the socket cannot send files.
 const COPY_BYTES: usize = 64 << 10;
+/// Up to this size, copying records into the reply is cheaper than a system call of their own.
+const COPY_SLICE_BYTES: usize = 16 << 10;
+/// The most that one reply holds in memory that way.
+const COPY_REPLY_BYTES: usize = 1 << 20;
+/// Keeps a reply's length within the 31 bits of its frame, whatever the settings say.
+pub(crate) const MAX_REPLY_RECORD_BYTES: usize = 1 << 30;
+
+/// The records of a response that are to be sent straight from their files.
+#[derive(Debug, Default)]
+pub(crate) struct Splices {
+    slices: Vec<Slice>,
+    copied_bytes: usize,
+}
+
+impl Splices {
+    /// What stands for `slice` in the response, which must hold them in the order of these calls.
+    pub(crate) fn add(&mut self, slice: Slice) -> Records {
+        let len = slice.len();
+        if len > COPY_SLICE_BYTES || self.copied_bytes + len > COPY_REPLY_BYTES {
+            self.slices.push(slice);
+            return Records::Elsewhere(len);
+        }
+        self.copied_bytes += len;
+        // If the segment has just been deleted or replaced, the next fetch finds out.
+        Records::Bytes(slice.read_to_vec().unwrap_or_default().into())
+    }
+}
 
 /// An encoded response, whose records may still be in their files.
 #[derive(Debug)]
@@ -29,14 +56,13 @@ pub(crate) struct Reply {
 
 impl Reply {
     pub(crate) fn new(header: &RequestHeader, response: &impl Message) -> Reply {
-        Reply::with_slices(header, response, Vec::new())
+        Reply::with_splices(header, response, Splices::default())
     }
 
-    /// `slices` holds the bytes of each `Records::Elsewhere` in `response`, in order.
-    pub(crate) fn with_slices(
+    pub(crate) fn with_splices(
         header: &RequestHeader,
         response: &impl Message,
-        slices: Vec<Slice>,
+        Splices { slices, .. }: Splices,
     ) -> Reply {
         let mut bytes = BytesMut::with_capacity(256);
         let gaps = header.encode_response(response, &mut bytes);

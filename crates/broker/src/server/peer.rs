@@ -1,8 +1,12 @@
+use std::future::poll_fn;
 use std::net::SocketAddr;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::task::Poll;
 
-use tokio::sync::Notify;
+use tokio::sync::{Mutex, Notify};
+
+use crate::replication::Feed;
 
 /// The other end of a connection, as its requests' handlers see it.
 #[derive(Debug)]
@@ -12,11 +16,30 @@ pub(crate) struct Peer {
     pub(crate) listener: Arc<str>,
     ending: AtomicBool,
     ended: Notify,
+    has_more: AtomicBool,
+    /// Only a follower has one.
+    feed: OnceLock<Box<Mutex<Feed>>>,
 }
 
 impl Peer {
     pub(super) fn new(address: SocketAddr, listener: Arc<str>) -> Peer {
-        Peer { address, listener, ending: AtomicBool::new(false), ended: Notify::new() }
+        let (ending, ended, has_more, feed) = Default::default();
+        Peer { address, listener, ending, ended, has_more, feed }
+    }
+
+    pub(crate) fn feed(&self) -> &Mutex<Feed> {
+        self.feed.get_or_init(Box::default)
+    }
+
+    pub(super) fn set_has_more(&self, has_more: bool) {
+        self.has_more.store(has_more, Ordering::Relaxed);
+    }
+
+    /// Completes once the peer has begun another request. Only for the handler that holds up the
+    /// connection, which is polled after every read and so needs no waking.
+    pub(crate) async fn has_more(&self) {
+        let has_more = || self.has_more.load(Ordering::Relaxed);
+        poll_fn(|_| if has_more() { Poll::Ready(()) } else { Poll::Pending }).await;
     }
 
     /// Says that no more requests will be read. Those already received are still served.

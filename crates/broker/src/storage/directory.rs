@@ -16,6 +16,7 @@ use tokio::sync::{Semaphore, watch};
 use tokio::time::Instant;
 
 use super::folders::Folders;
+use super::pulse::Pulse;
 
 /// After a write that took this long, writes queue until one of them is quick again.
 const SLOW_WRITE: Duration = Duration::from_millis(20);
@@ -31,7 +32,10 @@ pub(crate) struct Directory {
     pub(crate) syncs: Lane,
     pub(crate) reads: Lane,
     pub(crate) folders: Folders,
-    writes: Lane,
+    pub(crate) writes: Lane,
+    pub(crate) appends: Pulse,
+    /// The syncs that acknowledgements wait for.
+    pub(crate) awaited_syncs: Pulse,
     /// A permit for each byte that may wait for the disk however long it hangs.
     queue_bytes: Semaphore,
     inline_writes: AtomicUsize,
@@ -61,6 +65,8 @@ impl Directory {
             host,
             tasks,
             folders: Folders::default(),
+            appends: Pulse::default(),
+            awaited_syncs: Pulse::default(),
             queue_bytes: Semaphore::new(max_queue_bytes.min(Semaphore::MAX_PERMITS)),
             inline_writes: AtomicUsize::new(0),
             max_inline_writes,
@@ -103,7 +109,7 @@ impl Directory {
 
     /// Runs `write`, and judges the disk by the time that it takes.
     pub(crate) fn timed<T>(&self, write: impl FnOnce() -> T) -> T {
-        let start = Instant::now();
+        let (start, _watched) = (Instant::now(), self.appends.enter());
         let result = write();
         let is_slow = start.elapsed() > SLOW_WRITE;
         if is_slow != self.is_slow.load(Relaxed) {

@@ -3,8 +3,10 @@
 mod directory;
 mod folders;
 mod open;
+mod pulse;
+mod trouble;
 mod upkeep;
 
 pub(crate) use directory::Directory;
-pub(crate) use open::{Claimed, claim_directories};
+pub(crate) use open::claim_directories;
 pub(crate) use upkeep::start_upkeep;

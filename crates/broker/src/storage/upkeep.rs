@@ -1,14 +1,13 @@
 //! What a node does to its logs in the background.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use klamm_cluster::controller::ReplicasOffline;
 use klamm_cluster::settings::BrokerSettings;
 use tokio::runtime::Handle;
 use tokio::time::{Instant, sleep};
 
+use super::trouble::{resign_while_hung, take_offline_on_failure};
 use super::{Directory, folders};
 use crate::node::Node;
 use crate::partition::Partition;
@@ -18,12 +17,12 @@ const IDLE_FILE_TIME: Duration = Duration::from_secs(30);
 /// Keeps a setting of zero from spinning.
 const MIN_PAUSE: Duration = Duration::from_millis(10);
 const WATCHDOG_PERIOD: Duration = Duration::from_millis(500);
-const OFFLINE_RETRY: Duration = Duration::from_secs(1);
 
 pub(crate) fn start_upkeep(node: &Arc<Node>) {
     for directory in &node.directories {
         node.tasks.spawn(folders::run(directory.clone()));
         node.tasks.spawn(take_offline_on_failure(node.clone(), directory.clone()));
+        node.tasks.spawn_on(&node.host.control, resign_while_hung(node.clone(), directory.clone()));
         node.tasks.spawn(each_partition(
             node.clone(),
             directory.clone(),
@@ -102,37 +101,5 @@ async fn watchdog(node: Arc<Node>, network: Handle) {
         if node.directories.iter().any(|directory| directory.has_inline_writes()) {
             node.tasks.spawn_on(&network, async {});
         }
-    }
-}
-
-/// Hands a failed directory's partitions back to the controller. Like Kafka, the node stops when
-/// it has no directory left.
-async fn take_offline_on_failure(node: Arc<Node>, directory: Arc<Directory>) {
-    let why = directory.failed().await;
-    if node.directories.iter().all(|directory| directory.is_offline()) {
-        node.fail(why);
-    }
-    // A partition that was being made is only in a later view.
-    let mut views = node.views();
-    let mut reported = BTreeSet::new();
-    loop {
-        let view = views.borrow_and_update().clone();
-        let lost = view.partitions().filter(|p| Arc::ptr_eq(&p.directory, &directory));
-        let partitions: Vec<_> = lost
-            .filter(|partition| reported.insert((partition.topic_id, partition.index)))
-            .inspect(|partition| partition.wake_watchers())
-            .map(|partition| (partition.topic_id, partition.index))
-            .collect();
-        if node.failure.borrow().is_some() {
-            return;
-        }
-        let command = || ReplicasOffline { node_id: node.id, partitions: partitions.clone() };
-        while !partitions.is_empty()
-            && let Err(refusal) = node.quorum.submit(command()).await
-        {
-            tracing::warn!("the controller has not yet taken the offline partitions: {refusal}");
-            sleep(OFFLINE_RETRY).await;
-        }
-        views.changed().await.expect("the node holds the sender");
     }
 }

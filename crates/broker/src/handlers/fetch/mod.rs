@@ -4,13 +4,15 @@ mod read;
 mod session;
 mod topic;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use klamm_protocol::ErrorCode;
-use klamm_protocol::messages::fetch::{FetchPartition, FetchableTopicResponse, PartitionData};
+use klamm_protocol::messages::fetch::{
+    FetchPartition, FetchableTopicResponse, NodeEndpoint, PartitionData,
+};
 use klamm_protocol::messages::{FetchRequest, FetchResponse};
-use klamm_protocol::wire::Records;
+use klamm_protocol::{ErrorCode, NodeId};
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep_until};
 
@@ -18,14 +20,11 @@ pub(crate) use session::FetchSessions;
 
 use self::read::{Found, Round};
 use self::topic::{Overlong, TopicRef};
+use super::cluster::leader_endpoints;
 use super::{Call, Fault, Outcome};
-use crate::server::Reply;
+use crate::server::{Reply, Splices};
 
 const FIRST_WITH_TOPIC_IDS: i16 = 13;
-/// Up to this size, copying records into the reply is cheaper than a system call of their own.
-const COPY_SLICE_BYTES: usize = 16 << 10;
-/// The most that one reply holds in memory that way.
-const COPY_REPLY_BYTES: usize = 1 << 20;
 
 /// One partition that a fetch covers.
 #[derive(Clone, Debug)]
@@ -67,22 +66,13 @@ pub(super) async fn fetch(call: Call, mut request: FetchRequest) -> Result<Outco
 
 fn reply(call: &Call, session_id: i32, found: Vec<Found>) -> Reply {
     let mut response = FetchResponse { session_id, ..Default::default() };
-    let mut slices = Vec::new();
-    let mut copied_bytes = 0;
+    let (mut splices, mut leaders) = (Splices::default(), BTreeSet::new());
     let mut last_topic = None;
     for Found { topic, mut data, slice } in found {
         if let Some(slice) = slice {
-            let len = slice.len();
-            let is_small = len <= COPY_SLICE_BYTES && copied_bytes + len <= COPY_REPLY_BYTES;
-            data.records = Some(if !is_small {
-                slices.push(slice);
-                Records::Elsewhere(len)
-            } else {
-                copied_bytes += len;
-                // If the segment has just been deleted or compacted, the next fetch finds out.
-                Records::Bytes(slice.read_to_vec().unwrap_or_default().into())
-            });
+            data.records = Some(splices.add(slice));
         }
+        leaders.extend(NodeId::from_wire(data.current_leader.leader_id));
         if last_topic.as_ref() != Some(&topic) {
             response.responses.push(match &topic {
                 TopicRef::Name(name) | TopicRef::Overlong(Overlong(name)) => {
@@ -97,7 +87,10 @@ fn reply(call: &Call, session_id: i32, found: Vec<Found>) -> Reply {
         let topic = response.responses.last_mut().expect("a topic was added");
         topic.partitions.push(for_version(data, call.version()));
     }
-    Reply::with_slices(&call.header, &response, slices)
+    response.node_endpoints = leader_endpoints(call, &leaders, |node_id, host, port, rack| {
+        NodeEndpoint { node_id, host, port, rack }
+    });
+    Reply::with_splices(&call.header, &response, splices)
 }
 
 /// Clients from before the storage error treat it as fatal, and this one as a reason to try again.

@@ -13,12 +13,12 @@ use tokio::sync::Notify;
 
 use super::{Call, Overlong, TopicRef, Wanted};
 use crate::partition::Partition;
-use crate::view::LocalTopic;
+use crate::server::MAX_REPLY_RECORD_BYTES;
+use crate::view::{LocalTopic, View};
 
+const FIRST_WITH_RACKS: i16 = 11;
 const FIRST_WITH_LEADER_HINT: i16 = 16;
 const READ_COMMITTED: i8 = 1;
-/// Keeps a reply's length within the 31 bits of its frame, whatever `fetch.max.bytes` says.
-const MAX_REPLY_RECORD_BYTES: usize = 1 << 30;
 
 /// The answer for one partition. Its records are still in their file.
 #[derive(Debug)]
@@ -46,6 +46,8 @@ pub(super) struct Round {
     found_bytes: usize,
     /// Waiting would not help: there is an error, or more records than this reply can take.
     is_urgent: bool,
+    /// The consumer can be sent to a follower, and the cluster does that.
+    uses_followers: bool,
 }
 
 impl Round {
@@ -58,6 +60,7 @@ impl Round {
             max_bytes: limit.min(request.max_bytes.max(0) as usize),
             found_bytes: 0,
             is_urgent: false,
+            uses_followers: view.settings.reads_from_rack && call.version() >= FIRST_WITH_RACKS,
         };
         for Wanted { topic: named, partition: asked } in wanted {
             let topic = match named {
@@ -70,7 +73,7 @@ impl Round {
                 records: Some(Records::default()),
                 ..Default::default()
             };
-            let slice = match round.read_one(request, topic, asked, &mut data).await {
+            let slice = match round.read_one(&view, request, topic, asked, &mut data).await {
                 Ok(slice) => slice,
                 Err(code) => {
                     round.is_urgent = true;
@@ -87,6 +90,7 @@ impl Round {
 
     async fn read_one(
         &mut self,
+        view: &View,
         request: &FetchRequest,
         topic: Result<&LocalTopic, ErrorCode>,
         asked: &FetchPartition,
@@ -94,7 +98,12 @@ impl Round {
     ) -> Result<Option<Slice>, ErrorCode> {
         let partition = topic?.partition(asked.partition)?;
         let believed = LeaderEpoch::from_wire(asked.current_leader_epoch);
-        let leading = partition.leading(believed)?;
+        let (serving, is_leader) = match partition.leading(believed) {
+            Err(ErrorCode::NOT_LEADER_OR_FOLLOWER) if self.uses_followers => {
+                (partition.following(believed)?, false)
+            }
+            leading => (leading?, true),
+        };
         if request.replica_id.max(request.replica_state.replica_id) >= 0 {
             // Kafka's followers are no replicas of ours.
             return Err(match believed {
@@ -105,22 +114,28 @@ impl Round {
 
         let offset = Offset(asked.fetch_offset);
         let mut slice = None;
-        if let Some(diverging) = divergence(partition, asked, leading.log_start)? {
+        if is_leader && let Some(diverging) = divergence(partition, asked, serving.log_start)? {
             data.diverging_epoch = diverging;
             self.is_urgent = true;
-        } else if offset != leading.high_watermark {
+        } else if self.uses_followers
+            && is_leader
+            && let Some(nearer) = nearer_replica(view, partition, &request.rack_id, offset)
+        {
+            data.preferred_read_replica = nearer.0;
+            self.is_urgent = true;
+        } else if offset != serving.high_watermark {
             let room = self.max_bytes.saturating_sub(self.found_bytes);
             let max_bytes = room.min(asked.partition_max_bytes.max(0) as usize);
             let is_first = self.found_bytes == 0;
-            slice = partition.read(offset, leading.high_watermark, max_bytes, is_first).await?;
+            slice = partition.read(offset, serving.high_watermark, max_bytes, is_first).await?;
             self.found_bytes += slice.as_ref().map_or(0, Slice::len);
             self.is_urgent |= slice.as_ref().is_some_and(|s| !s.is_at_end() && s.len() < max_bytes);
         }
-        self.seen.push((partition.clone(), leading.version));
+        self.seen.push((partition.clone(), serving.version));
 
-        data.high_watermark = leading.high_watermark.0;
-        data.last_stable_offset = leading.high_watermark.0;
-        data.log_start_offset = leading.log_start.0;
+        data.high_watermark = serving.high_watermark.0;
+        data.last_stable_offset = serving.high_watermark.0;
+        data.log_start_offset = serving.log_start.0;
         if request.isolation_level == READ_COMMITTED {
             data.aborted_transactions = Some(Vec::new());
         }
@@ -136,6 +151,20 @@ impl Round {
     pub(super) fn watch(&self, watcher: &Arc<Notify>) {
         self.seen.iter().for_each(|(partition, version)| partition.watch(watcher, *version));
     }
+}
+
+/// A follower in the consumer's rack, if the leader is in another.
+fn nearer_replica(
+    view: &View,
+    partition: &Partition,
+    rack: &str,
+    offset: Offset,
+) -> Option<NodeId> {
+    if rack.is_empty() || view.settings.broker_rack.as_deref() == Some(rack) {
+        return None;
+    }
+    let is_near = |node| view.image.broker(node).is_some_and(|it| it.rack.as_deref() == Some(rack));
+    partition.follower_for(offset, is_near)
 }
 
 /// Where the caller's log parts from ours, if the epoch of its last record shows that it does.

@@ -115,8 +115,9 @@ impl FetchSessions {
             if cached.was_found && data.error_code == ErrorCode::UNKNOWN_TOPIC_ID {
                 data.error_code = ErrorCode::UNKNOWN_TOPIC_OR_PARTITION;
             }
-            let is_plain =
-                !data.error_code.is_error() && data.diverging_epoch == EpochEndOffset::default();
+            let is_plain = !data.error_code.is_error()
+                && data.diverging_epoch == EpochEndOffset::default()
+                && data.preferred_read_replica < 0;
             let now = is_plain.then_some((data.high_watermark, data.log_start_offset));
             let has_news = std::mem::replace(&mut cached.told, now) != now || !is_plain;
             served.extend(slice.is_some().then_some(at));
