@@ -32,6 +32,8 @@ pub(crate) struct FetchSessions(Mutex<Cache>);
 struct Cache {
     sessions: BTreeMap<i32, Session>,
     partition_count: usize,
+    /// The sessions that are out to be updated. Their slots stay taken.
+    lent_count: usize,
     rng: StdRng,
 }
 
@@ -62,7 +64,8 @@ pub(super) struct Turn {
 
 impl FetchSessions {
     pub(crate) fn new(rng: StdRng) -> FetchSessions {
-        FetchSessions(Mutex::new(Cache { sessions: BTreeMap::new(), partition_count: 0, rng }))
+        let sessions = BTreeMap::new();
+        FetchSessions(Mutex::new(Cache { sessions, partition_count: 0, lent_count: 0, rng }))
     }
 
     /// Takes the partitions out of `request`, and gives all that the fetch covers.
@@ -95,8 +98,9 @@ impl FetchSessions {
         let is_kept = epoch != CLOSING_EPOCH
             && has_plain_names
             && !(is_incremental && session.partitions.is_empty());
-        let kept =
-            is_kept.then(|| self.0.lock().keep(is_incremental.then_some(id), session, slots));
+        let mut cache = self.0.lock();
+        cache.lent_count -= usize::from(is_incremental);
+        let kept = is_kept.then(|| cache.keep(is_incremental.then_some(id), session, slots));
         match kept.flatten() {
             None if is_incremental && is_kept => Err(ErrorCode::FETCH_SESSION_ID_NOT_FOUND),
             kept => Ok((Turn { session_id: kept.unwrap_or(NO_SESSION), is_incremental }, wanted)),
@@ -175,13 +179,17 @@ impl Cache {
             Some(session) if session.uses_topic_ids != uses_topic_ids => {
                 Err(ErrorCode::FETCH_SESSION_TOPIC_ID_ERROR)
             }
-            _ => self.remove(id).ok_or(ErrorCode::FETCH_SESSION_ID_NOT_FOUND),
+            _ => {
+                let session = self.remove(id).ok_or(ErrorCode::FETCH_SESSION_ID_NOT_FOUND)?;
+                self.lent_count += 1;
+                Ok(session)
+            }
         }
     }
 
     /// Stores a session under its id or a new one, if there is room or stale ones can make it.
     fn keep(&mut self, id: Option<i32>, session: Session, slots: usize) -> Option<i32> {
-        while self.sessions.len() >= slots
+        while self.sessions.len() + self.lent_count >= slots
             || self.partition_count + session.partitions.len() > MAX_CACHED_PARTITIONS
         {
             let (&oldest, old) = self.sessions.iter().min_by_key(|(_, old)| old.last_used)?;
@@ -196,5 +204,27 @@ impl Cache {
         self.partition_count += session.partitions.len();
         self.sessions.insert(id, session);
         Some(id)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use klamm_protocol::messages::fetch::FetchTopic;
+    use rand::SeedableRng;
+
+    use super::*;
+
+    #[test]
+    fn a_session_keeps_its_slot_while_it_is_being_updated() {
+        let sessions = FetchSessions::new(StdRng::seed_from_u64(0));
+        let open = || {
+            let topic = FetchTopic { partitions: vec![Default::default()], ..Default::default() };
+            let mut request =
+                FetchRequest { session_epoch: 0, topics: vec![topic], ..Default::default() };
+            sessions.begin(12, &mut request, 1).unwrap().0.session_id
+        };
+        let id = open();
+        sessions.0.lock().resume(id, 1, false).unwrap();
+        assert_eq!(open(), NO_SESSION);
     }
 }
