@@ -67,6 +67,21 @@ impl NewTopic {
     pub fn validate_only(self, validate_only: bool) -> NewTopic {
         NewTopic { validate_only, ..self }
     }
+
+    /// Its name.
+    pub fn get_name(&self) -> &str {
+        &self.name
+    }
+
+    /// How many partitions it has, if that was given as a count or by assignments.
+    pub fn get_partitions(&self) -> Option<i32> {
+        i32::try_from(self.assignments.len()).ok().filter(|&count| count > 0).or(self.partitions)
+    }
+
+    /// The configs that were set, in the order of their names.
+    pub fn get_configs(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.configs.iter().map(|(name, value)| (name.as_str(), value.as_str()))
+    }
 }
 
 /// What the cluster made of a [`NewTopic`].

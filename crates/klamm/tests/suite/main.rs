@@ -13,4 +13,5 @@ mod producer;
 mod producer_stages;
 mod raw;
 mod stored;
+mod template;
 mod topics_for_tests;

@@ -8,3 +8,4 @@ mod consumer_endings;
 mod producer;
 mod refusals;
 mod rules;
+mod template;
