@@ -6,6 +6,7 @@
 mod completions;
 #[allow(dead_code)]
 mod connect;
+mod dead_letters;
 mod invocation;
 #[allow(dead_code)]
 mod output;
@@ -23,6 +24,8 @@ use clap::Parser;
 enum Command {
     /// Runs a broker.
     Serve(serve::Args),
+    /// Lists the records that listeners gave up on, with their causes, and replays them.
+    DeadLetters(dead_letters::Args),
     /// Prints a script that completes these commands in a shell.
     Completions(completions::Args),
 }
@@ -30,6 +33,7 @@ enum Command {
 fn run(command: Command) -> anyhow::Result<()> {
     match command {
         Command::Serve(args) => serve::serve(&args),
+        Command::DeadLetters(args) => dead_letters::run(&args),
         Command::Completions(args) => completions::run(&args),
     }
 }
