@@ -42,6 +42,11 @@ impl Client {
         ClientBuilder { properties: properties.into() }
     }
 
+    /// The settings that it was made with, from which its producers and consumers start.
+    pub fn properties(&self) -> &Properties {
+        &self.core.properties
+    }
+
     /// Its connections and requests so far.
     pub fn metrics(&self) -> ClientMetrics {
         self.core.network.metrics()

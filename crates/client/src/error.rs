@@ -52,7 +52,8 @@ pub enum ErrorKind {
 }
 
 impl Error {
-    pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Error {
+    /// An error of this sort and text, for code that is built on the client.
+    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Error {
         Error(Arc::new(Details { kind, code: None, message: message.into(), source: None }))
     }
 
@@ -90,7 +91,8 @@ impl Error {
     }
 
     /// The same error, with `preface` before the text.
-    pub(crate) fn prefaced(&self, preface: impl fmt::Display) -> Error {
+    #[must_use]
+    pub fn prefaced(&self, preface: impl fmt::Display) -> Error {
         let Details { kind, code, .. } = *self.0;
         let source = self.0.source.clone();
         Error(Arc::new(Details { kind, code, message: format!("{preface}: {self}"), source }))

@@ -83,6 +83,13 @@ impl ConsumerHandle {
         })
     }
 
+    /// As [`position`](Self::position), as an offset to commit, and without waiting. None while it
+    /// is being looked up, or if the partition is not assigned.
+    pub fn known_position(&self, partition: impl Into<TopicPartition>) -> Option<Offset> {
+        let partition = partition.into();
+        self.shared.lock().fetcher.known_position(&partition)
+    }
+
     /// How many offsets lie between an assigned partition's position and its end, as of the last
     /// fetch. None until there has been one.
     pub fn lag(&self, partition: impl Into<TopicPartition>) -> Option<i64> {

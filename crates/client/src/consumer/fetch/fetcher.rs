@@ -177,6 +177,11 @@ impl Fetcher {
         }
     }
 
+    pub(crate) fn known_position(&self, name: &TopicPartition) -> Option<Offset> {
+        let state = self.partitions.get(name)?;
+        matches!(state.place, Place::Known).then(|| state.position.into())
+    }
+
     pub(crate) fn lag(&self, name: &TopicPartition) -> Option<i64> {
         self.partitions.get(name)?.lag()
     }
