@@ -4,7 +4,27 @@
 
 #![warn(missing_docs)]
 
+mod backoff;
 pub mod header_names;
 pub mod listener;
+mod pattern;
 pub mod spout;
 pub mod template;
+mod tracker;
+
+use std::time::Duration;
+
+use klamm_client::{Error, ErrorKind};
+
+/// Stands in for "never", which an `Instant` cannot hold.
+const FOREVER: Duration = Duration::from_hours(10 * 365 * 24);
+
+fn misconfigured(message: impl Into<String>) -> Error {
+    Error::new(ErrorKind::Config, message)
+}
+
+/// The runtime of the calling task, which `what` needs.
+fn runtime(what: &str) -> Result<tokio::runtime::Handle, Error> {
+    tokio::runtime::Handle::try_current()
+        .map_err(|_| Error::new(ErrorKind::Usage, format!("{what} needs a Tokio runtime")))
+}

@@ -1,0 +1,113 @@
+//! What becomes of records that will not be tried again in place.
+
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use klamm_client::consumer::ConsumerRecord;
+
+use super::job::Job;
+use super::lane::Draining;
+use super::{Lane, Outgoing};
+use crate::listener::dead_letter::{DIRECT, RETRIED};
+use crate::listener::options::LastResort;
+use crate::listener::retry_topics::{self, Stage};
+use crate::listener::{Backoff, EventKind, Failure};
+
+/// Where a record goes.
+enum Fate {
+    Retry(Outgoing),
+    DeadLetter(Outgoing),
+    Skip,
+}
+
+/// Settles the job's records, or stops the partition and gives false once it has been resumed.
+pub(super) async fn give_up(
+    lane: &Lane,
+    job: &Job,
+    failure: &Failure,
+    may_retry: bool,
+) -> Result<bool, Draining> {
+    let fates = job.records.iter().map(|record| fate(lane, record, failure, may_retry));
+    let Some(fates) = fates.collect::<Option<Vec<Fate>>>() else {
+        return stop(lane, job.records[0].offset(), failure).await.map(|()| false);
+    };
+    let (container, partition) = (&lane.member.container, &lane.partition);
+    let (listener, message) = (&*lane.plan().id, &failure.to_string());
+    let each = fates.iter().zip(&job.records).enumerate().map(|(index, (fate, record))| async move {
+        if let Fate::Retry(letter) | Fate::DeadLetter(letter) = fate {
+            write(lane, letter).await?;
+        }
+        lane.settle(job.first.plus(index), 1);
+        let offset = record.offset();
+        match fate {
+            Fate::Retry(Outgoing { topic, .. }) => {
+                tracing::warn!(listener, %partition, offset, failure = message, "moved to {topic}");
+            }
+            Fate::DeadLetter(Outgoing { topic, .. }) => {
+                tracing::error!(listener, %partition, offset, failure = message, "moved to {topic}");
+                container.emit(EventKind::DeadLettered(partition.clone(), offset, failure.clone()));
+            }
+            Fate::Skip => {
+                tracing::error!(listener, %partition, offset, failure = message, "skipped");
+                container.emit(EventKind::Skipped(partition.clone(), offset, failure.clone()));
+            }
+        }
+        Ok(())
+    });
+    join_all(each).await.into_iter().collect::<Result<(), Draining>>().map(|()| true)
+}
+
+/// None if it has nowhere to go.
+fn fate(lane: &Lane, record: &ConsumerRecord, failure: &Failure, may_retry: bool) -> Option<Fate> {
+    let (plan, stage) = (lane.plan(), lane.member.stage.as_ref());
+    let source = lane.member.source_topic(record.topic());
+    let failures = stage.map_or(1, |_| Stage::attempt(record));
+    let letter = |topic: String, wait: Duration| {
+        let names = if plan.retry_topics.is_some() { &RETRIED } else { &DIRECT };
+        let mut headers = names.headers(record, stage.is_some(), &plan.group, failure);
+        if plan.retry_topics.is_some() {
+            retry_topics::stamp(&mut headers, record, failures, wait);
+        }
+        let (key, value) = (record.key().cloned(), record.value().cloned());
+        Outgoing { topic, partition: Some(record.partition()), key, value, headers }
+    };
+    let next = plan.retry_topics.as_ref().and_then(|topics| topics.after(failures));
+    Some(match next.filter(|_| may_retry) {
+        Some(next) => Fate::Retry(letter(format!("{source}{}", next.suffix), next.wait)),
+        None if plan.last_resort == LastResort::Skip => Fate::Skip,
+        None => Fate::DeadLetter(letter(plan.dead_letter_topic(source)?, Duration::ZERO)),
+    })
+}
+
+/// Keeps trying, since the record may not be committed until this is stored.
+async fn write(lane: &Lane, letter: &Outgoing) -> Result<(), Draining> {
+    let (member, mut failures) = (&lane.member, 0u32);
+    let source = member.source_topic(lane.partition.topic());
+    while let Err(error) = member.outbox.store(lane.plan(), source, letter).await {
+        let error = error.prefaced(format_args!("a failed record holds up {}", lane.partition));
+        lane.lock().write_error = Some(error.clone());
+        member.container.report(error);
+        failures = failures.saturating_add(1);
+        lane.rest(Backoff::default().wait(failures)).await?;
+    }
+    if failures > 0 {
+        lane.lock().write_error = None;
+    }
+    Ok(())
+}
+
+async fn stop(lane: &Lane, offset: i64, failure: &Failure) -> Result<(), Draining> {
+    lane.update(|state| _ = state.stopped_by.get_or_insert_with(|| failure.clone()));
+    lane.member.commits.end_batch();
+    let (listener, partition) = (&*lane.plan().id, &lane.partition);
+    tracing::error!(
+        listener,
+        %partition,
+        offset,
+        failure = failure.to_string(),
+        "the partition has stopped: a record ran out of tries, and there is no dead-letter topic"
+    );
+    let stopped = EventKind::PartitionStopped(partition.clone(), offset, failure.clone());
+    lane.member.container.emit(stopped);
+    lane.until(|state| state.may_start().then_some(())).await
+}

@@ -1,0 +1,239 @@
+//! Calling the handler, until a job is settled or is somebody else's to settle.
+
+use std::future::poll_fn;
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::task::Poll;
+
+use futures_util::FutureExt;
+use klamm_client::consumer::ConsumerRecord;
+use tokio::sync::oneshot;
+use tokio::task::JoinSet;
+
+use super::ending::{Ending, send};
+use super::job::{Job, Setback};
+use super::lane::Draining;
+use super::{Lane, caught, recovery};
+use crate::listener::handler::{Call, Caller, Unready, Verdict};
+use crate::listener::retry_topics::Stage;
+use crate::listener::{AckMode, Failure, Reply, trace};
+use crate::tracker::Ticket;
+
+pub(super) struct Worker {
+    lane: Arc<Lane>,
+    handler: Box<dyn Caller>,
+    on_error: Option<Box<dyn Caller>>,
+    /// Each waits for the ack or the replies of a job whose handler has returned. Their records are
+    /// pending, so the lane's cap bounds them.
+    tails: JoinSet<()>,
+}
+
+/// What a handler that succeeded has left to do.
+pub(super) struct Returned {
+    replies: Vec<Reply>,
+    verdict: Option<oneshot::Receiver<Verdict>>,
+}
+
+type Tried = Result<Returned, Setback>;
+
+impl Returned {
+    #[inline]
+    pub(super) fn is_plain(&self) -> bool {
+        self.replies.is_empty() && self.verdict.is_none()
+    }
+}
+
+impl Worker {
+    pub(super) fn new(lane: Arc<Lane>) -> Worker {
+        let handler = (lane.plan().handler)();
+        let on_error = lane.plan().on_error.as_ref().map(|factory| factory());
+        Worker { lane, handler, on_error, tails: JoinSet::new() }
+    }
+
+    pub(super) async fn drain(mut self) {
+        while self.tails.join_next().await.is_some() {}
+    }
+
+    /// Calls the handler once, or the error handler if there is a `failure`.
+    #[inline]
+    pub(super) async fn call(
+        &mut self,
+        records: &[ConsumerRecord],
+        first: Ticket,
+        attempt: u32,
+        failure: Option<&Failure>,
+    ) -> Tried {
+        let (lane, plan) = (&self.lane, self.lane.plan());
+        let caller = self.on_error.as_mut().filter(|_| failure.is_some());
+        let caller = caller.unwrap_or(&mut self.handler);
+        let span = match &plan.span {
+            Some(make) => caught(|| make(&records[0])).map_err(Setback::Undone)?,
+            None => trace::span(&plan.id, records, attempt),
+        };
+        let mut call = Call { lane, records, first, attempt, failure, verdict: None };
+        let mut preparations = 0;
+        loop {
+            let failure = match caught(|| span.in_scope(|| caller.begin(&mut call))) {
+                Ok(Ok(())) => break,
+                // Each key and each value may ask once.
+                Ok(Err(Unready::Prepare(_))) if preparations > 2 * records.len() => {
+                    Failure::new("a deserializer asks to be prepared again and again")
+                }
+                Ok(Err(Unready::Prepare(preparation))) => {
+                    preparations += 1;
+                    match AssertUnwindSafe(preparation).catch_unwind().await {
+                        Ok(Ok(())) => continue,
+                        Ok(Err(failure)) => failure,
+                        Err(panic) => Failure::panicked(panic),
+                    }
+                }
+                Ok(Err(Unready::Failed(failure))) | Err(failure) => failure,
+            };
+            return Err(Setback::Undecoded(failure));
+        }
+        let replies = poll_fn(|cx| {
+            caught(|| span.in_scope(|| caller.poll(cx))).unwrap_or_else(|failure| {
+                _ = caught(|| caller.abandon());
+                Poll::Ready(Err(failure))
+            })
+        });
+        Ok(Returned { replies: replies.await.map_err(Setback::Failed)?, verdict: call.verdict })
+    }
+
+    /// Sees a job through. `tried` is the outcome of its first call, if that has been made.
+    pub(super) async fn finish(
+        &mut self,
+        mut job: Job,
+        mut tried: Option<Tried>,
+    ) -> Result<(), Draining> {
+        let lane = self.lane.clone();
+        if let Some(stage) = &lane.member.stage
+            && let Some(wait) = job.records.iter().map(|record| stage.remaining(record)).max()
+            && !wait.is_zero()
+        {
+            lane.rest(wait).await?;
+        }
+        loop {
+            let outcome = match (job.setback.take(), tried.take()) {
+                (Some(setback), _) => Err(setback),
+                (None, Some(tried)) => tried,
+                (None, None) => self.call(&job.records, job.first, self.attempt(&job), None).await,
+            };
+            let again = match outcome {
+                Ok(returned) => self.conclude(job, returned).await,
+                // Boxed, so that a job which succeeds does not pay for the room.
+                Err(setback) => Box::pin(self.deal_with(job, setback)).await?,
+            };
+            let Some(again) = again else { return Ok(()) };
+            job = again;
+        }
+    }
+
+    fn attempt(&self, job: &Job) -> u32 {
+        let stage = self.lane.member.stage.as_ref();
+        stage.map_or(1, |_| Stage::attempt(&job.records[0])).saturating_add(job.failures)
+    }
+
+    /// Sends the replies and hears the ack. Gives the job back if one of them goes wrong at once.
+    async fn conclude(&mut self, mut job: Job, returned: Returned) -> Option<Job> {
+        let (lane, attempt) = (self.lane.clone(), self.attempt(&job));
+        let (mode, is_manual) = (lane.plan().ack_mode, returned.verdict.is_some());
+        if returned.is_plain() {
+            lane.settle(job.first, job.records.len());
+        } else {
+            let sending = Box::pin(send(&lane, &job.records, attempt, returned.replies));
+            let deliveries = match AssertUnwindSafe(sending).catch_unwind().await {
+                Ok(Ok(deliveries)) => deliveries,
+                Ok(Err(failure)) => return Some(job.set_back(Setback::Undone(failure))),
+                Err(panic) => return Some(job.set_back(Setback::Undone(Failure::panicked(panic)))),
+            };
+            let ending = Ending::new(deliveries, returned.verdict);
+            if !ending.may_trail() || mode == AckMode::Record {
+                if let Some(again) = ending.wait(&lane, job).await {
+                    return Some(again);
+                }
+            } else {
+                // The next record need not wait: the producer keeps the replies in order.
+                while self.tails.try_join_next().is_some() {}
+                if is_manual {
+                    job.records.iter_mut().for_each(|record| *record = record.detach());
+                }
+                self.tails.spawn(async move {
+                    ending.wait(&lane, job).await.into_iter().for_each(|job| lane.put_back(job));
+                });
+                return None;
+            }
+        }
+        self.commit_if_due().await;
+        None
+    }
+
+    async fn commit_if_due(&mut self) {
+        if matches!(self.lane.plan().ack_mode, AckMode::Record | AckMode::ManualImmediate) {
+            Box::pin(self.lane.member.commit_or_report()).await;
+        }
+    }
+
+    /// Gives what is to be tried next, once it is time to.
+    async fn deal_with(&mut self, mut job: Job, setback: Setback) -> Result<Option<Job>, Draining> {
+        let lane = self.lane.clone();
+        let count = job.records.len();
+        let named = |failure: &Failure| failure.index().filter(|&index| index < count);
+        // What follows the record to blame, if one is. It has not been handled.
+        let mut rest = Job::new(Vec::new(), job.first);
+        let failure = match setback {
+            Setback::Nacked(index, delay) => {
+                let job = Job { failures: job.failures, ..job.split_off(index) };
+                return lane.rest(delay).await.map(|()| Some(job));
+            }
+            // Those before the record to blame get their call first.
+            Setback::Undecoded(failure) if let Some(index @ 1..) = named(&failure) => {
+                lane.put_back(job.split_off(index));
+                return Ok(Some(job));
+            }
+            Setback::Undecoded(mut failure) | Setback::Failed(mut failure) => {
+                if let Some(index) = named(&failure) {
+                    if index > 0 {
+                        lane.settle(job.first, index);
+                        job = job.split_off(index);
+                    }
+                    rest = job.split_off(1);
+                }
+                if self.on_error.is_some() {
+                    let attempt = self.attempt(&job);
+                    match self.call(&job.records, job.first, attempt, Some(&failure)).await {
+                        Ok(returned) => {
+                            lane.put_back(rest);
+                            return Ok(self.conclude(job, returned).await);
+                        }
+                        Err(Setback::Failed(its_own)) => failure = its_own,
+                        // It cannot read the record either.
+                        Err(_) => {}
+                    }
+                }
+                failure
+            }
+            Setback::Undone(failure) => failure,
+        };
+
+        let plan = lane.plan();
+        let retry_if = plan.retry_if.as_ref();
+        let may_retry = !failure.is_permanent()
+            && retry_if.is_none_or(|test| caught(|| test(&failure)).unwrap_or(true));
+        job.failures = job.failures.saturating_add(1);
+        if let Some(wait) = plan.retry.after(job.failures).filter(|_| may_retry) {
+            let (partition, offset) = (&lane.partition, job.records[0].offset());
+            let (listener, failure) = (&*plan.id, failure.to_string());
+            tracing::warn!(listener, %partition, offset, failure, "will try again in {wait:?}");
+            lane.rest(wait).await?;
+        } else if recovery::give_up(&lane, &job, &failure, may_retry).await? {
+            lane.put_back(rest);
+            self.commit_if_due().await;
+            return Ok(None);
+        } else {
+            job.failures = 0;
+        }
+        job.records.append(&mut rest.records);
+        Ok(Some(job))
+    }
+}
