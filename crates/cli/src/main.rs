@@ -6,11 +6,20 @@
 mod completions;
 #[allow(dead_code)]
 mod connect;
+mod consume;
 mod dead_letters;
+mod demo;
+mod dump_log;
+mod interrupt;
 mod invocation;
 #[allow(dead_code)]
 mod output;
+mod perf;
+mod produce;
+mod progress;
+mod records;
 mod serve;
+mod warnings;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -24,6 +33,16 @@ use clap::Parser;
 enum Command {
     /// Runs a broker.
     Serve(serve::Args),
+    /// Shows a producer and a consumer group at work on a temporary broker. Start here.
+    Demo(demo::Args),
+    /// Writes each line of standard input to a topic (kafka-console-producer).
+    Produce(produce::Args),
+    /// Prints a topic's records (kafka-console-consumer).
+    Consume(consume::Args),
+    /// Prints and checks a partition's files (kafka-dump-log).
+    DumpLog(dump_log::Args),
+    /// Measures rates and latency.
+    Perf(perf::Args),
     /// Lists the records that listeners gave up on, with their causes, and replays them.
     DeadLetters(dead_letters::Args),
     /// Prints a script that completes these commands in a shell.
@@ -33,6 +52,11 @@ enum Command {
 fn run(command: Command) -> anyhow::Result<()> {
     match command {
         Command::Serve(args) => serve::serve(&args),
+        Command::Demo(args) => demo::run(&args),
+        Command::Produce(args) => produce::run(&args),
+        Command::Consume(args) => consume::run(&args),
+        Command::DumpLog(args) => dump_log::run(&args),
+        Command::Perf(args) => perf::run(&args),
         Command::DeadLetters(args) => dead_letters::run(&args),
         Command::Completions(args) => completions::run(&args),
     }
