@@ -16,6 +16,7 @@ mod stage;
 mod stream;
 #[cfg(test)]
 mod tests;
+mod tool_rows;
 
 use anyhow::{Context, Result, ensure};
 use clap::builder::PossibleValuesParser;

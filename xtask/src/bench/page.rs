@@ -30,7 +30,7 @@ else. The client's rows also need Go, and a C compiler and `make` to build librd
 
 ```sh
 cargo xtask bench                 # everything; rewrites this page and its charts
-cargo xtask bench --group client  # or broker; rewrites that part alone
+cargo xtask bench --group client  # or broker, or tools; rewrites that part alone
 cargo xtask bench --only fetch    # one row
 cargo xtask bench --quick         # one round of each row
 cargo xtask bench --side klamm    # without the peers
@@ -119,7 +119,7 @@ fn part(group: Group, outcomes: &[Outcome], machine: &[(&str, String)]) -> Strin
         sections +=
             &format!("### {title}\n\n![{title}]({chart})\n\n{method} Row name: `{id}`.\n\n");
     }
-    let method = group.method();
+    let (method, is) = (group.method(), if name.ends_with('s') { "are" } else { "is" });
     let machine: String = machine.iter().map(|(k, v)| format!("| {k} | {v} |\n")).collect();
     format!(
         "
@@ -129,7 +129,7 @@ These figures come from one run of `cargo xtask bench --group {name}`, with {rou
 
 {table}
 {sections}\
-### How the {name} is measured
+### How the {name} {is} measured
 
 {method}
 | Machine | This run |

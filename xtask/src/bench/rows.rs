@@ -4,22 +4,24 @@ use anyhow::Result;
 
 use super::figures::Sample;
 use super::stage::{Side, Stage};
-use super::{broker_rows, client_rows};
+use super::{broker_rows, client_rows, tool_rows};
 
 /// Rows that are measured together, and have a part of the page to themselves.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub(super) enum Group {
     Broker,
     Client,
+    Tools,
 }
 
 impl Group {
-    pub(super) const ALL: [Group; 2] = [Group::Broker, Group::Client];
+    pub(super) const ALL: [Group; 3] = [Group::Broker, Group::Client, Group::Tools];
 
     pub(super) fn name(self) -> &'static str {
         match self {
             Group::Broker => "broker",
             Group::Client => "client",
+            Group::Tools => "tools",
         }
     }
 
@@ -27,12 +29,13 @@ impl Group {
         match self {
             Group::Broker => broker_rows::ROWS,
             Group::Client => client_rows::ROWS,
+            Group::Tools => tool_rows::ROWS,
         }
     }
 
     pub(super) fn rounds(self) -> usize {
         match self {
-            Group::Broker => 5,
+            Group::Broker | Group::Tools => 5,
             Group::Client => 3,
         }
     }
@@ -42,6 +45,7 @@ impl Group {
         match self {
             Group::Broker => broker_rows::method(),
             Group::Client => client_rows::method(),
+            Group::Tools => tool_rows::method(),
         }
     }
 }

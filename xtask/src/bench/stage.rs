@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::time::Instant;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
 use super::clients::Clients;
 use super::load;
@@ -64,12 +64,13 @@ impl Stage {
             wanted.iter().filter(|(group, _)| *group == of).map(|(_, side)| *side).collect()
         };
         let (brokers, clients) = (sides(Group::Broker), sides(Group::Client));
+        let tools = sides(Group::Tools);
         let mut software = BTreeMap::new();
-        if brokers.contains(&Side::Klamm) || !clients.is_empty() {
+        if brokers.contains(&Side::Klamm) || !clients.is_empty() || !tools.is_empty() {
             let klamm = Klamm::among(&Built::release("klamm-cli")?)?;
             software.insert(Side::Klamm, Software::Klamm(klamm));
         }
-        if brokers.contains(&Side::Kafka) {
+        if brokers.contains(&Side::Kafka) || tools.contains(&Side::Kafka) {
             software.insert(Side::Kafka, Software::Kafka(Jars::fetch(KAFKA_VERSION)?));
         }
         Ok(Stage { software, warm: BTreeMap::new(), clients: Clients::prepare(clients)? })
@@ -105,6 +106,22 @@ impl Stage {
     pub(super) fn fresh_client(&mut self) -> Result<(&mut Clients, Broker)> {
         let (broker, _) = self.fresh_broker(Side::Klamm)?;
         Ok((&mut self.clients, broker))
+    }
+
+    /// The release build, for its tools.
+    pub(super) fn klamm(&self) -> Result<&Klamm> {
+        match self.software.get(&Side::Klamm) {
+            Some(Software::Klamm(klamm)) => Ok(klamm),
+            _ => bail!("no row asked for Klamm"),
+        }
+    }
+
+    /// Apache Kafka, for its tools.
+    pub(super) fn jars(&self) -> Result<&Jars> {
+        match self.software.get(&Side::Kafka) {
+            Some(Software::Kafka(jars)) => Ok(jars),
+            _ => bail!("no row asked for Apache Kafka"),
+        }
     }
 
     /// Ends every process.

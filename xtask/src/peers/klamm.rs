@@ -18,10 +18,15 @@ impl Klamm {
         Ok(Klamm { binary: built.path("bin", "klamm")? })
     }
 
+    /// The binary, ready for a subcommand.
+    pub(crate) fn command(&self) -> Command {
+        Command::new(&self.binary)
+    }
+
     /// Starts a node with empty storage, and returns as soon as it says that it listens.
     pub(crate) fn start(&self, settings: &[(&str, &str)]) -> Result<Broker> {
         let home = new_home()?;
-        let mut serve = Command::new(&self.binary);
+        let mut serve = self.command();
         serve.args(["serve", "--listen", "127.0.0.1:0", "--data-dir"]).arg(data_dir(&home));
         for (key, value) in settings {
             serve.arg("--override").arg(format!("{key}={value}"));
