@@ -14,6 +14,7 @@ struct Details {
     kind: ErrorKind,
     code: Option<ErrorCode>,
     message: String,
+    reason: Option<String>,
     source: Option<Arc<dyn std::error::Error + Send + Sync>>,
 }
 
@@ -54,7 +55,13 @@ pub enum ErrorKind {
 impl Error {
     /// An error of this sort and text, for code that is built on the client.
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Error {
-        Error(Arc::new(Details { kind, code: None, message: message.into(), source: None }))
+        Error(Arc::new(Details {
+            kind,
+            code: None,
+            message: message.into(),
+            reason: None,
+            source: None,
+        }))
     }
 
     pub(crate) fn caused(kind: ErrorKind, message: impl Into<String>, cause: BoxError) -> Error {
@@ -62,13 +69,15 @@ impl Error {
             kind,
             code: None,
             message: message.into(),
+            reason: None,
             source: Some(cause.into()),
         }))
     }
 
     /// A broker's refusal of `what`, such as `creating topic "orders"`, in its own words if any.
     pub(crate) fn refused(what: impl fmt::Display, code: ErrorCode, said: Option<&str>) -> Error {
-        let message = match said.filter(|said| !said.is_empty()) {
+        let said = said.filter(|said| !said.is_empty());
+        let message = match said {
             Some(said) => format!("{what} failed with {code}: {}", said.escape_debug()),
             None => format!("{what} failed with {code}"),
         };
@@ -76,6 +85,7 @@ impl Error {
             kind: ErrorKind::Refused,
             code: Some(code),
             message,
+            reason: said.map(str::to_owned),
             source: None,
         }))
     }
@@ -87,15 +97,27 @@ impl Error {
             None => format!("{what} timed out"),
         };
         let code = last.and_then(Error::code);
-        Error(Arc::new(Details { kind: ErrorKind::Timeout, code, message, source: None }))
+        Error(Arc::new(Details {
+            kind: ErrorKind::Timeout,
+            code,
+            message,
+            reason: None,
+            source: None,
+        }))
     }
 
     /// The same error, with `preface` before the text.
     #[must_use]
     pub fn prefaced(&self, preface: impl fmt::Display) -> Error {
         let Details { kind, code, .. } = *self.0;
-        let source = self.0.source.clone();
-        Error(Arc::new(Details { kind, code, message: format!("{preface}: {self}"), source }))
+        let (reason, source) = (self.0.reason.clone(), self.0.source.clone());
+        Error(Arc::new(Details {
+            kind,
+            code,
+            message: format!("{preface}: {self}"),
+            reason,
+            source,
+        }))
     }
 
     /// The sort of error.
@@ -106,6 +128,12 @@ impl Error {
     /// The broker's error code, if it refused. After a timeout, that of its last refusal.
     pub fn code(&self) -> Option<ErrorCode> {
         self.0.code
+    }
+
+    /// The words that came with a refusal, if any did. Unlike the error's text they are not
+    /// escaped, so they may hold line ends.
+    pub fn reason(&self) -> Option<&str> {
+        self.0.reason.as_deref()
     }
 }
 

@@ -114,7 +114,7 @@ impl Admin {
         what: &'static str,
         topics: Option<&'static [Arc<str>]>,
     ) -> Result<Cluster, Error> {
-        let Admin { core, links, timeout } = self.clone();
+        let Admin { core, links, timeout, .. } = self.clone();
         let work = async move {
             let ask = || fetch_metadata(&links, &core.metadata, topics);
             retry(&links, ApiKey::Metadata, what, timeout, ask).await

@@ -1,96 +1,9 @@
-//! Describing and deleting groups, and removing their members.
+//! Deleting groups, and removing their members.
 
-use klamm_protocol::ErrorCode;
-use klamm_protocol::messages::describe_groups::DescribedGroup;
-use klamm_protocol::messages::{
-    DeleteGroupsRequest, DescribeGroupsRequest, LeaveGroupRequest, leave_group,
-};
+use klamm_protocol::messages::{DeleteGroupsRequest, LeaveGroupRequest, leave_group};
 
-use super::operation::{Answers, Fault, Operation, Response, Route, accepted, fits};
-use super::{Admin, GroupState, Results, non_empty, owned};
-use crate::consumer::assignor::wire::{PROTOCOL_TYPE, decode_assignment};
-use crate::{BrokerMetadata, TopicPartition};
-
-/// A group and its members.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct GroupDescription {
-    id: String,
-    state: GroupState,
-    protocol_type: String,
-    assignor: String,
-    coordinator: Option<BrokerMetadata>,
-    members: Vec<MemberDescription>,
-}
-
-impl GroupDescription {
-    /// Its `group.id`.
-    pub fn id(&self) -> &str {
-        &self.id
-    }
-
-    /// What it is doing.
-    pub fn state(&self) -> GroupState {
-        self.state
-    }
-
-    /// What its members are, such as `consumer` or `connect`. None if it only ever held offsets.
-    pub fn protocol_type(&self) -> Option<&str> {
-        non_empty(&self.protocol_type)
-    }
-
-    /// The assignor that its members agreed on, while it is stable.
-    pub fn assignor(&self) -> Option<&str> {
-        non_empty(&self.assignor)
-    }
-
-    /// The broker that coordinates it, unless the cluster's metadata does not list that one yet.
-    pub fn coordinator(&self) -> Option<&BrokerMetadata> {
-        self.coordinator.as_ref()
-    }
-
-    /// Its members, in the order of their ids.
-    pub fn members(&self) -> &[MemberDescription] {
-        &self.members
-    }
-}
-
-/// A member of a group.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct MemberDescription {
-    id: String,
-    instance_id: Option<String>,
-    client_id: String,
-    host: String,
-    assignment: Option<Vec<TopicPartition>>,
-}
-
-impl MemberDescription {
-    /// The id that the coordinator gave it.
-    pub fn id(&self) -> &str {
-        &self.id
-    }
-
-    /// Its `group.instance.id`, if it is a static member.
-    pub fn instance_id(&self) -> Option<&str> {
-        self.instance_id.as_deref()
-    }
-
-    /// Its `client.id`.
-    pub fn client_id(&self) -> &str {
-        &self.client_id
-    }
-
-    /// Where it connected from, as the broker writes it: `/10.0.0.7`.
-    pub fn host(&self) -> &str {
-        &self.host
-    }
-
-    /// Its partitions in order, which are none during a rebalance. `None` if it is no consumer, or
-    /// if its leader sent an assignment that cannot be read.
-    pub fn assignment(&self) -> Option<&[TopicPartition]> {
-        self.assignment.as_deref()
-    }
-}
+use super::operation::{Answers, Operation, Response, Route, accepted, fits};
+use super::{Admin, Results, owned};
 
 /// Names a member to remove from its group.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -103,19 +16,6 @@ pub enum MemberIdentity {
 }
 
 impl Admin {
-    /// Each group's state, members and assignments. One that does not exist, or does not use the
-    /// classic protocol, is refused with `GROUP_ID_NOT_FOUND`.
-    ///
-    /// # Cancel safety
-    ///
-    /// It changes nothing, so it is safe to cancel.
-    pub async fn describe_groups(
-        &self,
-        groups: impl IntoIterator<Item = impl AsRef<str>>,
-    ) -> Results<String, GroupDescription> {
-        self.perform(Describe, owned(groups)).await
-    }
-
     /// Deletes groups, with their offsets. One with members is refused with `NON_EMPTY_GROUP`.
     ///
     /// # Cancel safety
@@ -141,80 +41,6 @@ impl Admin {
     ) -> Results<MemberIdentity, ()> {
         self.perform(Remove(group.as_ref().to_owned()), Vec::from_iter(members)).await
     }
-}
-
-struct Describe;
-
-impl Operation for Describe {
-    type Item = String;
-    type Key = String;
-    type Output = GroupDescription;
-    type Request = DescribeGroupsRequest;
-
-    const NAMES_BROKER: bool = true;
-
-    fn key(group: &String) -> String {
-        group.clone()
-    }
-
-    fn what(&self, group: &String) -> String {
-        format!("describing group {group:?}")
-    }
-
-    fn check(&self, group: &String) -> Result<(), &'static str> {
-        fits(group)
-    }
-
-    fn route<'a>(&self, group: &'a String) -> Route<'a> {
-        Route::Coordinator(group)
-    }
-
-    fn request(&self, groups: &[&String], _: i32) -> DescribeGroupsRequest {
-        DescribeGroupsRequest { groups: owned(groups), include_authorized_operations: false }
-    }
-
-    fn throttle_time_ms(response: &Response<Self>) -> i32 {
-        response.throttle_time_ms
-    }
-
-    fn read(&self, _: &[&String], response: Response<Self>) -> Answers<Self> {
-        let groups = response.groups.into_iter();
-        Ok(groups.map(|group| (group.group_id.clone(), description(group))).collect())
-    }
-
-    fn name_broker(group: &mut GroupDescription, broker: &BrokerMetadata) {
-        group.coordinator = Some(broker.clone());
-    }
-}
-
-fn description(group: DescribedGroup) -> Result<GroupDescription, Fault> {
-    accepted(group.error_code, group.error_message)?;
-    let state = GroupState::from_wire(&group.group_state);
-    if state == GroupState::Dead {
-        // Before version 6, this was how a broker said that it has no such group.
-        return Err(Fault::Refused(ErrorCode::GROUP_ID_NOT_FOUND, None));
-    }
-    let is_consumer = group.protocol_type == PROTOCOL_TYPE;
-    let members = group.members.into_iter().map(|member| {
-        let assignment = is_consumer.then(|| decode_assignment(&member.member_assignment).ok());
-        MemberDescription {
-            id: member.member_id,
-            instance_id: member.group_instance_id,
-            client_id: member.client_id,
-            host: member.client_host,
-            assignment: assignment.flatten().map(|assigned| assigned.partitions().to_vec()),
-        }
-    });
-    let mut members = Vec::from_iter(members);
-    members.sort_by(|a, b| a.id.cmp(&b.id));
-    Ok(GroupDescription {
-        id: group.group_id,
-        state,
-        protocol_type: group.protocol_type,
-        assignor: group.protocol_data,
-        coordinator: None,
-        members,
-    })
 }
 
 struct Delete;

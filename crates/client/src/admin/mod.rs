@@ -1,4 +1,4 @@
-//! Managing topics, configs, groups and offsets.
+//! Managing topics, configs, groups, offsets and the cluster itself.
 //!
 //! ```no_run
 //! use klamm_client::admin::NewTopic;
@@ -19,33 +19,51 @@
 //! ```
 
 mod brokers;
+mod call;
 mod configs;
+mod elections;
+mod group_describe;
+mod group_description;
 mod group_list;
 mod group_offsets;
 mod groups;
 mod operation;
 mod partitions;
+mod question;
+mod quorum;
+mod reassignments;
 mod records;
 mod results;
 #[cfg(test)]
 mod tests;
+mod topic_list;
 mod topics;
+mod voters;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 pub use brokers::{LogDir, Replica};
-pub use configs::{Config, ConfigChanges, ConfigResource, ConfigSource, ConfigSynonym};
+pub use configs::{
+    Config, ConfigChanges, ConfigResource, ConfigResourceType, ConfigSource, ConfigSynonym,
+};
+pub use elections::Election;
+pub use group_description::{GroupDescription, MemberDescription};
 pub use group_list::{GroupFilter, GroupListing, GroupState};
-pub use groups::{GroupDescription, MemberDescription, MemberIdentity};
+pub use groups::MemberIdentity;
 pub use partitions::NewPartitions;
+pub use quorum::{Endpoint, Quorum, QuorumMember};
+pub use reassignments::{NewReassignment, Reassignment};
 pub use records::{DeleteBefore, ListedOffset, OffsetSpec};
 pub use results::Results;
 pub use topics::{CreatedTopic, NewTopic};
+pub use voters::Voter;
 
 use crate::net::Links;
 use crate::shared::Core;
 use crate::{Client, FOREVER};
+
+const DEFAULT_PAGE_SIZE: i32 = 2000;
 
 /// Manages a cluster. Made by [`Client::admin`].
 ///
@@ -60,6 +78,7 @@ pub struct Admin {
     core: Arc<Core>,
     links: Arc<Links>,
     timeout: Duration,
+    page_size: i32,
 }
 
 impl Client {
@@ -68,7 +87,8 @@ impl Client {
     pub fn admin(&self) -> Admin {
         let core = self.core.clone();
         let links = Arc::new(core.links(&core.config));
-        Admin { links, timeout: core.config.default_api_timeout.min(FOREVER), core }
+        let timeout = core.config.default_api_timeout.min(FOREVER);
+        Admin { core, links, timeout, page_size: DEFAULT_PAGE_SIZE }
     }
 }
 
@@ -77,6 +97,13 @@ impl Admin {
     #[must_use]
     pub fn with_timeout(&self, timeout: Duration) -> Admin {
         Admin { timeout: timeout.min(FOREVER), ..self.clone() }
+    }
+
+    /// A clone whose [`describe_topics`](Self::describe_topics) asks for at most this many
+    /// partitions in one response, and for at least one, in place of 2,000.
+    #[must_use]
+    pub fn with_page_size(&self, partitions: i32) -> Admin {
+        Admin { page_size: partitions.max(1), ..self.clone() }
     }
 }
 

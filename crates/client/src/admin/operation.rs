@@ -1,23 +1,8 @@
-//! How a call is carried out: its items are routed, sent together where they go to one broker, and
-//! tried again until each has a result. An [`Operation`] only translates to and from the wire.
+//! What a kind of call must say of itself: where its items go, and how they look on the wire.
 
-use std::collections::btree_map::Entry;
-use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
-
-use futures_util::future::join_all;
 use klamm_protocol::{ErrorCode, Request};
-use parking_lot::Mutex;
-use tokio::sync::Semaphore;
 
-use super::{Admin, Results};
-use crate::cluster::{fetch_metadata, find_coordinator};
-use crate::net::Address;
-use crate::remedy::{Remedy, remedy_for, retry};
-use crate::{BrokerMetadata, Cluster, Error, ErrorKind, TopicPartition};
-
-/// The most requests that one call has in flight to one broker, and the most look-ups.
-const MAX_IN_FLIGHT: usize = 16;
+use crate::{BrokerMetadata, Error, TopicPartition};
 
 pub(super) type Response<O> = <<O as Operation>::Request as Request>::Response;
 
@@ -47,15 +32,28 @@ pub(super) trait Operation: Send + Sync + Sized + 'static {
 
     fn route<'a>(&'a self, item: &'a Self::Item) -> Route<'a>;
 
-    /// Trials and real changes go in separate requests.
-    fn is_trial(_: &Self::Item) -> bool {
+    /// An item's value for a switch that holds for a whole request, such as `validate_only`. Items
+    /// that differ in it go in separate requests.
+    fn switch(_: &Self::Item) -> bool {
         false
+    }
+
+    /// The oldest version that can say what `items` ask for.
+    fn min_version(&self, _: &[&Self::Item]) -> i16 {
+        0
     }
 
     /// `items` are never empty, and are in the order of their keys.
     fn request(&self, items: &[&Self::Item], timeout_ms: i32) -> Self::Request;
 
     fn throttle_time_ms(response: &Response<Self>) -> i32;
+
+    /// If the response so far lacks a page, makes the request ask for it and says so.
+    fn turn_page(_: &mut Self::Request, _: &Response<Self>) -> bool {
+        false
+    }
+
+    fn add_page(_so_far: &mut Response<Self>, _page: Response<Self>) {}
 
     fn read(&self, items: &[&Self::Item], response: Response<Self>) -> Answers<Self>;
 
@@ -80,6 +78,15 @@ pub(super) enum Fault {
     Other(Error),
 }
 
+impl Fault {
+    pub(super) fn about(self, what: String) -> Error {
+        match self {
+            Fault::Refused(code, said) => Error::refused(what, code, said.as_deref()),
+            Fault::Other(error) => error,
+        }
+    }
+}
+
 pub(super) fn accepted(code: ErrorCode, said: Option<String>) -> Result<(), Fault> {
     if code.is_error() { Err(Fault::Refused(code, said)) } else { Ok(()) }
 }
@@ -101,230 +108,4 @@ pub(super) fn by_topic<I, P, T>(
         topic(partition(run[0]).topic().to_owned(), run.iter().map(|item| entry(item)).collect())
     };
     runs.map(gather).collect()
-}
-
-impl Admin {
-    pub(super) async fn perform<O: Operation>(
-        &self,
-        operation: O,
-        items: Vec<O::Item>,
-    ) -> Results<O::Key, O::Output> {
-        let admin = self.clone();
-        let work = async move {
-            let call = Call { admin: &admin, operation: &operation, states: Mutex::default() };
-            call.complete(&items).await
-        };
-        self.core.run(work).await
-    }
-}
-
-struct Call<'a, O: Operation> {
-    admin: &'a Admin,
-    operation: &'a O,
-    states: Mutex<BTreeMap<O::Key, State<'a, O>>>,
-}
-
-enum State<'a, O: Operation> {
-    /// With its last failure.
-    Open(&'a O::Item, Option<Error>),
-    Done(Result<O::Output, Error>),
-}
-
-impl<'a, O: Operation> Call<'a, O> {
-    async fn complete(&self, items: &'a [O::Item]) -> Results<O::Key, O::Output> {
-        items.iter().for_each(|item| self.admit(item));
-        let Admin { links, timeout, .. } = self.admin;
-        // Each item keeps its own last failure, which says more than the loop's.
-        drop(retry(links, O::Request::KEY, "the call", *timeout, || self.round()).await);
-        let states = self.states.lock();
-        let result = |key: O::Key| match &states[&key] {
-            State::Done(result) => (key, result.clone()),
-            State::Open(_, last) => {
-                let error = Error::timeout(self.operation.what(&key), last.as_ref());
-                (key, Err(error))
-            }
-        };
-        Results(items.iter().map(O::key).map(result).collect())
-    }
-
-    /// An item that comes twice is sent once. Two that differ under one name are both refused.
-    fn admit(&self, item: &'a O::Item) {
-        let misuse = |why: &str| {
-            let message = format!("{} is not possible: {why}", self.operation.what(&O::key(item)));
-            State::Done(Err(Error::new(ErrorKind::Usage, message)))
-        };
-        match self.states.lock().entry(O::key(item)) {
-            Entry::Vacant(entry) => {
-                let checked = self.operation.check(item);
-                entry.insert(checked.map_or_else(misuse, |()| State::Open(item, None)));
-            }
-            Entry::Occupied(mut entry) => {
-                if matches!(entry.get(), State::Open(first, _) if *first != item) {
-                    entry.insert(misuse("it is asked for twice, in different ways"));
-                }
-            }
-        }
-    }
-
-    fn open(&self) -> Vec<&'a O::Item> {
-        let states = self.states.lock();
-        let open = states.values().filter_map(|state| match state {
-            State::Open(item, _) => Some(*item),
-            State::Done(_) => None,
-        });
-        open.collect()
-    }
-
-    /// One attempt at each open item. Fails if another is called for.
-    async fn round(&self) -> Result<(), Error> {
-        let open = self.open();
-        match self.locate(&open).await {
-            Ok((cluster, destinations)) => {
-                let mut sends = Vec::new();
-                for (address, items) in &destinations {
-                    let broker = cluster.brokers().find(|broker| broker.address == *address);
-                    sends.push(self.send_all(address, broker, items));
-                }
-                join_all(sends).await;
-            }
-            Err(error) => {
-                open.iter().for_each(|item| self.note(item, Err(Fault::Other(error.clone()))));
-            }
-        }
-        if self.open().is_empty() { Ok(()) } else { Err(Error::timeout("the call", None)) }
-    }
-
-    /// Sorts items by where they go now. Those that have nowhere to go are noted as failed.
-    async fn locate(
-        &self,
-        items: &[&'a O::Item],
-    ) -> Result<(Cluster, BTreeMap<Address, Vec<&'a O::Item>>), Error> {
-        let (links, metadata) = (&*self.admin.links, &*self.admin.core.metadata);
-        let (mut groups, mut topics) = (BTreeSet::new(), BTreeSet::<Arc<str>>::new());
-        let (mut needs_any, mut needs_cluster) = (false, O::NAMES_BROKER && !items.is_empty());
-        for item in items {
-            match self.operation.route(item) {
-                Route::Any => needs_any = true,
-                Route::Controller | Route::Broker(_) => needs_cluster = true,
-                Route::Coordinator(group) => _ = groups.insert(group),
-                Route::Leader(partition) => _ = topics.insert(partition.topic.clone()),
-            }
-        }
-        let mut cluster = Cluster::default();
-        if needs_cluster || !topics.is_empty() {
-            cluster = fetch_metadata(links, metadata, Some(&Vec::from_iter(topics))).await?;
-        }
-        let mut any = None;
-        if needs_any {
-            any = Some(links.connect_any(metadata.current().addresses()).await?.address().clone());
-        }
-        let turns = &Semaphore::new(MAX_IN_FLIGHT);
-        let mut look_ups = Vec::new();
-        for group in groups {
-            look_ups.push(async move {
-                let _turn = turns.acquire().await;
-                (group, find_coordinator(links, metadata, group).await)
-            });
-        }
-        let coordinators = BTreeMap::from_iter(join_all(look_ups).await);
-
-        let mut destinations = BTreeMap::<Address, Vec<&O::Item>>::new();
-        for &item in items {
-            let missing = |code, why: &str| Fault::Refused(code, Some(why.to_owned()));
-            let address = match self.operation.route(item) {
-                Route::Any => Ok(any.as_ref().expect("a broker was chosen")),
-                Route::Controller => (cluster.controller().map(|broker| &broker.address))
-                    .ok_or_else(|| missing(ErrorCode::NOT_CONTROLLER, "there is no controller")),
-                Route::Broker(id) => (cluster.broker(id).map(|broker| &broker.address))
-                    .ok_or_else(|| missing(ErrorCode::BROKER_NOT_AVAILABLE, "it is not running")),
-                Route::Coordinator(group) => {
-                    coordinators[group].as_ref().map_err(|error| Fault::Other(error.clone()))
-                }
-                Route::Leader(partition) => (cluster.leader(partition).map(|at| &at.address))
-                    .map_err(|code| Fault::Refused(code, None)),
-            };
-            match address {
-                Ok(address) => destinations.entry(address.clone()).or_default().push(item),
-                Err(fault) => self.note(item, Err(fault)),
-            }
-        }
-        Ok((cluster, destinations))
-    }
-
-    async fn send_all(
-        &self,
-        address: &Address,
-        broker: Option<&BrokerMetadata>,
-        items: &[&'a O::Item],
-    ) {
-        let (trials, real): (Vec<&O::Item>, Vec<&O::Item>) =
-            items.iter().partition(|item| O::is_trial(item));
-        let size = if O::ONE_AT_A_TIME { 1 } else { items.len() };
-        let turns = &Semaphore::new(MAX_IN_FLIGHT);
-        let mut sends = Vec::new();
-        for batch in trials.chunks(size).chain(real.chunks(size)) {
-            sends.push(async move {
-                let _turn = turns.acquire().await;
-                let mut answers = self.send(address, batch).await;
-                for (_, answer) in answers.iter_mut().flatten() {
-                    if let (Ok(output), Some(broker)) = (answer, broker) {
-                        O::name_broker(output, broker);
-                    }
-                }
-                self.note_all(address, batch, answers);
-            });
-        }
-        join_all(sends).await;
-    }
-
-    async fn send(&self, address: &Address, items: &[&O::Item]) -> Answers<O> {
-        let links = &self.admin.links;
-        let connection = links.connect(address).await.map_err(Fault::Other)?;
-        let version =
-            connection.version_up_to::<O::Request>(O::MAX_VERSION).map_err(Fault::Other)?;
-        let patience = links.config().request_timeout;
-        // The broker gives up a little sooner than the client, so that its answer still arrives.
-        let theirs = patience.min(self.admin.timeout).as_millis() * 9 / 10;
-        let request = self.operation.request(items, i32::try_from(theirs).unwrap_or(i32::MAX));
-        let response = connection.send(&request, version, patience).await;
-        let response = response.map_err(|failure| Fault::Other(failure.into()))?;
-        connection.throttle(O::throttle_time_ms(&response));
-        self.operation.read(items, response)
-    }
-
-    fn note_all(&self, address: &Address, items: &[&O::Item], answers: Answers<O>) {
-        let mut answers = answers.map(BTreeMap::from_iter);
-        for item in items {
-            let key = O::key(item);
-            let answer = match &mut answers {
-                Ok(answers) => answers.remove(&key).unwrap_or_else(|| {
-                    let what = self.operation.what(&key);
-                    let message = format!("{what} failed: {address} left it out of its response");
-                    Err(Fault::Other(Error::new(ErrorKind::Protocol, message)))
-                }),
-                Err(fault) => Err(fault.clone()),
-            };
-            self.note(item, answer);
-        }
-    }
-
-    fn note(&self, item: &O::Item, answer: Result<O::Output, Fault>) {
-        let key = O::key(item);
-        let result = answer.map_err(|fault| match fault {
-            Fault::Other(error) => error,
-            Fault::Refused(code, said) => {
-                Error::refused(self.operation.what(&key), code, said.as_deref())
-            }
-        });
-        let may_pass = |error: &Error| {
-            // A producer waits for a topic to appear. An admin is told that there is none.
-            error.code() != Some(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION)
-                && !matches!(remedy_for(O::Request::KEY, error), Remedy::Fatal | Remedy::Rejoin)
-        };
-        let mut states = self.states.lock();
-        match (states.get_mut(&key).expect("every item was admitted"), result) {
-            (State::Open(_, last), Err(error)) if may_pass(&error) => *last = Some(error),
-            (state, result) => *state = State::Done(result),
-        }
-    }
 }

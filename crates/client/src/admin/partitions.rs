@@ -76,7 +76,7 @@ impl Operation for Create {
         Route::Controller
     }
 
-    fn is_trial(new: &NewPartitions) -> bool {
+    fn switch(new: &NewPartitions) -> bool {
         new.validate_only
     }
 

@@ -25,6 +25,12 @@ pub enum OffsetSpec {
     MaxTimestamp,
     /// That of the first record whose timestamp is at least this, in milliseconds since 1970.
     Timestamp(i64),
+    /// That of the oldest record on the leader's own disk, under tiered storage. Needs Kafka 3.5.
+    EarliestLocal,
+    /// That of the newest record in remote storage. Needs Kafka 3.9.
+    LatestTiered,
+    /// That of the oldest record that has yet to go to remote storage. Needs Kafka 4.2.
+    EarliestPendingUpload,
 }
 
 /// An offset that was looked up.
@@ -66,7 +72,7 @@ impl From<i64> for DeleteBefore {
 
 impl Admin {
     /// Looks up offsets, as a reader at `isolation` would see them. A partition may be asked about
-    /// more than once. The value is `None` where no record has such a timestamp.
+    /// more than once. The value is `None` where there is no such record.
     ///
     /// # Cancel safety
     ///
@@ -86,13 +92,16 @@ impl Admin {
                 OffsetSpec::Latest => OffsetQuery::Latest,
                 OffsetSpec::MaxTimestamp => OffsetQuery::MaxTimestamp,
                 OffsetSpec::Timestamp(time) => OffsetQuery::Time(time),
+                OffsetSpec::EarliestLocal => OffsetQuery::EarliestLocal,
+                OffsetSpec::LatestTiered => OffsetQuery::LatestTiered,
+                OffsetSpec::EarliestPendingUpload => OffsetQuery::EarliestPendingUpload,
             };
             let nth = look_ups.partition_point(|queries| queries.contains_key(&partition));
             look_ups.resize_with(look_ups.len().max(nth + 1), BTreeMap::new);
             look_ups[nth].insert(partition.clone(), query);
             asked.push((partition, nth));
         }
-        let Admin { core, links, timeout } = self.clone();
+        let Admin { core, links, timeout, .. } = self.clone();
         let committed = isolation == IsolationLevel::ReadCommitted;
         let work = async move {
             let mut asking = Vec::new();

@@ -13,6 +13,7 @@ fn every_call_is_send_and_ends_when_its_time_is_up() {
     let client = Client::builder().bootstrap_servers(silent.local_addr().unwrap().to_string());
     let admin = client.build().unwrap().admin().with_timeout(Duration::from_millis(1));
     let (topic, latest) = (|| ConfigResource::topic("t"), [(("t", 0), OffsetSpec::Latest)]);
+    let voter = || Voter::new(2, "zMVHtJ3sQyGAZ3bYWmVWPg");
     let errors = [
         send(admin.create_topics([NewTopic::new("t")])).all().err(),
         send(admin.delete_topics(["t"])).all().err(),
@@ -32,8 +33,17 @@ fn every_call_is_send_and_ends_when_its_time_is_up() {
         send(admin.delete_records([(("t", 0), 1)])).all().err(),
         send(admin.describe_cluster()).err(),
         send(admin.describe_log_dirs([1])).all().err(),
+        send(admin.list_config_resources([ConfigResourceType::Group])).err(),
+        send(admin.elect_leaders(Election::Preferred, [("t", 0)])).all().err(),
+        send(admin.elect_all_leaders(Election::Unclean)).err(),
+        send(admin.alter_reassignments([NewReassignment::cancel(("t", 0))])).all().err(),
+        send(admin.list_reassignments()).err(),
+        send(admin.describe_quorum()).err(),
+        send(admin.unregister_broker(1)).err(),
+        send(admin.add_voter(voter().endpoint(Endpoint::new("CONTROLLER", "localhost", 1)))).err(),
+        send(admin.remove_voter(voter())).err(),
     ];
-    assert_eq!(errors.map(|error| error.unwrap().kind()), [ErrorKind::Timeout; 18]);
+    assert_eq!(errors.map(|error| error.unwrap().kind()), [ErrorKind::Timeout; 27]);
 }
 
 #[test]

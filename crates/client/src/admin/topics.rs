@@ -1,3 +1,5 @@
+//! Creating and deleting topics.
+
 use std::collections::BTreeMap;
 use std::fmt;
 
@@ -6,12 +8,10 @@ use klamm_protocol::messages::create_topics::{
     CreatableReplicaAssignment, CreatableTopic, CreatableTopicConfig,
 };
 use klamm_protocol::messages::delete_topics::DeleteTopicState;
-use klamm_protocol::messages::metadata::MetadataRequestTopic;
-use klamm_protocol::messages::{CreateTopicsRequest, DeleteTopicsRequest, MetadataRequest};
+use klamm_protocol::messages::{CreateTopicsRequest, DeleteTopicsRequest};
 
-use super::operation::{Answers, Fault, Operation, Response, Route, accepted, fits};
+use super::operation::{Answers, Operation, Response, Route, accepted, fits};
 use super::{Admin, Results, owned};
-use crate::{Cluster, Error, TopicMetadata};
 
 /// A topic to create. What is not set takes the broker's default.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -133,28 +133,6 @@ impl Admin {
     ) -> Results<String, ()> {
         self.perform(Delete, owned(names)).await
     }
-
-    /// Every topic that the client may see, internal ones included, in the order of their names.
-    ///
-    /// # Cancel safety
-    ///
-    /// It changes nothing, so it is safe to cancel.
-    pub async fn list_topics(&self) -> Result<Vec<TopicMetadata>, Error> {
-        Ok(self.cluster("listing topics", None).await?.topics().cloned().collect())
-    }
-
-    /// Each topic's partitions, with their leaders and replicas. It never creates a topic: a
-    /// missing one is refused with `UNKNOWN_TOPIC_OR_PARTITION`.
-    ///
-    /// # Cancel safety
-    ///
-    /// It changes nothing, so it is safe to cancel.
-    pub async fn describe_topics(
-        &self,
-        names: impl IntoIterator<Item = impl AsRef<str>>,
-    ) -> Results<String, TopicMetadata> {
-        self.perform(Describe, owned(names)).await
-    }
 }
 
 struct Create;
@@ -182,7 +160,7 @@ impl Operation for Create {
         Route::Controller
     }
 
-    fn is_trial(topic: &NewTopic) -> bool {
+    fn switch(topic: &NewTopic) -> bool {
         topic.validate_only
     }
 
@@ -259,50 +237,5 @@ impl Operation for Delete {
         Ok(topics
             .filter_map(|t| Some((t.name?, accepted(t.error_code, t.error_message))))
             .collect())
-    }
-}
-
-struct Describe;
-
-impl Operation for Describe {
-    type Item = String;
-    type Key = String;
-    type Output = TopicMetadata;
-    type Request = MetadataRequest;
-
-    fn key(name: &String) -> String {
-        name.clone()
-    }
-
-    fn what(&self, name: &String) -> String {
-        format!("describing topic {name:?}")
-    }
-
-    fn check(&self, name: &String) -> Result<(), &'static str> {
-        fits(name)
-    }
-
-    fn route(&self, _: &String) -> Route<'_> {
-        Route::Any
-    }
-
-    fn request(&self, names: &[&String], _: i32) -> MetadataRequest {
-        let topic = |name| MetadataRequestTopic { name: Some(name), topic_id: Uuid::ZERO };
-        let topics = Some(owned(names).into_iter().map(topic).collect());
-        MetadataRequest { topics, allow_auto_topic_creation: false, ..Default::default() }
-    }
-
-    fn throttle_time_ms(response: &Response<Self>) -> i32 {
-        response.throttle_time_ms
-    }
-
-    fn read(&self, names: &[&String], response: Response<Self>) -> Answers<Self> {
-        accepted(response.error_code, None)?;
-        let cluster = Cluster::from_wire(response).map_err(Fault::Other)?;
-        let answers = owned(names).into_iter().filter_map(|name| {
-            let topic = cluster.answer(&name)?.map(|topic| TopicMetadata::clone(topic));
-            Some((name, topic.map_err(|code| Fault::Refused(code, None))))
-        });
-        Ok(answers.collect())
     }
 }

@@ -17,7 +17,6 @@ use crate::remedy::{Remedy, remedy_for, retry};
 use crate::{Error, ErrorKind, TopicPartition};
 
 const FIRST_FIND_WITH_MANY_KEYS: i16 = 4;
-const FIRST_LIST_WITH_MAX_TIMESTAMP: i16 = 7;
 
 /// Asks any broker about these topics, or about all. One attempt, past the cache; creates nothing.
 pub(crate) async fn fetch_metadata(
@@ -86,8 +85,26 @@ pub(crate) enum OffsetQuery {
     Earliest,
     Latest,
     MaxTimestamp,
+    EarliestLocal,
+    LatestTiered,
+    EarliestPendingUpload,
     /// The first record at or after this time.
     Time(i64),
+}
+
+impl OffsetQuery {
+    /// Its timestamp on the wire, the first version that knows that, and what it finds.
+    fn to_wire(self) -> (i64, i16, &'static str) {
+        match self {
+            OffsetQuery::Time(time) => (time.max(0), 1, "an offset by time"),
+            OffsetQuery::Latest => (-1, 1, "the latest offset"),
+            OffsetQuery::Earliest => (-2, 1, "the earliest offset"),
+            OffsetQuery::MaxTimestamp => (-3, 7, "the largest timestamp"),
+            OffsetQuery::EarliestLocal => (-4, 8, "the earliest local offset"),
+            OffsetQuery::LatestTiered => (-5, 9, "the latest tiered offset"),
+            OffsetQuery::EarliestPendingUpload => (-6, 11, "the earliest offset to upload"),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -169,12 +186,7 @@ async fn ask_leader<'a>(
         current_leader_epoch: LeaderEpoch::to_wire(
             cluster.partition(partition).and_then(|p| p.leader_epoch),
         ),
-        timestamp: match query {
-            OffsetQuery::Latest => -1,
-            OffsetQuery::Earliest => -2,
-            OffsetQuery::MaxTimestamp => -3,
-            OffsetQuery::Time(time) => time.max(0),
-        },
+        timestamp: query.to_wire().0,
     };
     let topics = asked.chunk_by(|a, b| a.0.topic == b.0.topic).map(|topic| ListOffsetsTopic {
         name: topic[0].0.topic.to_string(),
@@ -193,10 +205,11 @@ async fn ask_leader<'a>(
         found
             .extend(topic.partitions.iter().map(|p| ((topic.name.as_str(), p.partition_index), p)));
     }
-    let outcome = |partition: &TopicPartition, query| {
+    let outcome = |partition: &TopicPartition, query: OffsetQuery| {
         let version = replied.as_ref().map_err(Error::clone)?.1;
-        if query == OffsetQuery::MaxTimestamp && version < FIRST_LIST_WITH_MAX_TIMESTAMP {
-            let message = format!("{leader} is too old to find the largest timestamp");
+        let (_, first_version, sought) = query.to_wire();
+        if version < first_version {
+            let message = format!("{leader} is too old to find {sought}");
             return Err(Error::new(ErrorKind::Unsupported, message));
         }
         let Some(answer) = found.get(&(partition.topic(), partition.partition)) else {

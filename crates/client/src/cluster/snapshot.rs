@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use klamm_protocol::messages::MetadataResponse;
+use klamm_protocol::messages::describe_topic_partitions::DescribeTopicPartitionsResponseTopic;
 use klamm_protocol::messages::metadata::{MetadataResponsePartition, MetadataResponseTopic};
 use klamm_protocol::{ErrorCode, LeaderEpoch, Uuid};
 
@@ -47,6 +48,8 @@ pub struct PartitionMetadata {
     replicas: Vec<i32>,
     in_sync_replicas: Vec<i32>,
     offline_replicas: Vec<i32>,
+    eligible_leader_replicas: Option<Vec<i32>>,
+    last_known_eligible_leader_replicas: Option<Vec<i32>>,
 }
 
 impl Cluster {
@@ -174,17 +177,8 @@ impl Cluster {
     fn topic_from_wire(
         &self,
         name: Arc<str>,
-        mut topic: MetadataResponseTopic,
+        topic: MetadataResponseTopic,
     ) -> Result<TopicMetadata, Error> {
-        topic.partitions.sort_by_key(|partition| partition.partition_index);
-        if !(0..)
-            .zip(&topic.partitions)
-            .all(|(index, partition)| partition.partition_index == index)
-        {
-            let message =
-                format!("a broker numbers the partitions of {name:?} with gaps or repeats");
-            return Err(Error::new(ErrorKind::Protocol, message));
-        }
         let partition = |wire: MetadataResponsePartition| PartitionMetadata {
             partition: wire.partition_index,
             leader: Some(wire.leader_id).filter(|id| self.brokers.contains_key(id)),
@@ -192,13 +186,11 @@ impl Cluster {
             replicas: wire.replica_nodes,
             in_sync_replicas: wire.isr_nodes,
             offline_replicas: wire.offline_replicas,
+            eligible_leader_replicas: None,
+            last_known_eligible_leader_replicas: None,
         };
-        Ok(TopicMetadata {
-            name,
-            id: Some(topic.topic_id).filter(|&id| id != Uuid::ZERO),
-            is_internal: topic.is_internal,
-            partitions: topic.partitions.into_iter().map(partition).collect(),
-        })
+        let partitions = topic.partitions.into_iter().map(partition).collect();
+        TopicMetadata::new(name, topic.topic_id, topic.is_internal, partitions)
     }
 }
 
@@ -225,6 +217,39 @@ impl BrokerMetadata {
 }
 
 impl TopicMetadata {
+    fn new(
+        name: Arc<str>,
+        id: Uuid,
+        is_internal: bool,
+        mut partitions: Vec<PartitionMetadata>,
+    ) -> Result<TopicMetadata, Error> {
+        partitions.sort_by_key(|partition| partition.partition);
+        if !(0..).zip(&partitions).all(|(index, partition)| partition.partition == index) {
+            let message =
+                format!("a broker numbers the partitions of {name:?} with gaps or repeats");
+            return Err(Error::new(ErrorKind::Protocol, message));
+        }
+        let id = Some(id).filter(|&id| id != Uuid::ZERO);
+        Ok(TopicMetadata { name, id, is_internal, partitions })
+    }
+
+    pub(crate) fn from_description(
+        name: Arc<str>,
+        topic: DescribeTopicPartitionsResponseTopic,
+    ) -> Result<TopicMetadata, Error> {
+        let partitions = topic.partitions.into_iter().map(|wire| PartitionMetadata {
+            partition: wire.partition_index,
+            leader: Some(wire.leader_id).filter(|&id| id >= 0),
+            leader_epoch: LeaderEpoch::from_wire(wire.leader_epoch),
+            replicas: wire.replica_nodes,
+            in_sync_replicas: wire.isr_nodes,
+            offline_replicas: wire.offline_replicas,
+            eligible_leader_replicas: Some(wire.eligible_leader_replicas.unwrap_or_default()),
+            last_known_eligible_leader_replicas: Some(wire.last_known_elr.unwrap_or_default()),
+        });
+        TopicMetadata::new(name, topic.topic_id, topic.is_internal, partitions.collect())
+    }
+
     /// The topic's name.
     pub fn name(&self) -> &str {
         &self.name
@@ -281,5 +306,17 @@ impl PartitionMetadata {
     /// The replicas whose broker or disk is down.
     pub fn offline_replicas(&self) -> &[i32] {
         &self.offline_replicas
+    }
+
+    /// The replicas that are out of sync, but are known to hold every committed record and so may
+    /// lead. Only [`describe_topics`](crate::admin::Admin::describe_topics) tells, from Kafka 3.8.
+    pub fn eligible_leader_replicas(&self) -> Option<&[i32]> {
+        self.eligible_leader_replicas.as_deref()
+    }
+
+    /// The replicas that were eligible to lead until they stopped uncleanly. Told where
+    /// [`eligible_leader_replicas`](Self::eligible_leader_replicas) are.
+    pub fn last_known_eligible_leader_replicas(&self) -> Option<&[i32]> {
+        self.last_known_eligible_leader_replicas.as_deref()
     }
 }

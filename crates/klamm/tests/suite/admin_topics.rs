@@ -103,6 +103,27 @@ async fn each_topic_has_its_own_result_in_the_order_asked() {
 }
 
 #[tokio::test]
+async fn topics_are_described_alike_whatever_the_size_of_a_page() {
+    let kafka = Kafka::start().await;
+    let admin = kafka.client().await.admin();
+    let names =
+        [kafka.topic(3).await, kafka.name("missing"), kafka.topic(2).await, kafka.name("z")];
+    let describe = async |size| {
+        let results = admin.with_page_size(size).describe_topics(&names).await.into_iter();
+        Vec::from_iter(results.map(|(_, result)| result.map_err(|error| error.code())))
+    };
+    let whole = describe(100).await;
+    let counts = whole.iter().map(|topic| topic.clone().map(|topic| topic.partitions().len()));
+    let missing = Err(Some(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION));
+    assert_eq!(Vec::from_iter(counts), [Ok(3), missing, Ok(2), missing]);
+    for size in 0..=5 {
+        assert_eq!(describe(size).await, whole, "in pages of {size}");
+    }
+    let moving = admin.list_reassignments().await.unwrap();
+    assert!(!moving.keys().any(|partition| partition.topic() == names[0]));
+}
+
+#[tokio::test]
 async fn what_cannot_be_sent_as_asked_is_not_sent() {
     let kafka = Kafka::start().await;
     let (admin, name) = (kafka.client().await.admin(), kafka.name("twice"));

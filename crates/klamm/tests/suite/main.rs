@@ -3,6 +3,7 @@
 mod admin_groups;
 mod admin_records;
 mod admin_topics;
+mod apache_kafka;
 mod consumer_offsets;
 mod consumer_records;
 mod consuming;

@@ -70,6 +70,7 @@ pub(super) fn all() -> Result<Vec<Case>> {
 
     let on_kafka = [
         case("suite", suite::passes),
+        case("cluster-admin", suite::cluster_admin),
         case("clients/all-read-klamm", |stage, name| {
             exchange::all_read(stage, name, Client::Klamm)
         }),

@@ -71,7 +71,7 @@ impl fmt::Debug for ConfigChanges {
 }
 
 impl Admin {
-    /// Changes the configs of topics, brokers or the cluster default.
+    /// Changes resources' configs.
     ///
     /// # Cancel safety
     ///
@@ -111,7 +111,7 @@ impl Operation for Alter {
         item.resource.route()
     }
 
-    fn is_trial(item: &ConfigChanges) -> bool {
+    fn switch(item: &ConfigChanges) -> bool {
         item.validate_only
     }
 

@@ -9,7 +9,7 @@ use super::ConfigResource;
 use crate::admin::operation::{Answers, Operation, Response, Route, accepted};
 use crate::admin::{Admin, Results};
 
-/// One config of a topic or broker, as it is in force.
+/// One config of a resource, as it is in force.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Config {
     value: Option<String>,
@@ -77,6 +77,12 @@ impl ConfigSynonym {
 pub enum ConfigSource {
     /// On the topic.
     Topic,
+    /// On the group.
+    Group,
+    /// On the subscription to clients' metrics.
+    ClientMetrics,
+    /// On one of the broker's loggers.
+    BrokerLogger,
     /// On the broker, while it runs.
     Broker,
     /// On all brokers, while they run.
@@ -97,6 +103,9 @@ impl ConfigSource {
             3 => ConfigSource::ClusterDefault,
             4 => ConfigSource::StaticBroker,
             5 => ConfigSource::Default,
+            6 => ConfigSource::BrokerLogger,
+            7 => ConfigSource::ClientMetrics,
+            8 => ConfigSource::Group,
             _ => ConfigSource::Unknown,
         }
     }

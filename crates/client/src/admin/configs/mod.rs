@@ -1,14 +1,16 @@
-//! The configs of topics and brokers.
+//! The configs of topics, brokers, groups and metrics subscriptions.
 
 mod alter;
 mod describe;
+mod list;
 
 use std::fmt;
 
-use klamm_protocol::config_resource::{BROKER, TOPIC};
+use klamm_protocol::config_resource::{BROKER, BROKER_LOGGER, CLIENT_METRICS, GROUP, TOPIC};
 
 pub use alter::ConfigChanges;
 pub use describe::{Config, ConfigSource, ConfigSynonym};
+pub use list::ConfigResourceType;
 
 use super::operation::{Route, fits};
 
@@ -22,6 +24,12 @@ pub enum ConfigResource {
     Broker(i32),
     /// What every broker takes unless it has a dynamic config of its own.
     ClusterDefault,
+    /// The levels of the loggers of the broker of this id, which must be running.
+    BrokerLogger(i32),
+    /// The subscription to clients' metrics of this name.
+    ClientMetrics(String),
+    /// The group of this id, which need not exist.
+    Group(String),
 }
 
 impl ConfigResource {
@@ -37,8 +45,8 @@ impl ConfigResource {
     /// Only a broker itself knows, and can check, its configs.
     fn route(&self) -> Route<'static> {
         match self {
-            ConfigResource::Broker(id) => Route::Broker(*id),
-            ConfigResource::Topic(_) | ConfigResource::ClusterDefault => Route::Any,
+            ConfigResource::Broker(id) | ConfigResource::BrokerLogger(id) => Route::Broker(*id),
+            _ => Route::Any,
         }
     }
 
@@ -47,6 +55,9 @@ impl ConfigResource {
             ConfigResource::Topic(name) => (TOPIC, name.clone()),
             ConfigResource::Broker(id) => (BROKER, id.to_string()),
             ConfigResource::ClusterDefault => (BROKER, String::new()),
+            ConfigResource::BrokerLogger(id) => (BROKER_LOGGER, id.to_string()),
+            ConfigResource::ClientMetrics(name) => (CLIENT_METRICS, name.clone()),
+            ConfigResource::Group(id) => (GROUP, id.clone()),
         }
     }
 
@@ -55,6 +66,9 @@ impl ConfigResource {
             TOPIC => Some(ConfigResource::Topic(name)),
             BROKER if name.is_empty() => Some(ConfigResource::ClusterDefault),
             BROKER => name.parse().ok().map(ConfigResource::Broker),
+            BROKER_LOGGER => name.parse().ok().map(ConfigResource::BrokerLogger),
+            CLIENT_METRICS => Some(ConfigResource::ClientMetrics(name)),
+            GROUP => Some(ConfigResource::Group(name)),
             _ => None,
         }
     }
@@ -66,6 +80,9 @@ impl fmt::Display for ConfigResource {
             ConfigResource::Topic(name) => write!(f, "topic {name:?}"),
             ConfigResource::Broker(id) => write!(f, "broker {id}"),
             ConfigResource::ClusterDefault => f.write_str("the cluster default"),
+            ConfigResource::BrokerLogger(id) => write!(f, "the loggers of broker {id}"),
+            ConfigResource::ClientMetrics(name) => write!(f, "metrics subscription {name:?}"),
+            ConfigResource::Group(id) => write!(f, "group {id:?}"),
         }
     }
 }
