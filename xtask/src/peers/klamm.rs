@@ -20,6 +20,11 @@ impl Klamm {
         Ok(Klamm { binary: built.path("bin", "klamm")? })
     }
 
+    /// The binary, ready for a subcommand.
+    pub(crate) fn command(&self) -> Command {
+        Command::new(&self.binary)
+    }
+
     /// Starts a node with empty storage, and returns as soon as it says that it listens.
     pub(crate) fn start(&self, settings: &[(&str, &str)]) -> Result<Broker> {
         let home = new_home()?;

@@ -3,6 +3,7 @@
 mod admin_groups;
 mod admin_records;
 mod admin_topics;
+mod apache_kafka;
 mod consumer_offsets;
 mod consumer_records;
 mod consuming;
@@ -13,4 +14,5 @@ mod producer;
 mod producer_stages;
 mod raw;
 mod stored;
+mod template;
 mod topics_for_tests;
