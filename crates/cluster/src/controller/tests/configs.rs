@@ -20,7 +20,7 @@ fn replace(cluster: &mut Cluster, changes: &[Change<'_>], validate_only: bool) -
             configs: configs.iter().map(config).collect(),
         });
     let request = AlterConfigsRequest { resources: resources.collect(), validate_only };
-    cluster.run(AlterConfigs(request)).responses.iter().map(|it| it.error_code).collect()
+    cluster.send(AlterConfigs(request)).responses.iter().map(|it| it.error_code).collect()
 }
 
 fn edit(
@@ -41,7 +41,12 @@ fn edit(
             configs: configs.iter().map(config).collect(),
         });
     let request = IncrementalAlterConfigsRequest { resources: resources.collect(), validate_only };
-    cluster.run(IncrementalAlterConfigs(request)).responses.iter().map(|it| it.error_code).collect()
+    cluster
+        .send(IncrementalAlterConfigs(request))
+        .responses
+        .iter()
+        .map(|it| it.error_code)
+        .collect()
 }
 
 fn keys(cluster: &Cluster) -> Vec<&str> {

@@ -90,7 +90,7 @@ fn validation_replies_as_creation_would_and_changes_nothing() {
     for version in 2..=7 {
         let topics = vec![topic("t", -1, -1), topic("u", 0, 1)];
         let request = CreateTopicsRequest { topics, validate_only: true, ..Default::default() };
-        let reply = cluster.run(CreateTopics { request, version }).topics;
+        let reply = cluster.send(CreateTopics { request, version }).topics;
         assert_eq!(outcomes(&reply), [("t", E::NONE), ("u", E::INVALID_PARTITIONS)]);
     }
     assert!(cluster.names().is_empty());
@@ -146,7 +146,7 @@ fn grow(cluster: &mut Cluster, topics: &[Growth<'_>], validate_only: bool) -> Ve
     });
     let request =
         CreatePartitionsRequest { topics: topics.collect(), timeout_ms: 9000, validate_only };
-    cluster.run(CreatePartitions(request)).results.iter().map(|result| result.error_code).collect()
+    cluster.send(CreatePartitions(request)).results.iter().map(|result| result.error_code).collect()
 }
 
 #[test]
