@@ -112,8 +112,7 @@ impl Log {
             start_offset: self.start_offset(),
             dirty_offset,
             tombstone_bound: self.tombstone_bound,
-            // A later batch may yet be truncated.
-            producers_last_offsets: self.producers.last_offsets(high_watermark),
+            producers_last_offsets: self.producers.last_offsets(),
             round: self.round,
             now,
         })
@@ -247,7 +246,7 @@ impl CompactionJob {
                     .map_err(|error| LogError::damaged(source.path(), position, error))?;
                 match kept {
                     Some(batch) => output.write(&batch)?,
-                    // Its header lets the producer's sequence be rebuilt from the log alone.
+                    // From its header, a replica that copies this log still knows a resend of it.
                     None if self.producers_last_offsets.contains(&header.last_offset()) => {
                         output.write(&filter::emptied(&header))?;
                     }

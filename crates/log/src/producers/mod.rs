@@ -143,17 +143,15 @@ impl Producers {
         self.0.len() < before
     }
 
-    /// Where each producer's last batch before `below` ends, if that is remembered.
-    pub(crate) fn last_offsets(&self, below: Offset) -> BTreeSet<Offset> {
-        let last = |producer: &Producer| {
-            producer.batches.iter().map(|batch| batch.last_offset).rfind(|last| *last < below)
-        };
-        self.0.values().filter_map(last).collect()
+    /// Where each of the remembered batches ends.
+    pub(crate) fn last_offsets(&self) -> BTreeSet<Offset> {
+        self.0.values().flat_map(|known| &known.batches).map(|batch| batch.last_offset).collect()
     }
 
     #[cold]
     fn forget_oldest(&mut self) {
-        let oldest_kept = self.last_offsets(Offset(i64::MAX)).into_iter().nth(MAX_PRODUCERS / 10);
+        let ends: BTreeSet<Offset> = self.0.values().filter_map(Producer::last_offset).collect();
+        let oldest_kept = ends.into_iter().nth(MAX_PRODUCERS / 10);
         self.0.retain(|_, producer| producer.last_offset() >= oldest_kept);
     }
 }

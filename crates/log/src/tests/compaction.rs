@@ -88,14 +88,15 @@ fn a_tombstone_that_is_due_waits_for_the_bound_without_more_rounds() {
 }
 
 #[test]
-fn a_producers_last_batch_keeps_its_header_until_the_producer_expires() {
+fn a_producers_last_batches_keep_their_headers_until_the_producer_expires() {
     let mut rig = rig(LogConfig { producer_id_expiration: ms(500), ..eager() });
     put_as(&mut rig, "a=1", Some((7, 0, 0)), Compression::Gzip);
     put_as(&mut rig, "a=2 a=3", Some((7, 0, 1)), Compression::Gzip);
     put(&mut rig, &["a=4", "z=1"]);
     assert!(rig.compact(PLENTY));
-    let first = consume(&rig.log.reader()).0[0];
-    assert_eq!((first.base_offset, first.record_count, first.last_sequence()), (Offset(1), 0, 2));
+    let headers = consume(&rig.log.reader()).0;
+    let plain = |at: usize| (headers[at].record_count, headers[at].last_sequence());
+    assert_eq!([plain(0), plain(1)], [(0, 0), (0, 2)]);
 
     rig.disk.remove_file(&checkpoint_file()).unwrap();
     rig.restart();

@@ -161,6 +161,13 @@ impl SimDisk {
         self.shared.state.lock().failing_writes.push(Prefix::new(prefix));
     }
 
+    /// Calls off the failures and the crash that have not come yet.
+    pub fn heal(&self) {
+        let state = &mut *self.shared.state.lock();
+        (state.failing_syncs, state.failing_writes) = (Vec::new(), Vec::new());
+        state.crash_at.take_if(|at| state.operations <= *at);
+    }
+
     /// Limits the sum of the files' lengths, removed ones that are still open included. A write
     /// stores what fits and fails with `StorageFull`; so does making a name when nothing is free.
     pub fn set_capacity(&self, bytes: Option<u64>) {
