@@ -168,6 +168,10 @@ impl Leadership {
                 || self.pending.as_ref().is_some_and(|it| it.in_sync.contains(&follower.node))
         };
         let end = |follower: &Follower| follower.report.map_or(Offset(0), |it| it.position.end);
+        #[cfg(feature = "sabotage")]
+        if super::sabotage::Sabotage::Watermark.is_committed() {
+            return self.followers.iter().filter(counts).map(end).max();
+        }
         self.followers.iter().filter(counts).map(end).min()
     }
 

@@ -2,6 +2,8 @@
 
 mod leadership;
 mod position;
+#[cfg(feature = "sabotage")]
+pub mod sabotage;
 #[cfg(test)]
 mod tests;
 

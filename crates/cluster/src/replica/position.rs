@@ -45,6 +45,10 @@ impl Position {
         }
         let Some(last) = self.last_epoch else { return restart.filter(|_| self.end > leader.end) };
         let Some((epoch, end)) = end_of(last) else { return restart };
+        #[cfg(feature = "sabotage")]
+        if super::sabotage::Sabotage::Truncation.is_committed() && self.end <= leader.end {
+            return None;
+        }
         (epoch < last || end < self.end).then_some(Mend::Truncate(epoch, end))
     }
 }
