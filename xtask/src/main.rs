@@ -1,6 +1,7 @@
 //! Development tasks, run as `cargo xtask <task>`.
 
 mod bench;
+mod chaos;
 mod codegen;
 mod interop;
 mod peers;
@@ -14,6 +15,8 @@ use clap::Parser;
 enum Task {
     /// Measures Klamm beside its peers, and writes docs/performance.md.
     Bench(bench::Options),
+    /// Runs a cluster under faults, and checks that it loses nothing.
+    Chaos(chaos::Options),
     /// Writes the message declarations from the schemas in Kafka's jars.
     Codegen {
         /// Fail if the committed declarations differ, and write nothing.
@@ -33,6 +36,7 @@ enum Task {
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Bench(options) => bench::run(&options),
+        Task::Chaos(options) => chaos::run(&options),
         Task::Codegen { check } => codegen::run(check),
         Task::Interop(options) => interop::run(&options),
         Task::Settings { check } => settings_page::run(check),

@@ -42,6 +42,7 @@ public final class Client {
       case "produce" -> produce(args[1], args[2]);
       case "consume" ->
           consume(args[1], args[2], args[3], args[4], args.length > 5 ? args[5] : null);
+      case "pulse" -> Pulse.run(args);
       default -> throw new IllegalArgumentException("no such command: " + args[0]);
     }
   }

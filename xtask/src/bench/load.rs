@@ -1,5 +1,7 @@
 //! The work that is put on a broker, and the checks that all of it was done.
 
+use std::net::SocketAddr;
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
@@ -64,27 +66,46 @@ pub(super) fn with_topic<T>(
     broker: &Broker,
     round: impl FnOnce(&str, Uuid) -> Result<T>,
 ) -> Result<T> {
-    let empty_bytes = machine::stored_bytes(&broker.data_dir());
+    let data_dirs = [broker.data_dir()];
+    let empty_bytes = stored_bytes(&data_dirs);
     let (name, topic_id) = create_topic(broker)?;
-
     let result = round(&name, topic_id)?;
+    delete_topic(broker.address(), topic_id, &data_dirs, empty_bytes)?;
+    Ok(result)
+}
 
+pub(super) fn stored_bytes(data_dirs: &[PathBuf]) -> u64 {
+    data_dirs.iter().map(|folder| machine::stored_bytes(folder)).sum()
+}
+
+/// Deletes a topic, and waits until `data_dirs` hold about `empty_bytes` again.
+pub(super) fn delete_topic(
+    address: SocketAddr,
+    topic_id: Uuid,
+    data_dirs: &[PathBuf],
+    empty_bytes: u64,
+) -> Result<()> {
     let topics = vec![DeleteTopicState { name: None, topic_id }];
     let request = DeleteTopicsRequest { topics, timeout_ms: 60_000, ..Default::default() };
-    let code = only(Connection::open(broker.address())?.call(&request)?.responses)?.error_code;
+    let code = only(Connection::open(address)?.call(&request)?.responses)?.error_code;
     ensure!(!code.is_error(), "deleting a topic: {code}");
     let deadline = Instant::now() + PATIENCE;
-    while machine::stored_bytes(&broker.data_dir()) > empty_bytes + (1 << 20) {
+    while stored_bytes(data_dirs) > empty_bytes + (1 << 20) {
         ensure!(Instant::now() < deadline, "a deleted topic's files are still on disk");
         std::thread::sleep(Duration::from_millis(20));
     }
-    Ok(result)
+    Ok(())
+}
+
+/// A name that no topic has had.
+pub(super) fn topic_name() -> String {
+    static TOPICS: AtomicU32 = AtomicU32::new(0);
+    format!("round{}", TOPICS.fetch_add(1, Ordering::Relaxed))
 }
 
 /// A new topic of [`PARTITIONS`] partitions.
 pub(super) fn create_topic(broker: &Broker) -> Result<(String, Uuid)> {
-    static TOPICS: AtomicU32 = AtomicU32::new(0);
-    let name = format!("round{}", TOPICS.fetch_add(1, Ordering::Relaxed));
+    let name = topic_name();
     let topic = CreatableTopic {
         name: name.clone(),
         num_partitions: PARTITIONS,
@@ -113,10 +134,21 @@ impl Topic {
         round: impl FnOnce(&mut Topic) -> Result<T>,
     ) -> Result<T> {
         with_topic(broker, |_, topic_id| {
-            let lanes =
-                (0..PARTITIONS).map(|n| Lane::open(broker, (topic_id, n), records_per_batch));
-            round(&mut Topic { broker_pid: broker.pid(), lanes: lanes.collect::<Result<_>>()? })
+            let leaders = [broker.address(); CONNECTIONS];
+            round(&mut Topic::open(broker.pid(), topic_id, &leaders, records_per_batch)?)
         })
+    }
+
+    /// Connects to the leader of each partition. Usage is that of the process `broker_pid`.
+    pub(super) fn open(
+        broker_pid: u32,
+        topic_id: Uuid,
+        leaders: &[SocketAddr],
+        records_per_batch: usize,
+    ) -> Result<Topic> {
+        let lanes =
+            (0..).zip(leaders).map(|(n, at)| Lane::open(*at, (topic_id, n), records_per_batch));
+        Ok(Topic { broker_pid, lanes: lanes.collect::<Result<_>>()? })
     }
 
     /// The size of the batches that it holds.
@@ -128,8 +160,9 @@ impl Topic {
 
     /// Sends `requests` batches in all, and checks that each was acknowledged at its offset.
     pub(super) fn produce(&mut self, requests: usize) -> Result<Usage> {
-        assert!(requests.is_multiple_of(CONNECTIONS), "the connections share the work equally");
-        let (usage, replies) = self.on_every_lane(|lane| lane.replay(requests / CONNECTIONS))?;
+        let lanes = self.lanes.len();
+        assert!(requests.is_multiple_of(lanes), "the connections share the work equally");
+        let (usage, replies) = self.on_every_lane(|lane| lane.replay(requests / lanes))?;
         for (lane, replies) in self.lanes.iter_mut().zip(replies) {
             for reply in replies {
                 let offset =
@@ -171,8 +204,8 @@ struct Lane {
 
 impl Lane {
     /// Waits for a producer id, and until the partition is led.
-    fn open(broker: &Broker, partition: (Uuid, i32), records_per_batch: usize) -> Result<Lane> {
-        let mut connection = Connection::open(broker.address())?;
+    fn open(leader: SocketAddr, partition: (Uuid, i32), records_per_batch: usize) -> Result<Lane> {
+        let mut connection = Connection::open(leader)?;
         let producer = retry(Instant::now(), "getting a producer id", || {
             let reply = connection.call(&InitProducerIdRequest::default())?;
             Ok(outcome(reply.error_code, (reply.producer_id, reply.producer_epoch)))

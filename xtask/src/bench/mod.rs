@@ -6,7 +6,7 @@ mod broker_rows;
 mod chart;
 mod client_rows;
 mod clients;
-mod connection;
+mod cluster_rows;
 mod figures;
 mod load;
 mod machine;
@@ -21,6 +21,7 @@ mod tool_rows;
 use anyhow::{Context, Result, ensure};
 use clap::builder::PossibleValuesParser;
 
+use crate::peers::connection;
 use figures::{Outcome, Sample, Series};
 use rows::{Group, Row};
 use stage::{Side, Stage};

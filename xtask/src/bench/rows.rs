@@ -4,22 +4,24 @@ use anyhow::Result;
 
 use super::figures::Sample;
 use super::stage::{Side, Stage};
-use super::{broker_rows, client_rows, tool_rows};
+use super::{broker_rows, client_rows, cluster_rows, tool_rows};
 
 /// Rows that are measured together, and have a part of the page to themselves.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub(super) enum Group {
     Broker,
+    Cluster,
     Client,
     Tools,
 }
 
 impl Group {
-    pub(super) const ALL: [Group; 3] = [Group::Broker, Group::Client, Group::Tools];
+    pub(super) const ALL: [Group; 4] = [Group::Broker, Group::Cluster, Group::Client, Group::Tools];
 
     pub(super) fn name(self) -> &'static str {
         match self {
             Group::Broker => "broker",
+            Group::Cluster => "cluster",
             Group::Client => "client",
             Group::Tools => "tools",
         }
@@ -28,6 +30,7 @@ impl Group {
     pub(super) fn rows(self) -> &'static [Row] {
         match self {
             Group::Broker => broker_rows::ROWS,
+            Group::Cluster => cluster_rows::ROWS,
             Group::Client => client_rows::ROWS,
             Group::Tools => tool_rows::ROWS,
         }
@@ -36,6 +39,7 @@ impl Group {
     pub(super) fn rounds(self) -> usize {
         match self {
             Group::Broker | Group::Tools => 5,
+            Group::Cluster => 3,
             Group::Client => 3,
         }
     }
@@ -44,6 +48,7 @@ impl Group {
     pub(super) fn method(self) -> String {
         match self {
             Group::Broker => broker_rows::method(),
+            Group::Cluster => cluster_rows::method(),
             Group::Client => client_rows::method(),
             Group::Tools => tool_rows::method(),
         }

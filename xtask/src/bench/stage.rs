@@ -1,15 +1,16 @@
 //! The things that are compared, and how each is made ready and started.
 
+use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::time::Instant;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 
 use super::clients::Clients;
-use super::load;
 use super::rows::Group;
-use crate::peers::{Broker, Built, Jars, KAFKA_VERSION, Kafka, Klamm};
+use super::{cluster_rows, load};
+use crate::peers::{Broker, Built, Cluster, Jars, Java, KAFKA_VERSION, Kafka, Klamm, Software};
 
 /// The heap and collector that Kafka's own start script chooses.
 pub(super) const KAFKA_JVM: &[&str] = &[
@@ -46,15 +47,13 @@ impl fmt::Display for Side {
     }
 }
 
-enum Software {
-    Klamm(Klamm),
-    Kafka(Jars),
-}
-
 /// The sides' software, and the warm brokers that the rows share.
 pub(super) struct Stage {
     software: BTreeMap<Side, Software>,
     warm: BTreeMap<Side, Broker>,
+    clusters: BTreeMap<Side, Cluster>,
+    /// For the producer that works on the clusters.
+    java: Option<Java>,
     clients: Clients,
 }
 
@@ -63,17 +62,19 @@ impl Stage {
         let sides = |of: Group| -> BTreeSet<Side> {
             wanted.iter().filter(|(group, _)| *group == of).map(|(_, side)| *side).collect()
         };
-        let (brokers, clients) = (sides(Group::Broker), sides(Group::Client));
-        let tools = sides(Group::Tools);
+        let (clusters, clients) = (sides(Group::Cluster), sides(Group::Client));
+        let (brokers, tools) = (&sides(Group::Broker) | &clusters, sides(Group::Tools));
         let mut software = BTreeMap::new();
         if brokers.contains(&Side::Klamm) || !clients.is_empty() || !tools.is_empty() {
             let klamm = Klamm::among(&Built::release("klamm-cli")?)?;
             software.insert(Side::Klamm, Software::Klamm(klamm));
         }
         if brokers.contains(&Side::Kafka) || tools.contains(&Side::Kafka) {
-            software.insert(Side::Kafka, Software::Kafka(Jars::fetch(KAFKA_VERSION)?));
+            software.insert(Side::Kafka, Software::Kafka(Jars::fetch(KAFKA_VERSION)?, KAFKA_JVM));
         }
-        Ok(Stage { software, warm: BTreeMap::new(), clients: Clients::prepare(clients)? })
+        let java = (!clusters.is_empty()).then(|| Java::compile(Jars::fetch(KAFKA_VERSION)?));
+        let (warm, clusters, java) = (BTreeMap::new(), BTreeMap::new(), java.transpose()?);
+        Ok(Stage { software, warm, clusters, java, clients: Clients::prepare(clients)? })
     }
 
     /// A new broker on an empty directory, with nothing else running, and when it was launched.
@@ -91,6 +92,21 @@ impl Stage {
             self.warm.insert(side, broker);
         }
         Ok(&self.warm[&side])
+    }
+
+    /// The side's three long-running nodes, warmed up, and Kafka's client to work on them.
+    pub(super) fn warm_cluster(&mut self, side: Side) -> Result<(&mut Cluster, &Java)> {
+        let cluster = match self.clusters.entry(side) {
+            Entry::Occupied(running) => running.into_mut(),
+            Entry::Vacant(place) => {
+                eprintln!("warming a cluster of {side} up");
+                let settings = if side == Side::Kafka { KAFKA_PROMPT_DELETION } else { &[] };
+                let mut cluster = Cluster::start(self.software[&side].clone(), settings)?;
+                cluster_rows::warm_up(&mut cluster)?;
+                place.insert(cluster)
+            }
+        };
+        Ok((cluster, self.java.as_ref().context("no cluster was prepared")?))
     }
 
     /// The client programs, and the Klamm that they all work on.
@@ -119,7 +135,7 @@ impl Stage {
     /// Apache Kafka, for its tools.
     pub(super) fn jars(&self) -> Result<&Jars> {
         match self.software.get(&Side::Kafka) {
-            Some(Software::Kafka(jars)) => Ok(jars),
+            Some(Software::Kafka(jars, _)) => Ok(jars),
             _ => bail!("no row asked for Apache Kafka"),
         }
     }
@@ -128,6 +144,7 @@ impl Stage {
     pub(super) fn rest(&mut self) {
         self.clients.end_all();
         self.warm.clear();
+        self.clusters.clear();
     }
 
     fn start(&self, side: Side, kafka_settings: &[(&str, &str)]) -> Result<(Broker, Instant)> {
@@ -136,10 +153,10 @@ impl Stage {
                 let launched = Instant::now();
                 Ok((klamm.start(&[])?, launched))
             }
-            Software::Kafka(jars) => {
+            Software::Kafka(jars, jvm_flags) => {
                 let formatted = Kafka::format(jars, kafka_settings)?;
                 let launched = Instant::now();
-                Ok((formatted.start(KAFKA_JVM)?, launched))
+                Ok((formatted.start(jvm_flags)?, launched))
             }
         }
     }

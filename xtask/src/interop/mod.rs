@@ -4,7 +4,6 @@ mod cases;
 mod client;
 mod differential;
 mod member;
-mod process;
 mod record;
 mod stage;
 mod stored;
@@ -14,7 +13,7 @@ use std::net::SocketAddr;
 
 use anyhow::{Result, anyhow, ensure};
 
-use crate::peers::{self, Broker, Built, CHEAP_JVM, Jars, Java, Kafka, Klamm, Program};
+use crate::peers::{self, Broker, Built, CHEAP_JVM, Jars, Java, Kafka, Klamm, Program, process};
 use cases::{Case, ON_KAFKA};
 use stage::Stage;
 

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use klamm_protocol::record::{BatchHeader, Batches, MAX_DECOMPRESSED_BYTES};
 
 use super::record::CODECS;
@@ -18,12 +18,7 @@ pub(super) struct StoredBatch {
 
 /// A partition's `.log` files, oldest first.
 pub(super) fn segments(stage: &Stage, topic: &str, partition: usize) -> Result<Vec<PathBuf>> {
-    let folder = stage.broker.data_dir().join(format!("{topic}-{partition}"));
-    let entries = folder.read_dir().with_context(|| format!("reading {}", folder.display()))?;
-    let mut paths = entries.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
-    paths.retain(|path| path.extension().is_some_and(|extension| extension == "log"));
-    paths.sort();
-    Ok(paths)
+    crate::peers::segments(&stage.broker.data_dir().join(format!("{topic}-{partition}")))
 }
 
 pub(super) fn batches(stage: &Stage, topic: &str, partition: usize) -> Result<Vec<StoredBatch>> {

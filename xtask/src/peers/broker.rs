@@ -74,3 +74,12 @@ pub(super) fn log_file(name: &str, home: &TempDir) -> Result<PathBuf> {
     let unique = home.path().file_name().context("a temporary folder has a name")?;
     Ok(super::folder("logs")?.join(format!("{name}-{}.log", unique.display())))
 }
+
+/// The `.log` files in a partition's folder, oldest first.
+pub(crate) fn segments(folder: &Path) -> Result<Vec<PathBuf>> {
+    let entries = folder.read_dir().with_context(|| format!("reading {}", folder.display()))?;
+    let mut paths = entries.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
+    paths.retain(|path| path.extension().is_some_and(|extension| extension == "log"));
+    paths.sort();
+    Ok(paths)
+}

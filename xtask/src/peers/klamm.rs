@@ -17,7 +17,11 @@ pub(crate) struct Klamm {
 
 impl Klamm {
     pub(crate) fn among(built: &Built) -> Result<Klamm> {
-        Ok(Klamm { binary: built.path("bin", "klamm")? })
+        built.path("bin", "klamm").map(Klamm::at)
+    }
+
+    pub(crate) fn at(binary: PathBuf) -> Klamm {
+        Klamm { binary }
     }
 
     /// The binary, ready for a subcommand.

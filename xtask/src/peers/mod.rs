@@ -5,26 +5,30 @@ mod cargo;
 mod clients;
 #[allow(dead_code)]
 mod cluster;
+pub(crate) mod connection;
 mod daemon;
 mod jars;
 mod java;
 mod kafka;
 mod klamm;
+pub(crate) mod process;
 mod programs;
+mod pulse;
+mod survey;
 mod zookeeper;
 
 use std::path::PathBuf;
 
-pub(crate) use broker::Broker;
+pub(crate) use broker::{Broker, segments};
 pub(crate) use cargo::Built;
 pub(crate) use clients::{go_program, python, rdkafka};
-#[allow(unused_imports)]
 pub(crate) use cluster::{Cluster, Place, Software};
 pub(crate) use jars::{CHEAP_JVM, Jars, KAFKA_VERSION};
 pub(crate) use java::Java;
 pub(crate) use kafka::Kafka;
 pub(crate) use klamm::Klamm;
 pub(crate) use programs::{Program, require, run};
+pub(crate) use pulse::{Ack, Pulse, Sent, now_ms};
 
 /// A folder under `target/peers/`, which is created if it is missing.
 pub(crate) fn folder(name: &str) -> anyhow::Result<PathBuf> {

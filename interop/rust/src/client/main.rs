@@ -2,6 +2,7 @@
 
 mod consume;
 mod produce;
+mod pulse;
 mod serdes;
 
 use anyhow::{Context, Result, bail};
@@ -17,6 +18,10 @@ fn main() -> Result<()> {
         ["consume", address, topic, group, assignor, ref instance @ ..] => {
             let client = connect(address, &options)?;
             consume::run(&client, topic, group, assignor, instance.first().copied()).wait()
+        }
+        ["pulse", address, topic, partitions, pause_ms] => {
+            let client = connect(address, &options)?;
+            pulse::run(&client, topic, partitions.parse()?, pause_ms.parse()?).wait()
         }
         ["serdes"] => serdes::run(),
         _ => bail!("no such command: {words:?}"),

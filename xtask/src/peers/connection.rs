@@ -11,16 +11,16 @@ use klamm_protocol::{Request, RequestHeader, decode_response};
 const MAX_REPLY_BYTES: usize = 16 << 20;
 
 /// How long a broker may take over anything before the run fails.
-pub(super) const PATIENCE: Duration = Duration::from_secs(90);
+pub(crate) const PATIENCE: Duration = Duration::from_secs(90);
 
-pub(super) struct Connection {
+pub(crate) struct Connection {
     socket: BufReader<TcpStream>,
     /// The last reply to [`call`](Self::call), whose memory the next one takes over.
     reply: Bytes,
 }
 
 impl Connection {
-    pub(super) fn open(address: SocketAddr) -> Result<Connection> {
+    pub(crate) fn open(address: SocketAddr) -> Result<Connection> {
         let socket =
             TcpStream::connect(address).with_context(|| format!("connecting to {address}"))?;
         socket.set_nodelay(true)?;
@@ -29,7 +29,7 @@ impl Connection {
         Ok(Connection { socket: BufReader::new(socket), reply: Bytes::new() })
     }
 
-    pub(super) fn call<R: Request>(&mut self, request: &R) -> Result<R::Response> {
+    pub(crate) fn call<R: Request>(&mut self, request: &R) -> Result<R::Response> {
         self.send(&encode(request))?;
         let size = self.next_size()?;
         let mut reply = std::mem::take(&mut self.reply).try_into_mut().unwrap_or_default();
@@ -39,12 +39,12 @@ impl Connection {
         decode::<R>(&self.reply)
     }
 
-    pub(super) fn send(&mut self, frame: &[u8]) -> Result<()> {
+    pub(crate) fn send(&mut self, frame: &[u8]) -> Result<()> {
         self.socket.get_mut().write_all(frame).context("sending a request")
     }
 
     /// The next reply, to be decoded later.
-    pub(super) fn receive(&mut self) -> Result<Vec<u8>> {
+    pub(crate) fn receive(&mut self) -> Result<Vec<u8>> {
         let mut reply = vec![0; self.next_size()?];
         self.socket.read_exact(&mut reply).context("reading a reply")?;
         Ok(reply)
@@ -59,7 +59,7 @@ impl Connection {
     }
 }
 
-pub(super) fn encode<R: Request>(request: &R) -> BytesMut {
+pub(crate) fn encode<R: Request>(request: &R) -> BytesMut {
     let (version, client_id) = (*R::VERSIONS.end(), Some("bench".to_owned()));
     let mut frame = BytesMut::new();
     RequestHeader { key: R::KEY, version, correlation_id: 0, client_id }
@@ -67,7 +67,7 @@ pub(super) fn encode<R: Request>(request: &R) -> BytesMut {
     frame
 }
 
-pub(super) fn decode<R: Request>(reply: &Bytes) -> Result<R::Response> {
+pub(crate) fn decode<R: Request>(reply: &Bytes) -> Result<R::Response> {
     let decoded = decode_response::<R>(reply, *R::VERSIONS.end());
     Ok(decoded.with_context(|| format!("decoding the reply to {:?}", R::KEY))?.1)
 }

@@ -13,7 +13,7 @@ use rustix::process::{Pid, Signal, kill_process};
 const PATIENCE: Duration = Duration::from_secs(60);
 
 /// Repeats `check` until it passes, or returns its last failure.
-pub(super) fn eventually<T>(mut check: impl FnMut() -> Result<T>) -> Result<T> {
+pub(crate) fn eventually<T>(mut check: impl FnMut() -> Result<T>) -> Result<T> {
     let deadline = Instant::now() + PATIENCE;
     loop {
         match check() {
@@ -27,7 +27,7 @@ type Lines = Arc<Mutex<Vec<String>>>;
 
 /// A child process, which is killed when this is dropped.
 #[derive(Debug)]
-pub(super) struct Process {
+pub(crate) struct Process {
     name: String,
     child: Child,
     stdout: Lines,
@@ -36,7 +36,7 @@ pub(super) struct Process {
 }
 
 impl Process {
-    pub(super) fn spawn(name: &str, command: &mut Command) -> Result<Process> {
+    pub(crate) fn spawn(name: &str, command: &mut Command) -> Result<Process> {
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut child = command.spawn().with_context(|| format!("starting {command:?}"))?;
         let (stdout, stderr) = (Lines::default(), Lines::default());
@@ -48,37 +48,48 @@ impl Process {
     }
 
     /// Runs a command on `input`, and returns the lines of its output if it succeeds.
-    pub(super) fn run(name: &str, command: &mut Command, input: &str) -> Result<Vec<String>> {
+    pub(crate) fn run(name: &str, command: &mut Command, input: &str) -> Result<Vec<String>> {
         let mut process = Process::spawn(name, command)?;
         let written = process.write(input);
         process.finish().and(written)?;
         Ok(process.stdout())
     }
 
-    pub(super) fn write(&mut self, text: &str) -> Result<()> {
+    pub(crate) fn write(&mut self, text: &str) -> Result<()> {
         Ok(self.child.stdin.as_mut().context("its input is closed")?.write_all(text.as_bytes())?)
     }
 
-    pub(super) fn stdout(&self) -> Vec<String> {
-        self.stdout.lock().expect("no reader panics").clone()
+    pub(crate) fn stdout(&self) -> Vec<String> {
+        self.stdout_from(0)
     }
 
-    pub(super) fn stderr(&self) -> Vec<String> {
+    /// All but the first `skipped` lines.
+    pub(crate) fn stdout_from(&self, skipped: usize) -> Vec<String> {
+        self.stdout.lock().expect("no reader panics")[skipped..].to_vec()
+    }
+
+    pub(crate) fn ensure_running(&mut self) -> Result<()> {
+        let status = self.child.try_wait()?;
+        ensure!(status.is_none(), "{} has ended ({status:?}){}", self.name, self.last_words());
+        Ok(())
+    }
+
+    pub(crate) fn stderr(&self) -> Vec<String> {
         self.stderr.lock().expect("no reader panics").clone()
     }
 
-    pub(super) fn last_words(&self) -> String {
+    pub(crate) fn last_words(&self) -> String {
         let lines = self.stderr();
         let tail = lines[lines.len().saturating_sub(12)..].iter();
         tail.map(|line| format!("\n{} said: {line}", self.name)).collect()
     }
 
-    pub(super) fn terminate(&self) -> Result<()> {
+    pub(crate) fn terminate(&self) -> Result<()> {
         Ok(kill_process(Pid::from_child(&self.child), Signal::TERM)?)
     }
 
     /// Closes its input, and waits for it to end with success.
-    pub(super) fn finish(&mut self) -> Result<()> {
+    pub(crate) fn finish(&mut self) -> Result<()> {
         drop(self.child.stdin.take());
         let status: ExitStatus = eventually(|| self.child.try_wait()?.context("it still runs"))
             .with_context(|| format!("waiting for {}{}", self.name, self.last_words()))?;
