@@ -8,21 +8,15 @@ use std::sync::Arc;
 use bytes::{Bytes, BytesMut};
 use klamm_cluster::metadata::{Batch, Image, MetadataError};
 use klamm_protocol::wire::{DecodeError, Message, Reader, Wire, Writer};
-use klamm_protocol::{NodeId, Uuid, wire_structs};
+use klamm_protocol::{Uuid, wire_structs};
 use openraft::EntryPayload;
-use openraft::impls::leader_id_adv::LeaderId;
 
-use super::types::{
-    Entry, LogId, Membership, Proposal, Snapshot, SnapshotMeta, StoredMembership, Vote, Voter,
-};
+use super::stored::{Era, StoredId, StoredMembers, StoredVote};
+use super::types::{Entry, LogId, Proposal, Snapshot, SnapshotMeta, StoredMembership, Vote, Voter};
 
 #[derive(Clone, Debug)]
 pub(super) enum Change {
-    /// Says whose journal this is.
-    Owner {
-        cluster_id: Uuid,
-        voter: Voter,
-    },
+    Owner(Owner),
     Vote(Vote),
     Entry(Entry),
     /// Drops the entries after this one, or all of them.
@@ -53,15 +47,15 @@ const PURGE: i16 = 6;
 const SNAPSHOT: i16 = 7;
 
 wire_structs! {
-    OwnerChange(0..=0, flexible 0) {
+    /// Says whose journal this is.
+    Owner(0..=0, flexible 0) {
+        /// Zero until the node has founded or joined a cluster.
         cluster_id: Uuid [0..],
-        voter: StoredVoter [0..],
-    }
-
-    VoteChange(0..=0, flexible 0) {
-        term: i64 [0..],
-        candidate: StoredVoter [0..],
-        granted_by_quorum: bool [0..],
+        voter: Voter [0..],
+        era: Era [0..],
+        /// The offset that a recovery left the metadata at. While it stands there, the controller
+        /// has yet to draw the consequences.
+        recovered_at: i64 [0..] = -1,
     }
 
     BatchChange(0..=0, flexible 0) {
@@ -85,23 +79,6 @@ wire_structs! {
         image: Bytes [0..],
     }
 
-    /// By itself, it is a blank entry or a purge.
-    StoredId(0..=0, flexible 0) {
-        term: i64 [0..],
-        leader: StoredVoter [0..],
-        index: i64 [0..],
-    }
-
-    StoredVoter {
-        node_id: NodeId [0..],
-        directory_id: Uuid [0..],
-    }
-
-    StoredMembers {
-        /// Two while the voters are being changed.
-        voter_sets: Vec<Vec<StoredVoter>> [0..],
-        learners: Vec<StoredVoter> [0..],
-    }
 }
 
 pub(super) fn encode(changes: &[Change]) -> Bytes {
@@ -135,13 +112,8 @@ fn get<M: Message>(reader: &mut Reader<'_>, kind: i16, version: i16) -> Result<M
 impl Change {
     fn encode(&self, out: &mut BytesMut) {
         match self {
-            &Change::Owner { cluster_id, voter } => {
-                put(out, OWNER, OwnerChange { cluster_id, voter: voter.into() });
-            }
-            Change::Vote(vote) => {
-                let (term, candidate) = (vote.leader_id.term as i64, vote.leader_id.node_id.into());
-                put(out, VOTE, VoteChange { term, candidate, granted_by_quorum: vote.committed });
-            }
+            Change::Owner(owner) => put(out, OWNER, owner.clone()),
+            Change::Vote(vote) => put(out, VOTE, StoredVote::from(*vote)),
             Change::Entry(entry) => {
                 let id = StoredId::from(entry.log_id);
                 match &entry.payload {
@@ -174,15 +146,8 @@ impl Change {
         let (kind, version) = (i16::read(reader)?, i16::read(reader)?);
         let entry = |id: StoredId, payload| Change::Entry(Entry { log_id: id.into(), payload });
         Ok(match kind {
-            OWNER => {
-                let OwnerChange { cluster_id, voter } = get(reader, kind, version)?;
-                Change::Owner { cluster_id, voter: voter.into() }
-            }
-            VOTE => {
-                let VoteChange { term, candidate, granted_by_quorum } = get(reader, kind, version)?;
-                let leader_id = LeaderId { term: term as u64, node_id: candidate.into() };
-                Change::Vote(Vote { leader_id, committed: granted_by_quorum })
-            }
+            OWNER => Change::Owner(get(reader, kind, version)?),
+            VOTE => Change::Vote(get::<StoredVote>(reader, kind, version)?.into()),
             BLANK => entry(get(reader, kind, version)?, EntryPayload::Blank),
             BATCH => {
                 let BatchChange { id, batch } = get(reader, kind, version)?;
@@ -211,47 +176,12 @@ impl Change {
     }
 }
 
-impl From<Voter> for StoredVoter {
-    fn from(Voter { node_id, directory_id }: Voter) -> StoredVoter {
-        StoredVoter { node_id, directory_id }
-    }
-}
-
-impl From<StoredVoter> for Voter {
-    fn from(StoredVoter { node_id, directory_id }: StoredVoter) -> Voter {
-        Voter { node_id, directory_id }
-    }
-}
-
-impl From<LogId> for StoredId {
-    fn from(id: LogId) -> StoredId {
-        let LeaderId { term, node_id } = id.leader_id;
-        StoredId { term: term as i64, leader: node_id.into(), index: id.index as i64 }
-    }
-}
-
-impl From<StoredId> for LogId {
-    fn from(id: StoredId) -> LogId {
-        LogId::new(LeaderId { term: id.term as u64, node_id: id.leader.into() }, id.index as u64)
-    }
-}
-
-impl From<&Membership> for StoredMembers {
-    fn from(members: &Membership) -> StoredMembers {
-        let sets = members.get_joint_config().iter();
-        StoredMembers {
-            voter_sets: sets.map(|set| set.iter().map(|&voter| voter.into()).collect()).collect(),
-            learners: members.learner_ids().map(Into::into).collect(),
-        }
-    }
-}
-
-impl From<StoredMembers> for Membership {
-    fn from(members: StoredMembers) -> Membership {
-        let sets = members.voter_sets.into_iter();
-        Membership::new_with_defaults(
-            sets.map(|set| set.into_iter().map(Into::into).collect()).collect(),
-            members.learners.into_iter().map(Into::into),
-        )
-    }
+/// Reads entries that another node sent. They are copied, or each would keep a socket's buffer.
+pub(super) fn decode_entries(bytes: &[u8]) -> Result<Vec<Entry>, String> {
+    let changes = decode(&Bytes::copy_from_slice(bytes)).map_err(|cause| cause.to_string())?;
+    let entry = |change| match change {
+        Change::Entry(entry) => Ok(entry),
+        _ => Err("something else stands among the entries".to_owned()),
+    };
+    changes.into_iter().map(entry).collect()
 }

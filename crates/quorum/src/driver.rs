@@ -1,231 +1,331 @@
-//! The controller's task: decides queued commands, and proposes their records one batch at a time.
+//! The active controller: decides queued commands, and proposes their records one batch at a time.
 
-use std::fmt::Display;
+use std::collections::VecDeque;
+use std::pin::pin;
 use std::sync::Arc;
+use std::time::Duration;
 
-use klamm_cluster::controller::{Command, Context};
+use klamm_cluster::controller::{Context, Recovered, Sessions, Upkeep};
 use klamm_cluster::metadata::{Batch, Image, Record};
-use klamm_cluster::settings::Settings;
+use klamm_node::LogThrottle;
 use klamm_protocol::{ErrorCode, Refusal};
-use openraft::errors::RaftError;
-use openraft::{Config, Raft, SnapshotPolicy};
+use openraft::ReadPolicy;
+use openraft::errors::{ClientWriteError, RaftError};
 use rand::rngs::StdRng;
-use tokio::sync::{mpsc, oneshot, watch};
+use tokio::sync::mpsc;
+use tokio::time::{Instant, sleep, sleep_until, timeout};
 
 use super::QuorumError;
-use super::machine::Machine;
-use super::network::NoPeers;
-use super::store::Store;
-use super::types::{Applied, Proposal, Types};
+use super::job::{self, Job, fate_unknown};
+use super::journal::Trouble;
+use super::member::Member;
+use super::node::{Controller, not_controller};
+use super::types::{Applied, Proposal, Vote};
 
+/// Further commands wait for a place.
+pub(super) const MAX_QUEUED_COMMANDS: usize = 256;
 /// A batch takes no further command once it has this many, or this many bytes.
 const BATCH_COMMANDS: usize = 64;
 const BATCH_BYTES: usize = 1 << 20;
 /// The most that one command may write.
 const MAX_DECISION_BYTES: usize = 64 << 20;
+const UPKEEP_INTERVAL: Duration = Duration::from_millis(250);
+/// Once a batch takes this long, commands that write nothing are answered beside it.
+const SLOW: Duration = Duration::from_millis(100);
+/// If every controller's disk is full, the lead goes round once in this time.
+const FULL_DISK_HANDOVER_INTERVAL: Duration = Duration::from_secs(30);
 
-/// Hands a command's reply to its sender, with the offset of its effect; or the refusal instead.
-type Answer = Box<dyn FnOnce(Result<i64, Refusal>) + Send>;
-type Decide = Box<dyn FnOnce(&mut Context<'_>) -> (Vec<Record>, Answer) + Send>;
-type Outcome<R> = Result<(R, i64), Refusal>;
-
-/// A queued command of any type.
-pub(super) struct Job {
-    essential: bool,
-    decide: Decide,
-}
-
-impl Job {
-    pub(super) fn new<C: Command>(command: C) -> (Job, oneshot::Receiver<Outcome<C::Reply>>) {
-        let (sender, receiver) = oneshot::channel();
-        let decide: Decide = Box::new(move |context| {
-            let decision = command.decide(context);
-            let reply = decision.reply;
-            let answer = |outcome: Result<i64, Refusal>| {
-                drop(sender.send(outcome.map(|offset| (reply, offset))));
-            };
-            (decision.records, Box::new(answer))
-        });
-        (Job { essential: C::ESSENTIAL, decide }, receiver)
-    }
-}
-
-pub(super) struct Driver {
-    raft: Raft<Types, Machine>,
-    store: Store,
-    images: watch::Receiver<Arc<Image>>,
-    settings: Settings,
-    rng: StdRng,
-}
-
-impl Driver {
-    /// Starts Raft, and waits until this node leads and has applied its whole log.
-    pub(super) async fn start(
-        store: Store,
-        settings: Settings,
-        rng: StdRng,
-    ) -> Result<Driver, QuorumError> {
-        let config = Config {
-            enable_pre_vote: Some(true),
-            // A sole voter sends no heartbeats and cannot lose its lead, so it needs no timer.
-            enable_tick: false,
-            // It also goes on in its old term, which spares a start the writes of an election.
-            enable_leader_restore: Some(true),
-            snapshot_policy: SnapshotPolicy::LogsSinceLast(1),
-            max_in_snapshot_log_to_keep: 0,
-            ..Config::default()
+/// Serves commands whenever this node leads, until the node stops.
+pub(super) async fn run(
+    member: &Arc<Member>,
+    mut jobs: mpsc::Receiver<Job>,
+) -> Result<(), QuorumError> {
+    let (node, origin) = (&member.node, Instant::now());
+    let mut fled_full_disk = None;
+    let outcome = loop {
+        let vote = tokio::select! {
+            biased;
+            () = node.until(|status| status.stopping) => break Ok(()),
+            vote = take_office(member) => vote,
+            () = refuse_all(&mut jobs) => break Ok(()),
         };
-        let config = Arc::new(config.validate().map_err(raft_error)?);
-        let machine = Machine::new(store.clone());
-        let (images, voter) = (machine.images(), store.state().voter);
-        let raft = Raft::new(voter, config, NoPeers, store.clone(), machine).await;
-        let driver = Driver { raft: raft.map_err(raft_error)?, store, images, settings, rng };
-        match driver.lead().await {
-            Ok(()) => Ok(driver),
-            Err(error) => {
-                driver.stop().await;
-                Err(driver.store.status().borrow().failure.clone().unwrap_or(error))
+        let heard = node.heard.lock().take();
+        let predecessor = heard.map(|(id, at)| (id, at.saturating_duration_since(origin)));
+        let mut driver = Driver {
+            member: member.clone(),
+            vote,
+            jobs: &mut jobs,
+            deferred: VecDeque::new(),
+            sessions: Sessions::new(origin.elapsed(), predecessor),
+            origin,
+            rng: node.host.rng(),
+            fled_full_disk: &mut fled_full_disk,
+            is_over: false,
+        };
+        let outcome = driver.serve().await;
+        if node.is_active() {
+            node.controller.send_replace(Controller::Unknown);
+            if !node.is_stopping() {
+                tracing::info!("this node is no longer the active controller");
             }
         }
+        driver.deferred.into_iter().for_each(|job| job.answer(Err(not_controller())));
+        if outcome.is_err() {
+            break outcome;
+        }
+    };
+    jobs.close();
+    while let Ok(job) = jobs.try_recv() {
+        job.answer(Err(not_controller()));
     }
+    outcome
+}
 
-    pub(super) fn images(&self) -> watch::Receiver<Arc<Image>> {
-        self.images.clone()
+async fn refuse_all(jobs: &mut mpsc::Receiver<Job>) {
+    while let Some(job) = jobs.recv().await {
+        job.answer(Err(not_controller()));
     }
+}
 
-    /// Serves commands until a shutdown or a failure. `jobs` closes only once Raft has stopped.
-    pub(super) async fn run(mut self, mut jobs: mpsc::Receiver<Job>) {
-        let mut status = self.store.status().subscribe();
-        loop {
-            let raft = self.raft.wait(None);
+/// Waits until this node leads a majority and has applied its whole log.
+async fn take_office(member: &Member) -> Vote {
+    loop {
+        member.until(|now| member.lead_in(now).is_some()).await;
+        let (lead, last) = member.metrics(|now| (member.lead_in(now), now.last_log_index));
+        let Some(vote) = lead else { continue };
+        let has_applied = member.until(|now| {
+            member.lead_in(now) != lead || now.last_applied.map(|id| id.index) >= last
+        });
+        has_applied.await;
+        if confirm(member, vote).await {
+            return vote;
+        }
+        if member.leads_by(vote) {
+            sleep(SLOW).await;
+        }
+    }
+}
+
+/// Whether no other controller can have been elected yet.
+fn has_lease(member: &Member, vote: Vote) -> bool {
+    let lease = member.node.election_timeout();
+    member.leads_by(vote) && member.silence().is_some_and(|silence| silence < lease)
+}
+
+/// Asks the voters if the lease has run out.
+async fn confirm(member: &Member, vote: Vote) -> bool {
+    has_lease(member, vote)
+        || member.leads_by(vote) && {
+            let asking = member.raft.ensure_linearizable(ReadPolicy::ReadIndex);
+            let asked = timeout(member.node.election_timeout(), asking).await;
+            matches!(asked, Ok(Ok(_))) && member.leads_by(vote)
+        }
+}
+
+/// One spell as the active controller.
+struct Driver<'a> {
+    member: Arc<Member>,
+    vote: Vote,
+    jobs: &'a mut mpsc::Receiver<Job>,
+    /// Taken from the queue during a slow batch, and found to write something.
+    deferred: VecDeque<Job>,
+    sessions: Sessions,
+    /// The zero of the commands' clock.
+    origin: Instant,
+    rng: StdRng,
+    fled_full_disk: &'a mut Option<Instant>,
+    is_over: bool,
+}
+
+impl Driver<'_> {
+    async fn serve(&mut self) -> Result<(), QuorumError> {
+        let (member, vote) = (self.member.clone(), self.vote);
+        let node = &member.node;
+        let recovered_at = member.store.state().owner.recovered_at;
+        if member.feed.image().offset() == recovered_at {
+            // No other command can be queued yet. This one moves the offset, so it runs once.
+            self.run_batch(job::new(Recovered).0).await?;
+            if member.feed.image().offset() == recovered_at {
+                sleep(UPKEEP_INTERVAL).await;
+                return Ok(());
+            }
+        }
+        member.roster.reset();
+        node.controller.send_replace(Controller::Here);
+        if member.members().nodes().count() > 1 {
+            tracing::info!(term = vote.leader_id.term, "this node is now the active controller");
+        }
+
+        let mut upkeep_at = Instant::now() + UPKEEP_INTERVAL;
+        while !self.is_over {
             let first = tokio::select! {
                 biased;
-                _ = status.wait_for(|status| status.stopping) => None,
-                ended = raft.metrics(|metrics| metrics.running_state.is_err(), "a failure") => {
-                    self.store.fail(match ended.map(|metrics| metrics.running_state) {
-                        Ok(Err(fatal)) => raft_error(fatal),
-                        _ => raft_error("its task has ended"),
-                    });
-                    None
+                () = node.until(|status| status.stopping) => break,
+                () = member.until(|now| member.lead_in(now) != Some(vote)) => break,
+                // Waiting commands go first, since they may be heartbeats that are due.
+                () = sleep_until(upkeep_at) => {
+                    upkeep_at = Instant::now() + UPKEEP_INTERVAL;
+                    while self.deferred.len() < MAX_QUEUED_COMMANDS
+                        && let Ok(job) = self.jobs.try_recv()
+                    {
+                        self.deferred.push_back(job);
+                    }
+                    self.deferred.push_back(job::new(Upkeep).0);
+                    self.deferred.pop_front()
                 }
-                job = jobs.recv() => job,
+                () = async {}, if !self.deferred.is_empty() => self.deferred.pop_front(),
+                job = self.jobs.recv() => job,
             };
             let Some(first) = first else { break };
-            if let Err(error) = self.run_batch(first, &mut jobs).await {
-                self.store.fail(error);
+            if !confirm(&member, vote).await {
+                first.answer(Err(not_controller()));
+                break;
             }
+            self.run_batch(first).await?;
         }
-        self.stop().await;
+        Ok(())
     }
 
-    async fn lead(&self) -> Result<(), QuorumError> {
-        let (voter, last) = {
-            let state = self.store.state();
-            (state.voter, state.last_log_id())
-        };
-        let membership =
-            self.raft.with_raft_state(|state| state.membership_state.effective().clone());
-        if !membership.await.map_err(raft_error)?.voter_ids().eq([voter]) {
-            return Err(raft_error("it has other voters, and this release runs only one"));
-        }
-        // This does nothing if the stored vote has made it the leader already.
-        self.raft.trigger().elect(true).await.map_err(raft_error)?;
-        let wait = self.raft.wait(None);
-        let ready = wait.metrics(
-            |now| now.running_state.is_err() || now.state.is_leader() && now.last_applied >= last,
-            "the lead",
-        );
-        ready.await.map_err(raft_error)?.running_state.map_err(raft_error)
-    }
-
-    async fn stop(&self) {
-        if let Err(cause) = self.raft.shutdown().await {
-            self.store.fail(raft_error(cause));
-        }
+    fn decide(&mut self, job: &mut Job, image: &Image) -> Vec<Record> {
+        job.decide(&mut Context {
+            image,
+            node_id: self.member.voter.node_id,
+            settings: &self.member.node.static_settings,
+            rng: &mut self.rng,
+            sessions: &mut self.sessions,
+            now: self.origin.elapsed(),
+        })
     }
 
     /// Each command is decided on the image that the ones before it yield, and all share one sync.
-    async fn run_batch(
-        &mut self,
-        first: Job,
-        jobs: &mut mpsc::Receiver<Job>,
-    ) -> Result<(), QuorumError> {
-        let mut image = Image::clone(&self.images.borrow());
+    async fn run_batch(&mut self, first: Job) -> Result<(), QuorumError> {
+        let mut image = Image::clone(&self.member.feed.image());
         let mut batch = Batch { offset: image.offset(), records: Vec::new() };
-        let (mut bytes, mut answers) = (0, Vec::new());
-        let node_id = self.store.state().voter.node_id;
-        let waiting = std::iter::from_fn(|| jobs.try_recv().ok());
-        for job in std::iter::once(first).chain(waiting).take(BATCH_COMMANDS) {
-            let mut context =
-                Context { image: &image, node_id, settings: &self.settings, rng: &mut self.rng };
-            let (records, answer) = (job.decide)(&mut context);
-            let decided = Batch { offset: image.offset(), records };
-            match self.admit(&decided, bytes, job.essential).await {
-                Ok(added) => bytes += added,
-                Err(refusal) => {
-                    answer(Err(refusal));
-                    continue;
+        let (mut bytes, mut waiting, mut first) = (0, Vec::new(), Some(first));
+        for _ in 0..BATCH_COMMANDS {
+            let next = first.take().or_else(|| self.deferred.pop_front());
+            let Some(mut job) = next.or_else(|| self.jobs.try_recv().ok()) else { break };
+            let decided = Batch { offset: image.offset(), records: self.decide(&mut job, &image) };
+            let writes = !decided.records.is_empty();
+            if !writes && waiting.is_empty() {
+                job.answer(Ok(image.offset()));
+                continue;
+            }
+            if writes {
+                match self.admit(&decided, bytes, job.is_essential()).await {
+                    Ok(added) => bytes += added,
+                    Err(refusal) => {
+                        job.answer(Err(refusal));
+                        break;
+                    }
                 }
             }
             // A record that cannot be applied must never be stored: no start would get past it.
             decided.records.iter().try_for_each(|record| image.apply(record.clone()))?;
             batch.records.extend(decided.records);
-            answers.push((answer, image.offset()));
+            waiting.push((job, image.offset(), writes));
             if bytes >= BATCH_BYTES {
                 break;
             }
         }
         let outcome = self.commit(batch).await;
-        for (answer, offset) in answers {
-            answer(outcome.clone().map(|()| offset));
+        for (job, offset, writes) in waiting {
+            job.answer(match &outcome {
+                Ok(()) => Ok(offset),
+                Err(refusal) if writes => Err(refusal.clone()),
+                Err(_) => Err(not_controller()),
+            });
         }
         Ok(())
     }
 
     /// Makes room for a decision behind the `taken` bytes of earlier ones, and gives its size.
     async fn admit(
-        &self,
+        &mut self,
         decided: &Batch,
         taken: usize,
         essential: bool,
     ) -> Result<usize, Refusal> {
-        if decided.records.is_empty() {
-            return Ok(0);
-        }
         let bytes = decided.encode().len();
         if bytes > MAX_DECISION_BYTES {
             return Err(ErrorCode::POLICY_VIOLATION.because(format!(
                 "The request would write {bytes} bytes of metadata; the limit is {MAX_DECISION_BYTES}."
             )));
         }
-        self.store.make_room(taken + bytes, essential).await.map_err(|trouble| {
-            let cause = trouble.into_error();
-            tracing::warn!(%cause, "refusing a change to the metadata");
-            let reason = match &cause {
-                QuorumError::Disk { cause, .. } => cause.to_string(),
-                other => other.to_string(),
-            };
-            let message = format!("The controller cannot write to its log: {reason}.");
-            ErrorCode::KAFKA_STORAGE_ERROR.because(message)
-        })?;
-        Ok(bytes)
+        let member = self.member.clone();
+        let room = self.wait_for(member.store.make_room(taken + bytes, essential)).await;
+        let Err(trouble) = room.ok_or_else(not_controller)? else { return Ok(bytes) };
+        let may_flee =
+            self.fled_full_disk.is_none_or(|at| at.elapsed() > FULL_DISK_HANDOVER_INTERVAL);
+        if matches!(trouble, Trouble::Shortage(_)) && may_flee && member.resign().await {
+            (*self.fled_full_disk, self.is_over) = (Some(Instant::now()), true);
+            return Err(not_controller());
+        }
+        let cause = trouble.into_error();
+        static WARNINGS: LogThrottle = LogThrottle::new();
+        WARNINGS.warn(format_args!("refusing a change to the metadata: {cause}"));
+        let reason = match &cause {
+            QuorumError::Disk { cause, .. } => cause.to_string(),
+            other => other.to_string(),
+        };
+        let message = format!("The controller cannot write to its log: {reason}.");
+        Err(ErrorCode::KAFKA_STORAGE_ERROR.because(message))
     }
 
-    async fn commit(&self, batch: Batch) -> Result<(), Refusal> {
+    async fn commit(&mut self, batch: Batch) -> Result<(), Refusal> {
         if batch.records.is_empty() {
             return Ok(());
         }
-        match self.raft.client_write(Proposal(batch.encode())).await {
-            Ok(written) if written.data == Applied::Yes => Ok(()),
-            Ok(_) | Err(RaftError::APIError(_)) => {
-                Err(ErrorCode::NOT_CONTROLLER.because("Another controller has taken over."))
+        // After a stall in the middle of the batch, Raft would refuse it for want of a lease.
+        let member = self.member.clone();
+        if self.is_over || !confirm(&member, self.vote).await {
+            self.is_over = true;
+            return Err(not_controller());
+        }
+        let refusal = match self.wait_for(member.raft.client_write(Proposal(batch.encode()))).await
+        {
+            Some(Ok(written)) if written.data == Applied::Yes => return Ok(()),
+            Some(Ok(_) | Err(RaftError::APIError(ClientWriteError::ForwardToLeader(_)))) => {
+                not_controller()
             }
-            Err(RaftError::Fatal(_)) => Err(ErrorCode::REQUEST_TIMED_OUT
-                .because("The controller stopped while storing this change, which may yet stand.")),
+            Some(Err(RaftError::Fatal(_))) => fate_unknown("The controller stopped"),
+            Some(Err(_)) | None => fate_unknown("The controller lost the quorum's lead"),
+        };
+        // The next spell begins only once this batch's fate is known.
+        self.is_over = true;
+        Err(refusal)
+    }
+
+    /// Waits for the disk or the voters, answering what it can meanwhile. `None` ends the spell.
+    async fn wait_for<T>(&mut self, work: impl Future<Output = T>) -> Option<T> {
+        let (mut work, began, member) = (pin!(work), Instant::now(), self.member.clone());
+        if let Ok(done) = timeout(SLOW, &mut work).await {
+            return Some(done);
+        }
+        let unit = member.node.election_timeout();
+        loop {
+            let may_answer =
+                self.deferred.len() < MAX_QUEUED_COMMANDS && has_lease(&member, self.vote);
+            tokio::select! {
+                biased;
+                done = &mut work => return Some(done),
+                Some(mut job) = self.jobs.recv(), if may_answer => {
+                    let image = member.feed.image();
+                    if has_lease(&member, self.vote) && self.decide(&mut job, &image).is_empty() {
+                        job.answer(Ok(image.offset()));
+                    } else {
+                        self.deferred.push_back(job);
+                    }
+                }
+                () = sleep(SLOW / 4) => {}
+            }
+            let is_cut_off = member.silence().is_some_and(|silence| silence > unit * 2)
+                && !member.pulse.was_stalled();
+            let must_stop = member.node.is_stopping() && began.elapsed() > unit;
+            if is_cut_off || must_stop || !member.leads_by(self.vote) {
+                self.is_over = true;
+                return None;
+            }
         }
     }
-}
-
-fn raft_error(cause: impl Display) -> QuorumError {
-    QuorumError::Raft(cause.to_string())
 }

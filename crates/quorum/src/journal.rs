@@ -140,18 +140,29 @@ impl Journal {
         self.sync_name()?;
         let needed = self.end + bytes + 2 * HEADER_BYTES;
         self.check_limit(needed, if essential { MAX_FILE_BYTES } else { MAX_FILE_BYTES / 2 })?;
-        let size = self.file.size().map_err(trouble("measure", &self.path))? as usize;
-        let grown = if size < needed + SPARE_BYTES {
-            self.zero(size.max(self.end + HEADER_BYTES)..needed + 2 * SPARE_BYTES)
-        } else {
-            Ok(())
-        };
-        match grown {
+        match self.grow(needed) {
             Err(Trouble::Shortage(_)) if essential => {}
             grown => grown?,
         }
         // A copy-on-write file system needs space even for bytes that the file has.
         self.zero(self.end + HEADER_BYTES..needed)
+    }
+
+    /// Tops up the spare room if the disk allows, since a follower's frames come unannounced.
+    pub(super) fn keep_spare(&mut self, bytes: usize) -> Result<(), Trouble> {
+        let needed = self.end + bytes + 2 * HEADER_BYTES;
+        match self.check_limit(needed, MAX_FILE_BYTES).and_then(|()| self.grow(needed)) {
+            Err(Trouble::Shortage(_)) => Ok(()),
+            grown => grown,
+        }
+    }
+
+    fn grow(&self, needed: usize) -> Result<(), Trouble> {
+        let size = self.file.size().map_err(trouble("measure", &self.path))? as usize;
+        if size >= needed + SPARE_BYTES {
+            return Ok(());
+        }
+        self.zero(size.max(self.end + HEADER_BYTES)..needed + 2 * SPARE_BYTES)
     }
 
     /// Adds a frame durably. After a shortage, the same frame must be tried again.

@@ -3,51 +3,69 @@
 use std::io;
 use std::sync::Arc;
 
+use bytes::Bytes;
 use futures_util::{Stream, TryStreamExt};
 use klamm_cluster::metadata::{Batch, Image, MetadataError};
 use openraft::storage::{EntryResponder, RaftStateMachine};
 use openraft::{EntryPayload, RaftSnapshotBuilder};
-use tokio::sync::watch;
 
 use super::change::Change;
+use super::feed::{Feed, Step};
 use super::store::Store;
-use super::types::{Applied, Entry, LogId, Snapshot, SnapshotMeta, StoredMembership, Types};
+use super::types::{
+    Applied, Entry, LogId, Proposal, Snapshot, SnapshotMeta, StoredMembership, Types,
+};
 
 /// Lives in memory. A start rebuilds it from the store's snapshot and the entries after that.
 pub(super) struct Machine {
     store: Store,
     applied: SnapshotMeta,
-    images: watch::Sender<Arc<Image>>,
+    feed: Arc<Feed>,
 }
 
 impl Machine {
-    pub(super) fn new(store: Store) -> Machine {
+    pub(super) fn new(store: Store, feed: Arc<Feed>) -> Machine {
         let snapshot = store.state().snapshot.clone();
         let (applied, image) = snapshot.map(|it| (it.meta, it.snapshot)).unwrap_or_default();
-        Machine { store, applied, images: watch::Sender::new(image) }
+        feed.restart(applied.last_log_id, image);
+        Machine { store, applied, feed }
     }
 
-    pub(super) fn images(&self) -> watch::Receiver<Arc<Image>> {
-        self.images.subscribe()
-    }
-
-    fn apply_entry(&mut self, entry: Entry, image: &mut Image) -> Result<Applied, MetadataError> {
+    fn apply_entry(
+        &mut self,
+        entry: Entry,
+        image: &mut Image,
+        steps: &mut Vec<Step>,
+    ) -> Result<Applied, MetadataError> {
         self.applied.last_log_id = Some(entry.log_id);
         match entry.payload {
             EntryPayload::Blank => {}
             EntryPayload::Membership(members) => {
                 self.applied.last_membership = StoredMembership::new(Some(entry.log_id), members);
             }
-            EntryPayload::Normal(proposal) => {
-                let batch = Batch::decode(&proposal.0)?;
-                if batch.offset != image.offset() {
-                    return Ok(Applied::Stale);
-                }
-                batch.records.into_iter().try_for_each(|record| image.apply(record))?;
+            EntryPayload::Normal(Proposal(batch)) => {
+                let offset = image.offset();
+                let Some(records) = apply_batch(image, &batch)? else { return Ok(Applied::Stale) };
+                let leaps = image.offset() - offset != records as i64;
+                steps.push(Step { index: entry.log_id.index, offset, batch, leaps });
             }
         }
         Ok(Applied::Yes)
     }
+}
+
+/// Gives the number of records, or `None` if the batch was decided on another image.
+pub(super) fn apply_batch(
+    image: &mut Image,
+    batch: &Bytes,
+) -> Result<Option<usize>, MetadataError> {
+    let Batch { offset, records } = Batch::decode(batch)?;
+    if offset != image.offset() {
+        return Ok(None);
+    }
+    let count = records.len();
+    records.into_iter().try_for_each(|record| image.apply(record))?;
+    Ok(Some(count))
 }
 
 impl RaftStateMachine<Types> for Machine {
@@ -63,15 +81,15 @@ impl RaftStateMachine<Types> for Machine {
         S: Stream<Item = io::Result<EntryResponder<Types>>> + Unpin + Send,
     {
         // One image for all the entries, or a long replay would copy the topics for each.
-        let mut image = Image::clone(&self.images.borrow());
-        let mut replies = Vec::new();
+        let mut image = Image::clone(&self.feed.image());
+        let (mut replies, mut steps) = (Vec::new(), Vec::new());
         while let Some((entry, responder)) = entries.try_next().await? {
-            let applied = self.apply_entry(entry, &mut image);
+            let applied = self.apply_entry(entry, &mut image, &mut steps);
             let applied = applied.map_err(|error| self.store.fail(error.into()))?;
             replies.extend(responder.map(|responder| (responder, applied)));
         }
-        if image.offset() != self.images.borrow().offset() {
-            self.images.send_replace(Arc::new(image));
+        if !steps.is_empty() {
+            self.feed.advance(steps, Arc::new(image));
         }
         replies.into_iter().for_each(|(responder, applied)| responder.send(applied));
         Ok(())
@@ -87,8 +105,7 @@ impl RaftStateMachine<Types> for Machine {
     }
 
     async fn get_snapshot_builder(&mut self) -> SnapshotBuilder {
-        let snapshot =
-            Snapshot { meta: self.applied.clone(), snapshot: self.images.borrow().clone() };
+        let snapshot = Snapshot { meta: self.applied.clone(), snapshot: self.feed.image() };
         SnapshotBuilder { store: self.store.clone(), snapshot }
     }
 
@@ -96,7 +113,7 @@ impl RaftStateMachine<Types> for Machine {
         let snapshot = Snapshot { meta: meta.clone(), snapshot: image.clone() };
         self.store.write(vec![Change::Snapshot(snapshot)]).await?;
         self.applied = meta.clone();
-        self.images.send_replace(image);
+        self.feed.restart(meta.last_log_id, image);
         Ok(())
     }
 

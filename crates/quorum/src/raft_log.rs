@@ -5,9 +5,10 @@ use std::io;
 use std::ops::RangeBounds;
 
 use openraft::storage::{IOFlushed, RaftLogStorage};
-use openraft::{LogState, RaftLogReader};
+use openraft::{EntryPayload, LogState, RaftLogReader};
 
 use super::change::Change;
+use super::messages::PART_BYTES;
 use super::store::Store;
 use super::types::{Entry, LogId, Types, Vote};
 
@@ -21,6 +22,20 @@ impl RaftLogReader<Types> for Store {
         let state = self.state();
         let entries = state.entries.range(from).take_while(|(index, _)| range.contains(index));
         Ok(entries.map(|(_, entry)| entry.clone()).collect())
+    }
+
+    async fn limited_get_log_entries(&mut self, start: u64, end: u64) -> io::Result<Vec<Entry>> {
+        let (mut entries, mut bytes) = (Vec::new(), 0);
+        for (_, entry) in self.state().entries.range(start..end.max(start)) {
+            if let EntryPayload::Normal(proposal) = &entry.payload {
+                bytes += proposal.0.len();
+            }
+            if bytes > PART_BYTES && !entries.is_empty() {
+                break;
+            }
+            entries.push(entry.clone());
+        }
+        Ok(entries)
     }
 
     async fn read_vote(&mut self) -> io::Result<Option<Vote>> {
@@ -49,12 +64,19 @@ impl RaftLogStorage<Types> for Store {
         I: IntoIterator<Item = Entry> + Send,
         I::IntoIter: Send,
     {
-        let changes: Vec<Change> = entries.into_iter().map(Change::Entry).collect();
-        // An empty frame would be read as the seal.
-        if !changes.is_empty() {
+        let entries: Vec<Entry> = entries.into_iter().collect();
+        let changes_members =
+            entries.iter().any(|entry| matches!(entry.payload, EntryPayload::Membership(_)));
+        let changes = entries.into_iter().map(Change::Entry).collect();
+        if changes_members {
+            // A node that finds itself alone in its log goes on in its old term. So nobody else
+            // may get an entry before the one that names it is durable here.
             self.write(changes).await?;
+            flushed.io_completed(Ok(()));
+        } else {
+            // Raft goes on meanwhile, so a slow sync holds up no heartbeat.
+            self.write_then(changes, |outcome| flushed.io_completed(outcome));
         }
-        flushed.io_completed(Ok(()));
         Ok(())
     }
 
@@ -63,6 +85,7 @@ impl RaftLogStorage<Types> for Store {
     }
 
     async fn purge(&mut self, last: LogId) -> io::Result<()> {
-        Store::purge(self, last).await
+        Store::purge(self, last);
+        Ok(())
     }
 }

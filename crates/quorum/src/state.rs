@@ -1,23 +1,23 @@
 //! Raft's durable state, as the journal's changes yield it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::Path;
 
+use klamm_cluster::metadata::Batch;
 use klamm_cluster::metadata::record::ClusterRecord;
-use klamm_cluster::metadata::{Batch, FEATURE_LEVEL};
 use klamm_protocol::Uuid;
 use openraft::EntryPayload;
 use openraft::impls::leader_id_adv::LeaderId;
 
 use super::QuorumError;
-use super::change::{self, Change, ChangeError};
+use super::change::{self, Change, ChangeError, Owner};
 use super::journal::Frame;
-use super::types::{Entry, LogId, Membership, Proposal, Snapshot, Vote, Voter};
+use super::stored::Address;
+use super::types::{Entry, LogId, Membership, Proposal, Snapshot, StoredMembership, Vote, Voter};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct State {
-    pub cluster_id: Uuid,
-    pub voter: Voter,
+    pub owner: Owner,
     pub vote: Option<Vote>,
     pub snapshot: Option<Snapshot>,
     pub purged: Option<LogId>,
@@ -25,30 +25,43 @@ pub(super) struct State {
     pub entries: BTreeMap<u64, Entry>,
 }
 
+/// The entries that every log of a cluster begins with.
+pub(super) const FOUNDING_ENTRIES: usize = 2;
+
+/// What `founder` stores to found a cluster. A sole voter's own vote is a majority, so it leads
+/// without a further write.
+pub(super) fn founding(
+    founder: Voter,
+    voters: BTreeMap<Voter, Address>,
+    cluster: ClusterRecord,
+) -> Vec<Change> {
+    let leader_id = LeaderId { term: 1, node_id: founder };
+    let mut changes = vec![
+        Change::Owner(Owner { cluster_id: cluster.cluster_id, voter: founder, ..Owner::default() }),
+        Change::Vote(Vote { leader_id, committed: voters.len() == 1 }),
+    ];
+    let batch = Batch { offset: 0, records: vec![cluster.into()] }.encode();
+    let payloads: [_; FOUNDING_ENTRIES] =
+        [EntryPayload::Membership(Membership::from(voters)), EntryPayload::Normal(Proposal(batch))];
+    for (index, payload) in (0..).zip(payloads) {
+        changes.push(Change::Entry(Entry { log_id: LogId::new(leader_id, index), payload }));
+    }
+    changes
+}
+
 impl State {
-    pub(super) fn empty(cluster_id: Uuid, voter: Voter) -> State {
-        let entries = BTreeMap::new();
-        State { cluster_id, voter, vote: None, snapshot: None, purged: None, entries }
+    /// The state of a node that belongs to no cluster yet.
+    pub(super) fn empty(voter: Voter) -> State {
+        State { owner: Owner { voter, ..Owner::default() }, ..State::default() }
     }
 
-    /// The state of a sole voter that has elected itself and founded the cluster. Its own vote is a
-    /// majority, so all those steps can be stored in one write.
-    pub(super) fn founded(mut self) -> State {
-        let leader_id = LeaderId { term: 1, node_id: self.voter };
-        let members = Membership::new_with_defaults(vec![BTreeSet::from([self.voter])], []);
-        let cluster = ClusterRecord { cluster_id: self.cluster_id, feature_level: FEATURE_LEVEL };
-        let batch = Batch { offset: 0, records: vec![cluster.into()] }.encode();
-        let payloads = [EntryPayload::Membership(members), EntryPayload::Normal(Proposal(batch))];
-        self.apply(Change::Vote(Vote { leader_id, committed: true }));
-        for (index, payload) in (0..).zip(payloads) {
-            self.apply(Change::Entry(Entry { log_id: LogId::new(leader_id, index), payload }));
-        }
-        self
+    pub(super) fn is_empty(&self) -> bool {
+        self.owner.cluster_id == Uuid::ZERO
     }
 
-    /// Applies a journal's frames, if they belong to the same cluster and voter as `self`.
-    pub(super) fn replay(&self, path: &Path, frames: Vec<Frame>) -> Result<State, QuorumError> {
-        let mut state = State::empty(self.cluster_id, self.voter);
+    /// Applies a journal's frames.
+    pub(super) fn replay(path: &Path, frames: Vec<Frame>) -> Result<State, QuorumError> {
+        let mut state = State::default();
         for (position, body) in frames {
             let changes = change::decode(&body).map_err(|error| match error {
                 ChangeError::Newer { .. } => {
@@ -63,19 +76,33 @@ impl State {
             })?;
             changes.into_iter().for_each(|change| state.apply(change));
         }
-        for ((kind, found), (_, expected)) in state.owner().into_iter().zip(self.owner()) {
+        Ok(state)
+    }
+
+    /// Refuses the journal of another node, directory or (if one is given) cluster.
+    pub(super) fn check_owner(
+        &self,
+        path: &Path,
+        voter: Voter,
+        cluster_id: Option<Uuid>,
+    ) -> Result<(), QuorumError> {
+        let own = &self.owner;
+        let cluster_id = cluster_id.filter(|_| !self.is_empty()).unwrap_or(own.cluster_id);
+        for (kind, found, expected) in [
+            ("cluster", own.cluster_id.to_string(), cluster_id.to_string()),
+            ("node", own.voter.node_id.to_string(), voter.node_id.to_string()),
+            ("data directory", own.voter.directory_id.to_string(), voter.directory_id.to_string()),
+        ] {
             if found != expected {
                 return Err(QuorumError::Foreign { path: path.to_owned(), kind, found, expected });
             }
         }
-        Ok(state)
+        Ok(())
     }
 
     pub(super) fn apply(&mut self, change: Change) {
         match change {
-            Change::Owner { cluster_id, voter } => {
-                (self.cluster_id, self.voter) = (cluster_id, voter)
-            }
+            Change::Owner(owner) => self.owner = owner,
             Change::Vote(vote) => self.vote = Some(vote),
             Change::Entry(entry) => drop(self.entries.insert(entry.log_id.index, entry)),
             Change::Truncate(last) => {
@@ -101,7 +128,7 @@ impl State {
 
     /// The fewest changes that yield this state.
     pub(super) fn changes(&self) -> Vec<Change> {
-        let mut changes = vec![Change::Owner { cluster_id: self.cluster_id, voter: self.voter }];
+        let mut changes = vec![Change::Owner(self.owner.clone())];
         changes.extend(self.vote.map(Change::Vote));
         changes.extend(self.snapshot.clone().map(Change::Snapshot));
         changes.extend(self.purged.map(Change::Purge));
@@ -109,11 +136,16 @@ impl State {
         changes
     }
 
-    fn owner(&self) -> [(&'static str, String); 3] {
-        [
-            ("cluster", self.cluster_id.to_string()),
-            ("node", self.voter.node_id.to_string()),
-            ("data directory", self.voter.directory_id.to_string()),
-        ]
+    /// The latest membership, committed or not.
+    pub(super) fn members(&self) -> StoredMembership {
+        let in_snapshot = self.snapshot.as_ref().map(|snapshot| &snapshot.meta.last_membership);
+        let in_log = self.entries.values().rev().find_map(|entry| match &entry.payload {
+            EntryPayload::Membership(members) => {
+                Some(StoredMembership::new(Some(entry.log_id), members.clone()))
+            }
+            _ => None,
+        });
+        let both = in_log.into_iter().chain(in_snapshot.cloned());
+        both.max_by_key(|members| members.log_id().map(|id| id.index)).unwrap_or_default()
     }
 }

@@ -8,12 +8,12 @@ use klamm_cluster::metadata::Image;
 use klamm_protocol::{NodeId, Uuid};
 use openraft::TokioRuntime;
 use openraft::impls::leader_id_adv::LeaderId;
-use openraft::type_config::alias::{
-    EntryOf, SnapshotMetaOf, SnapshotOf, StoredMembershipOf, VoteOf,
-};
+use openraft::type_config::alias::{EntryOf, SnapshotMetaOf, SnapshotOf, StoredMembershipOf};
 use openraft_rt::deterministic_rng::DeterministicRng;
 
-/// Draws Raft's timeouts from the node's seed. Only a task inside its `scope` may call Raft.
+use super::stored::Address;
+
+/// Draws Raft's timeouts from the node's seed. Raft must be started inside its `scope`.
 pub(super) type Runtime = DeterministicRng<TokioRuntime>;
 
 openraft::declare_raft_types!(
@@ -21,24 +21,26 @@ openraft::declare_raft_types!(
         D = Proposal,
         R = Applied,
         NodeId = Voter,
-        Node = (),
+        Node = Address,
         AsyncRuntime = Runtime,
 );
 
 pub(super) type Entry = EntryOf<Types>;
 pub(super) type LogId = openraft::LogId<LeaderId<u64, Voter>>;
-pub(super) type Membership = openraft::Membership<Voter, ()>;
+pub(super) type Membership = openraft::Membership<Voter, Address>;
 pub(super) type Snapshot = SnapshotOf<Types, Arc<Image>>;
 pub(super) type SnapshotMeta = SnapshotMetaOf<Types>;
 pub(super) type StoredMembership = StoredMembershipOf<Types>;
-pub(super) type Vote = VoteOf<Types>;
+pub(super) type Vote = openraft::Vote<LeaderId<u64, Voter>>;
 
 /// A member of the quorum. A node that comes back with an empty disk is another voter, so it
 /// cannot break the promises of the one that it was.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct Voter {
     pub node_id: NodeId,
     pub directory_id: Uuid,
+    /// Drawn when the journal is made, so that one which lost only that is another voter too.
+    pub stamp: i64,
 }
 
 impl fmt::Display for Voter {

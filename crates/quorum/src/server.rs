@@ -1,0 +1,159 @@
+//! The controller listener: its connections, their frames, and their limits.
+
+use std::convert::Infallible;
+use std::future::{pending, poll_fn};
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::{Bytes, BytesMut};
+use klamm_net::{FrameBuffer, Listener, Socket};
+use klamm_node::LogThrottle;
+use klamm_node::link::{Envelope, MAX_ARRAY_BYTES};
+use klamm_protocol::messages::ApiVersionsResponse;
+use klamm_protocol::messages::api_versions::ApiVersion;
+use klamm_protocol::wire::Reader;
+use klamm_protocol::{ApiKey, ErrorCode, RequestHeader};
+use tokio::io::AsyncWriteExt;
+use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::task::JoinSet;
+use tokio::time::{sleep, timeout};
+
+use super::answers::Answers;
+
+const MAX_CONNECTIONS: usize = 2048;
+/// Above the largest batch, and the largest request that a broker takes by default.
+const MAX_FRAME_BYTES: usize = 128 << 20;
+/// Only a few frames above this size are read at a time.
+const LARGE_FRAME_BYTES: usize = 1 << 20;
+const MAX_LARGE_FRAMES: usize = 4;
+/// For the first request to begin.
+const GREETING_TIMEOUT: Duration = Duration::from_secs(10);
+const IDLE_TIMEOUT: Duration = Duration::from_secs(120);
+/// For a request to arrive once it has begun, and for a reply to leave.
+const FRAME_TIMEOUT: Duration = Duration::from_secs(120);
+
+static WARNINGS: LogThrottle = LogThrottle::new();
+
+pub(super) async fn serve(mut listener: Box<dyn Listener>, answers: Arc<Answers>) -> Infallible {
+    let (mut connections, large) = (JoinSet::new(), Arc::new(Semaphore::new(MAX_LARGE_FRAMES)));
+    loop {
+        let accepted = listener.accept().await;
+        while connections.try_join_next().is_some() {}
+        match accepted {
+            Ok((_, peer)) if connections.len() >= MAX_CONNECTIONS => WARNINGS.warn(format_args!(
+                "the controller listener refuses {peer}: it has {MAX_CONNECTIONS} connections"
+            )),
+            Ok((socket, peer)) => {
+                let (answers, large) = (answers.clone(), large.clone());
+                connections.spawn(async move {
+                    let connection =
+                        Connection { socket, frames: FrameBuffer::new(MAX_FRAME_BYTES) };
+                    if let Err(Some(why)) = connection.serve(&answers, &large).await {
+                        WARNINGS.warn(format_args!("the controller listener drops {peer}: {why}"));
+                    }
+                });
+            }
+            Err(cause) => {
+                WARNINGS.warn(format_args!("the controller listener cannot accept: {cause}"));
+                sleep(Duration::from_millis(100)).await;
+            }
+        }
+    }
+}
+
+/// Why a connection ends, if that is worth a line in the log.
+type End = Option<String>;
+
+fn because(cause: impl ToString) -> End {
+    Some(cause.to_string())
+}
+
+struct Connection {
+    socket: Box<dyn Socket>,
+    frames: FrameBuffer,
+}
+
+impl Connection {
+    async fn serve(mut self, answers: &Answers, large: &Semaphore) -> Result<Infallible, End> {
+        let (mut patience, mut snapshot) = (GREETING_TIMEOUT, Vec::new());
+        loop {
+            if self.frames.is_empty() {
+                timeout(patience, self.fill()).await.map_err(|_| None)??;
+            }
+            patience = IDLE_TIMEOUT;
+            let read = timeout(FRAME_TIMEOUT, self.read_frame(large)).await;
+            let (frame, _turn) = read.map_err(|_| because("its request is too slow"))??;
+            let mut reader = Reader::with_array_limit(&frame, MAX_ARRAY_BYTES);
+            let header = RequestHeader::decode(&mut reader).map_err(because)?;
+            let reply = match header.key {
+                ApiKey::Node => {
+                    let envelope = Envelope::read(&mut reader).map_err(because)?;
+                    tokio::select! {
+                        biased;
+                        reply = answers.answer(&header, envelope, reader, &mut snapshot) => reply,
+                        end = self.hang_up() => return Err(end),
+                    }
+                }
+                ApiKey::ApiVersions => api_versions(header),
+                key => {
+                    return Err(because(format!(
+                        "it sent {key:?}, and clients belong at a broker's listener"
+                    )));
+                }
+            };
+            let written = timeout(FRAME_TIMEOUT, self.socket.write_all(&reply)).await;
+            written.ok().and_then(Result::ok).ok_or(None)?;
+        }
+    }
+
+    async fn read_frame<'a>(
+        &mut self,
+        large: &'a Semaphore,
+    ) -> Result<(Bytes, Option<SemaphorePermit<'a>>), End> {
+        let mut turn = None;
+        loop {
+            if let Some(frame) = self.frames.take_frame().map_err(because)? {
+                return Ok((frame, turn));
+            }
+            if turn.is_none()
+                && self.frames.frame_size().map_err(because)? > Some(LARGE_FRAME_BYTES)
+            {
+                turn = large.acquire().await.ok();
+            }
+            self.fill().await?;
+        }
+    }
+
+    async fn fill(&mut self) -> Result<(), End> {
+        match poll_fn(|cx| self.frames.poll_fill(cx, &mut self.socket, LARGE_FRAME_BYTES)).await {
+            Ok(0) | Err(_) => Err(None),
+            Ok(_) => Ok(()),
+        }
+    }
+
+    /// Waits until the sender gives up, so that requests which wait for a disk cannot pile up.
+    async fn hang_up(&mut self) -> End {
+        if self.frames.is_empty()
+            && let Err(end) = self.fill().await
+        {
+            return end;
+        }
+        pending().await
+    }
+}
+
+/// Tells a client that nothing is served for it here, which it reports in words of its own.
+fn api_versions(mut header: RequestHeader) -> BytesMut {
+    WARNINGS.warn(format_args!("a client has come to the controller listener, which is for nodes"));
+    let versions = ApiKey::ApiVersions.versions();
+    let (min_version, max_version) = (*versions.start(), *versions.end());
+    let api_keys =
+        vec![ApiVersion { api_key: ApiKey::ApiVersions as i16, min_version, max_version }];
+    let mut response = ApiVersionsResponse { api_keys, ..Default::default() };
+    if !versions.contains(&header.version) {
+        (header.version, response.error_code) = (0, ErrorCode::UNSUPPORTED_VERSION);
+    }
+    let mut out = BytesMut::new();
+    header.encode_response(&response, &mut out);
+    out
+}
