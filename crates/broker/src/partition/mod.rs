@@ -25,7 +25,7 @@ use parking_lot::{Mutex, MutexGuard};
 pub(crate) use append::Written;
 pub(crate) use follow::{Marks, Want};
 pub(crate) use lead::{Need, is_live};
-pub(crate) use watch::{Changed, Key, Watcher};
+pub(crate) use watch::{Changed, Key};
 
 use crate::node::Node;
 use crate::replication::Agenda;
