@@ -1,4 +1,4 @@
-//! A whole node in this process, seen through its sockets and its disk.
+//! Whole nodes in this process, seen through their sockets and their disks.
 
 mod bad_input;
 mod connections;
@@ -6,6 +6,7 @@ mod disk_faults;
 mod hung_disk;
 mod protocol;
 mod repetition;
+mod replication;
 mod restart;
 mod rig;
 mod simulation;

@@ -19,7 +19,7 @@ use klamm_tests::{Client, Outcome, Trouble};
 use parking_lot::Mutex;
 use rand::SeedableRng;
 use rand::rngs::StdRng;
-use tokio::io::duplex;
+use tokio::io::{DuplexStream, duplex};
 use tokio::runtime::Handle;
 use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, timeout};
@@ -116,12 +116,8 @@ impl Rig {
         self.connect_from(1, PIPE_BYTES)
     }
 
-    /// `host` is the last byte of the peer's made-up address.
     pub(crate) fn connect_from(&self, host: u8, pipe_bytes: usize) -> Client {
-        let (ours, theirs) = duplex(pipe_bytes);
-        let accepted = (klamm_net::plain_socket(theirs), ([127, 0, 0, host], 50_000).into());
-        assert!(self.pipes.0.lock().as_ref().unwrap().send(accepted).is_ok());
-        Client::new(ours)
+        Client::new(self.pipes.connect(host, pipe_bytes).unwrap())
     }
 
     pub(crate) fn names(&self, folder: &str) -> Vec<String> {
@@ -151,7 +147,7 @@ impl Clock for PausedClock {
 }
 
 #[derive(Debug)]
-struct Pool(watch::Receiver<bool>);
+pub(crate) struct Pool(pub(crate) watch::Receiver<bool>);
 
 impl Spawner for Pool {
     fn spawn_blocking(&self, work: Box<dyn FnOnce() + Send>) {
@@ -165,7 +161,16 @@ impl Spawner for Pool {
 }
 
 #[derive(Debug, Default)]
-struct Pipes(Mutex<Option<mpsc::UnboundedSender<Accepted>>>);
+pub(crate) struct Pipes(Mutex<Option<mpsc::UnboundedSender<Accepted>>>);
+
+impl Pipes {
+    /// None if nobody listens. `host` is the last byte of the peer's made-up address.
+    pub(crate) fn connect(&self, host: u8, pipe_bytes: usize) -> Option<DuplexStream> {
+        let (ours, theirs) = duplex(pipe_bytes);
+        let accepted = (klamm_net::plain_socket(theirs), ([127, 0, 0, host], 50_000).into());
+        self.0.lock().as_ref()?.send(accepted).is_ok().then_some(ours)
+    }
+}
 
 impl Network for Pipes {
     fn listen<'a>(

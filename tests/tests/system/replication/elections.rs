@@ -11,7 +11,8 @@ use tokio::time::{Instant, sleep};
 use super::stage::{CONTROLLER, LAG, Stage};
 use crate::rig::{refused, waits};
 
-const UNCLEAN: &[(&str, &str)] = &[("unclean.leader.election.enable", "true"), ("min.insync.replicas", "1")];
+const UNCLEAN: &[(&str, &str)] =
+    &[("unclean.leader.election.enable", "true"), ("min.insync.replicas", "1")];
 const A_MOMENT: Duration = Duration::from_millis(50);
 
 #[tokio::test(start_paused = true)]
@@ -245,7 +246,8 @@ async fn a_tombstone_stays_until_a_replica_that_was_away_has_compacted_past_it()
 async fn a_groups_offsets_and_members_move_with_its_partition() {
     let mut stage = Stage::new(&[], &[]).await;
     stage.client(1).find_coordinator("g").await.unwrap();
-    let coordinator = async |stage: &Stage, via| stage.state(via, "__consumer_offsets").await.leader_id;
+    let coordinator =
+        async |stage: &Stage, via| stage.state(via, "__consumer_offsets").await.leader_id;
     let first = coordinator(&stage, 1).await;
     sleep(A_MOMENT).await;
     let member = stage.client(first).join_alone("g").await.unwrap();

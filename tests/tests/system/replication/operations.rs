@@ -71,7 +71,10 @@ async fn a_reassignment_keeps_to_either_throttle_and_leaves_no_folder_behind() {
         }
         stage.start(&[4]).await;
         client.set(None, &format!("{side}.replication.throttled.rate"), "10000").await.unwrap();
-        client.set(Some("t"), &format!("{side}.replication.throttled.replicas"), replica).await.unwrap();
+        client
+            .set(Some("t"), &format!("{side}.replication.throttled.replicas"), replica)
+            .await
+            .unwrap();
 
         let start = Instant::now();
         stage.reassign(1, "t", &[4, 2, 3]).await;
@@ -122,7 +125,10 @@ async fn a_lone_node_grows_to_three_and_can_then_be_lost() {
     stage.wipe(1);
     stage.until_served(2, &["a"]).await;
     let coordinator = offsets(&stage).await.leader_id;
-    until("the commit is there", async || stage.client(coordinator).committed("g", "t", 0).await == Ok(1)).await;
+    until("the commit is there", async || {
+        stage.client(coordinator).committed("g", "t", 0).await == Ok(1)
+    })
+    .await;
 }
 
 #[tokio::test(start_paused = true)]

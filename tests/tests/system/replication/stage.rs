@@ -9,7 +9,9 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use klamm_broker::{Broker, Host, StartError};
 use klamm_log::disk::{Disk, SimDisk, read_file};
-use klamm_net::{BoxFuture, DialError, DialOptions, Dialer, ListenOptions, Listener, Network, Socket};
+use klamm_net::{
+    BoxFuture, DialError, DialOptions, Dialer, ListenOptions, Listener, Network, Socket,
+};
 use klamm_protocol::messages::describe_topic_partitions::{
     DescribeTopicPartitionsResponsePartition, TopicRequest,
 };
@@ -45,7 +47,12 @@ impl Lan {
         self.ports.lock().get(&(to, port))?.connect(1, PIPE_BYTES)
     }
 
-    async fn pump(self, way: (i32, i32), mut from: impl AsyncRead + Unpin, mut to: impl AsyncWrite + Unpin) {
+    async fn pump(
+        self,
+        way: (i32, i32),
+        mut from: impl AsyncRead + Unpin,
+        mut to: impl AsyncWrite + Unpin,
+    ) {
         let (mut cuts, mut bytes) = (self.cuts.subscribe(), vec![0; 16 << 10]);
         while let Ok(len @ 1..) = from.read(&mut bytes).await {
             drop(cuts.wait_for(|cuts| !cuts.contains(&way)).await);
@@ -155,18 +162,28 @@ impl Stage {
         let mut own = vec![
             ("node.id", node.to_string()),
             ("process.roles", join(roles().map(|role| role.0.into()).collect())),
-            ("listeners", join(roles().map(|(_, it, port)| format!("{it}://node{node}:{port}")).collect())),
-            ("controller.quorum.voters", join(self.voters.iter().map(|id| format!("{id}@node{id}:9093")).collect())),
+            (
+                "listeners",
+                join(roles().map(|(_, it, port)| format!("{it}://node{node}:{port}")).collect()),
+            ),
+            (
+                "controller.quorum.voters",
+                join(self.voters.iter().map(|id| format!("{id}@node{id}:9093")).collect()),
+            ),
             ("replica.lag.time.max.ms", LAG.as_millis().to_string()),
             ("min.insync.replicas", "2".into()),
         ];
         own.extend(self.settings.iter().map(|&(name, value)| (name, value.into())));
         own.extend(self.machine(node).settings.clone());
-        let settings = settings(&own.iter().map(|(name, value)| (*name, &**value)).collect::<Vec<_>>());
+        let settings =
+            settings(&own.iter().map(|(name, value)| (*name, &**value)).collect::<Vec<_>>());
 
         self.starts += 1;
-        let (lan, clock, random) =
-            (Lan { node, ..self.lan.clone() }, self.clock.clone(), StdRng::seed_from_u64(self.starts));
+        let (lan, clock, random) = (
+            Lan { node, ..self.lan.clone() },
+            self.clock.clone(),
+            StdRng::seed_from_u64(self.starts),
+        );
         let Machine { disk, is_pool_held, .. } = self.machine(node);
         let (disk, pool) = (Arc::new(disk.process()), Arc::new(Pool(is_pool_held.subscribe())));
         let host = Host::new(disk, clock, pool, Handle::current(), random);
@@ -211,7 +228,10 @@ impl Stage {
             name: topic.into(),
             num_partitions: -1,
             replication_factor: -1,
-            assignments: vec![CreatableReplicaAssignment { partition_index: 0, broker_ids: replicas.into() }],
+            assignments: vec![CreatableReplicaAssignment {
+                partition_index: 0,
+                broker_ids: replicas.into(),
+            }],
             configs: configs.iter().map(config).collect(),
         }];
         let request = CreateTopicsRequest { topics, timeout_ms: 60_000, validate_only: false };
@@ -221,7 +241,8 @@ impl Stage {
 
     pub(super) async fn reassign(&self, via: i32, topic: &str, replicas: &[i32]) {
         use alter_partition_reassignments::{ReassignablePartition, ReassignableTopic};
-        let partitions = vec![ReassignablePartition { partition_index: 0, replicas: Some(replicas.into()) }];
+        let partitions =
+            vec![ReassignablePartition { partition_index: 0, replicas: Some(replicas.into()) }];
         let topics = vec![ReassignableTopic { name: topic.into(), partitions }];
         let request = AlterPartitionReassignmentsRequest { topics, ..Default::default() };
         let reply = self.client(via).call(&request).await.unwrap();
@@ -255,14 +276,18 @@ impl Stage {
     /// Writes a batch to `t`, with acks=1.
     pub(super) async fn write_to_leader(&self, node: i32, batch: bytes::Bytes) -> i64 {
         let mut client = self.client(node);
-        client.send(&ProduceRequest { acks: 1, ..requests::produce("t", [(0, batch)]) }).await.unwrap();
+        client
+            .send(&ProduceRequest { acks: 1, ..requests::produce("t", [(0, batch)]) })
+            .await
+            .unwrap();
         client.produced().await.unwrap()
     }
 
     /// Waits until a consumer of `t` gets these values from `node`.
     pub(super) async fn until_served(&self, node: i32, values: &[&str]) {
         let what = format!("{node} serves {values:?}");
-        until(&what, async || self.client(node).values("t", 0).await.is_ok_and(|it| it == values)).await;
+        until(&what, async || self.client(node).values("t", 0).await.is_ok_and(|it| it == values))
+            .await;
     }
 
     /// The batches in a node's files of `t`.
@@ -271,7 +296,10 @@ impl Stage {
         let mut names: Vec<_> = disk.list(folder).into_iter().flatten().map(|it| it.name).collect();
         names.retain(|name| name.ends_with(".log"));
         names.sort();
-        names.iter().flat_map(|name| read_file(disk, &folder.join(name), u64::MAX).unwrap()).collect()
+        names
+            .iter()
+            .flat_map(|name| read_file(disk, &folder.join(name), u64::MAX).unwrap())
+            .collect()
     }
 
     pub(super) fn stored(&self, node: i32) -> Vec<Option<String>> {
