@@ -3,8 +3,8 @@
 //! No thread or runtime starts before the subcommand is known, so `serve` pays nothing for the
 //! tools. A tool flattens [`connect::Connect`] into its arguments, and prints to [`output::Output`].
 
+mod admin;
 mod completions;
-#[allow(dead_code)]
 mod connect;
 mod consume;
 mod dead_letters;
@@ -12,7 +12,6 @@ mod demo;
 mod dump_log;
 mod interrupt;
 mod invocation;
-#[allow(dead_code)]
 mod output;
 mod perf;
 mod produce;
@@ -21,7 +20,6 @@ mod records;
 mod serve;
 mod warnings;
 
-use std::io::Write;
 use std::process::ExitCode;
 
 use clap::Parser;
@@ -33,6 +31,16 @@ use clap::Parser;
 enum Command {
     /// Runs a broker.
     Serve(serve::Args),
+    /// Lists, describes, creates, grows and deletes topics.
+    Topics(admin::topics::Args),
+    /// Lists, describes and deletes consumer groups, and resets their offsets.
+    Groups(admin::groups::Args),
+    /// Describes and changes the configs of topics, brokers and groups.
+    Configs(admin::configs::Args),
+    /// Prints where partitions start and end, or their offsets at a time.
+    Offsets(admin::offsets::Args),
+    /// Deletes the oldest records of partitions.
+    DeleteRecords(admin::delete_records::Args),
     /// Shows a producer and a consumer group at work on a temporary broker. Start here.
     Demo(demo::Args),
     /// Writes each line of standard input to a topic (kafka-console-producer).
@@ -52,6 +60,11 @@ enum Command {
 fn run(command: Command) -> anyhow::Result<()> {
     match command {
         Command::Serve(args) => serve::serve(&args),
+        Command::Topics(args) => admin::topics::run(&args),
+        Command::Groups(args) => admin::groups::run(&args),
+        Command::Configs(args) => admin::configs::run(&args),
+        Command::Offsets(args) => admin::offsets::run(&args),
+        Command::DeleteRecords(args) => admin::delete_records::run(&args),
         Command::Demo(args) => demo::run(&args),
         Command::Produce(args) => produce::run(&args),
         Command::Consume(args) => consume::run(&args),
@@ -76,8 +89,9 @@ fn main() -> ExitCode {
     match run(command) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) if output::is_closed(&error) => ExitCode::SUCCESS,
+        Err(error) if error.is::<output::Reported>() => ExitCode::FAILURE,
         Err(error) => {
-            let _ = writeln!(std::io::stderr(), "error: {error:#}");
+            output::note(format_args!("error: {error:#}"));
             ExitCode::FAILURE
         }
     }

@@ -97,6 +97,29 @@ pub(crate) fn is_closed(error: &anyhow::Error) -> bool {
     })
 }
 
+/// A failure that the tool has already printed. `main` only sets the exit code.
+#[derive(Debug)]
+pub(crate) struct Reported;
+
+impl Reported {
+    /// The end of a tool that has `printed` some results. A closed pipe does not hide a failure.
+    pub(crate) fn unless(all_is_well: bool, printed: anyhow::Result<()>) -> anyhow::Result<()> {
+        match printed {
+            Err(error) if all_is_well || !is_closed(&error) => Err(error),
+            _ if all_is_well => Ok(()),
+            _ => Err(Reported.into()),
+        }
+    }
+}
+
+impl Display for Reported {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("the tool has printed what failed")
+    }
+}
+
+impl std::error::Error for Reported {}
+
 /// Says something on standard error. Unlike `eprintln!`, it does not panic if that is closed.
 pub(crate) fn note(line: impl Display) {
     let _ = writeln!(io::stderr(), "{line}");
@@ -129,21 +152,31 @@ pub(crate) enum Width {
 #[derive(Debug)]
 pub(crate) struct Table {
     widths: Vec<Width>,
+    /// For each column that a row has a cell for, whether it is printed.
+    shown: Vec<bool>,
     /// The first holds the titles.
     rows: Vec<Vec<String>>,
 }
 
 impl Table {
     pub(crate) fn new<'a>(columns: impl IntoIterator<Item = (&'a str, Width)>) -> Table {
-        let (titles, widths) =
-            columns.into_iter().map(|(title, width)| (title.to_owned(), width)).unzip();
-        Table { widths, rows: vec![titles] }
+        Table::showing(columns.into_iter().map(|(title, width)| (title, width, true)))
+    }
+
+    /// A table that prints only the columns marked `true`. Rows have cells for the others too.
+    pub(crate) fn showing<'a>(columns: impl IntoIterator<Item = (&'a str, Width, bool)>) -> Table {
+        let columns = Vec::from_iter(columns);
+        let shown = columns.iter().map(|(_, _, is_shown)| *is_shown).collect();
+        let printed = columns.into_iter().filter(|(_, _, is_shown)| *is_shown);
+        let (titles, widths) = printed.map(|(title, width, _)| (title.to_owned(), width)).unzip();
+        Table { widths, shown, rows: vec![titles] }
     }
 
     pub(crate) fn row(&mut self, cells: impl IntoIterator<Item = impl AsRef<str>>) {
-        let cells: Vec<String> = cells.into_iter().map(|c| plain(c.as_ref()).into()).collect();
-        assert_eq!(cells.len(), self.widths.len(), "a row has a cell for each column");
-        self.rows.push(cells);
+        let cells = Vec::from_iter(cells);
+        assert_eq!(cells.len(), self.shown.len(), "a row has a cell for each column");
+        let printed = cells.iter().zip(&self.shown).filter(|(_, is_shown)| **is_shown);
+        self.rows.push(printed.map(|(cell, _)| plain(cell.as_ref()).into()).collect());
     }
 
     pub(crate) fn print(&self, out: &mut impl Write) -> io::Result<()> {

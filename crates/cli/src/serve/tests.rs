@@ -8,7 +8,10 @@ use super::sources::gather;
 use crate::Command;
 
 fn pairs(arguments: &[&str], variables: &[(&str, &str)]) -> anyhow::Result<Vec<(String, String)>> {
-    let Command::Serve(args) = Command::try_parse_from([&["klamm", "serve"], arguments].concat())?;
+    let Command::Serve(args) = Command::try_parse_from([&["klamm", "serve"], arguments].concat())?
+    else {
+        panic!("another command was parsed")
+    };
     gather(&args, variables.iter().map(|(name, value)| (name.into(), value.into())))
 }
 

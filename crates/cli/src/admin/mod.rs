@@ -1,0 +1,19 @@
+//! The tools that manage topics, groups, configs and offsets, and what they share.
+//!
+//! They print what Kafka's tools print. Where those follow a hash table's order, these sort.
+
+pub(crate) mod configs;
+pub(crate) mod delete_records;
+pub(crate) mod groups;
+pub(crate) mod offsets;
+mod partitions;
+mod refusal;
+mod text_file;
+mod topic_pattern;
+pub(crate) mod topics;
+
+use std::fmt::Display;
+
+fn joined(items: impl IntoIterator<Item = impl Display>, separator: &str) -> String {
+    Vec::from_iter(items.into_iter().map(|item| item.to_string())).join(separator)
+}
