@@ -9,6 +9,7 @@ mod record;
 mod stage;
 mod stored;
 mod tools;
+mod twins;
 
 use std::net::SocketAddr;
 

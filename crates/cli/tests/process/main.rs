@@ -1,5 +1,6 @@
 //! Tests that need the real `klamm` process.
 
+mod admin;
 mod dead_letters;
 mod descriptors;
 mod kills;

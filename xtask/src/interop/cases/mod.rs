@@ -1,5 +1,6 @@
 //! The cases that use clients and tools.
 
+mod admin_commands;
 mod admin_tools;
 mod data_tools;
 mod examples;
@@ -53,6 +54,7 @@ pub(super) fn all() -> Result<Vec<Case>> {
         case("clients/topic-compression", exchange::topic_compression),
         case("clients/log-append-time", exchange::log_append_time),
     ];
+    cases.splice(..0, admin_commands::on_both());
     cases.extend(for_each_client("clients/all-read-*", exchange::all_read));
     cases.extend(for_each_client("groups/*-resumes", groups::resumes));
     cases.extend([
@@ -78,7 +80,8 @@ pub(super) fn all() -> Result<Vec<Case>> {
         case("groups/klamm-resumes", |stage, name| groups::resumes(stage, name, Client::Klamm)),
         case("read-committed", transactions::read_committed),
     ];
-    let on_kafka = on_kafka.into_iter().chain(shared_groups());
+    let commands = admin_commands::on_both().into_iter().chain(admin_commands::on_kafka());
+    let on_kafka = commands.chain(on_kafka).chain(shared_groups());
     cases.extend(on_kafka.map(|case| Case { name: format!("{ON_KAFKA}{}", case.name), ..case }));
     Ok(cases)
 }
