@@ -1,17 +1,15 @@
 //! `--list`.
 
-use std::borrow::Cow;
-
 use anyhow::Result;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
 use chrono::{DateTime, SecondsFormat};
 use klamm::consumer::ConsumerRecord;
+use klamm::listener::DeadLetter;
 use klamm::{Blocking, Client};
 use serde::Serialize;
 use serde_json::json;
 
-use super::letter::Letter;
 use super::{Args, reading};
 use crate::output::{Format, Output, Table, Width, note, or_dash, plain};
 
@@ -61,20 +59,19 @@ pub(super) fn letters(client: &Client, topic: &str, args: &Args, out: &mut Outpu
 }
 
 fn print(record: &ConsumerRecord, out: &mut Output) -> Result<()> {
-    let letter = Letter::of(record.headers());
-    let text = |text: &Option<Cow<'_, str>>| or_dash(text.as_deref().map(plain));
+    let letter = Line::of(record);
+    let text = |text: Option<&str>| or_dash(text.map(plain));
     let time = record.timestamp().and_then(DateTime::from_timestamp_millis);
     let time = or_dash(time.map(|time| time.to_rfc3339_opts(SecondsFormat::Millis, true)));
     out.line(format_args!("{} offset {}, {time}", record.topic_partition(), record.offset()))?;
     out.line(format_args!(
         "  from:  {} partition {} offset {}, group {}",
-        text(&letter.original_topic),
+        text(letter.original_topic),
         or_dash(letter.original_partition),
         or_dash(letter.original_offset),
-        text(&letter.group)
+        text(letter.group)
     ))?;
-    let kind = letter.cause_type.or(letter.failure_type);
-    out.line(format_args!("  cause: {}: {}", text(&kind), text(&letter.message)))?;
+    out.line(format_args!("  cause: {}: {}", text(letter.failure_type), text(letter.message)))?;
     out.line(format_args!("  key:   {}", excerpt(record.key())))?;
     Ok(out.line(format_args!("  value: {}", excerpt(record.value())))?)
 }
@@ -98,8 +95,13 @@ struct Line<'a> {
     partition: i32,
     offset: i64,
     timestamp: Option<i64>,
-    #[serde(flatten)]
-    letter: Letter<'a>,
+    original_topic: Option<&'a str>,
+    original_partition: Option<i32>,
+    original_offset: Option<i64>,
+    group: Option<&'a str>,
+    failure_type: Option<&'a str>,
+    message: Option<&'a str>,
+    trace: Option<&'a str>,
     key: Option<Data<'a>>,
     value: Option<Data<'a>>,
 }
@@ -117,12 +119,19 @@ impl<'a> Line<'a> {
             Ok(text) => Data::Text(text),
             Err(_) => Data::Binary { base64: BASE64_STANDARD.encode(bytes) },
         };
+        let letter = DeadLetter::read(record);
         Line {
             topic: record.topic(),
             partition: record.partition(),
             offset: record.offset(),
             timestamp: record.timestamp(),
-            letter: Letter::of(record.headers()),
+            original_topic: letter.map(|letter| letter.topic()),
+            original_partition: letter.and_then(|letter| letter.partition()),
+            original_offset: letter.and_then(|letter| letter.offset()),
+            group: letter.and_then(|letter| letter.group()),
+            failure_type: letter.and_then(|letter| letter.failure_type()),
+            message: letter.and_then(|letter| letter.message()),
+            trace: letter.and_then(|letter| letter.trace()),
             key: record.key().map(data),
             value: record.value().map(data),
         }

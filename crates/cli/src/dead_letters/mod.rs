@@ -1,6 +1,5 @@
 //! `klamm dead-letters`.
 
-mod letter;
 mod list;
 mod reading;
 mod replay;

@@ -6,10 +6,10 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use klamm::config::OffsetReset;
 use klamm::consumer::{Consumer, ConsumerRecord};
+use klamm::listener::DeadLetter;
 use klamm::{Blocking, Client, TopicPartition};
 
 use super::Args;
-use super::letter::Letter;
 
 /// How often to check whether the offsets that are left hold no record.
 const LOOK_INTERVAL: Duration = Duration::from_millis(100);
@@ -72,12 +72,14 @@ pub(super) fn read(
         let mut records = received.flatten().unwrap_or_default();
         records.retain(|record| {
             wanted.contains(&record.offset())
-                && args
-                    .cause
-                    .as_ref()
-                    .is_none_or(|text| Letter::of(record.headers()).mentions(text))
+                && args.cause.as_ref().is_none_or(|text| mentions(record, text))
         });
         take(&records)?;
     }
     Ok(())
+}
+
+fn mentions(record: &ConsumerRecord, text: &str) -> bool {
+    let parts = DeadLetter::read(record).map(|letter| [letter.failure_type(), letter.message()]);
+    parts.into_iter().flatten().flatten().any(|part| part.contains(text))
 }

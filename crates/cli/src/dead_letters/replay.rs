@@ -6,11 +6,11 @@ use anyhow::{Context, Result};
 use bytes::Bytes;
 use klamm::config::Acks;
 use klamm::consumer::{ConsumerHandle, ConsumerRecord};
+use klamm::listener::DeadLetter;
 use klamm::producer::{Delivery, Producer, Record};
 use klamm::{Blocking, Client};
 use serde_json::json;
 
-use super::letter::{Letter, original_headers};
 use super::{Args, reading};
 use crate::output::Output;
 
@@ -73,27 +73,27 @@ impl Replay<'_> {
     }
 
     fn enqueue(&mut self, dead: &ConsumerRecord) -> Result<Delivery> {
-        let letter = Letter::of(dead.headers());
-        let topic = self.args.to.as_deref().or(letter.original_topic.as_deref());
+        let letter = DeadLetter::read(dead);
+        let topic = self.args.to.as_deref().or(letter.map(|letter| letter.topic()));
         let topic = topic.context("its headers name no original topic: give one with --to")?;
         if !self.partition_counts.contains_key(topic) {
             let count = self.consumer.partitions(topic).wait()?.len();
             self.partition_counts.insert(topic.to_owned(), count);
         }
-        let exists = |&partition: &i32| {
-            usize::try_from(partition).is_ok_and(|number| number < self.partition_counts[topic])
+        let mut record = letter.map_or_else(|| copy(dead), |letter| letter.replay());
+        let stays = |&partition: &i32| {
+            self.args.to.is_none() && (partition as usize) < self.partition_counts[topic]
         };
-        // It gets a new timestamp, since by its old one retention might delete it unread.
-        let mut record = Record::to(topic).headers(original_headers(dead.headers()));
-        if self.args.to.is_none() {
-            record.set_partition(letter.original_partition.filter(exists));
-        }
-        if let Some(key) = dead.key() {
-            record = record.key(key);
-        }
-        if let Some(value) = dead.value() {
-            record = record.value(value);
-        }
+        record.set_partition(record.get_partition().filter(stays));
+        record.set_topic(topic);
         Ok(self.producer.enqueue(record).wait()?)
     }
+}
+
+/// Anyone can write to a dead-letter topic, with any headers.
+fn copy(stray: &ConsumerRecord) -> Record<'_, [u8], [u8]> {
+    let mut record = Record::to(stray.topic()).headers(stray.headers().clone());
+    record.set_key(stray.key().map(|key| key[..].into()));
+    record.set_value(stray.value().map(|value| value[..].into()));
+    record
 }

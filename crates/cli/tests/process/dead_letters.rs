@@ -125,10 +125,10 @@ fn picking_letters_leaves_the_others_waiting() {
 fn a_letter_from_retry_topics_goes_to_the_first_topic_with_new_tries() {
     let post = Post::start();
     let mut headers = Headers::new();
-    for topic in ["orders", "orders-retry-0"] {
-        headers.push(ORIGINAL_TOPIC, topic);
-        headers.push(ORIGINAL_PARTITION, 0_i32.to_be_bytes());
-        headers.push(RETRY_ATTEMPTS, 3_i32.to_be_bytes());
+    headers.push(ORIGINAL_TOPIC, "orders");
+    headers.push(ORIGINAL_PARTITION, 0_i32.to_be_bytes());
+    for attempt in [2_i32, 3] {
+        headers.push(RETRY_ATTEMPTS, attempt.to_be_bytes());
     }
     post.write(b"again", headers);
     assert_eq!(post.replay(""), 1);
