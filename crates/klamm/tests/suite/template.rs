@@ -126,6 +126,8 @@ async fn a_reply_partition_is_asked_for_and_read() {
         tokio::join!(asker.send_and_receive(Record::to(&topic).value("a")), desk.echo(1));
     assert_eq!(request.headers().last(REPLY_PARTITION).unwrap().value().unwrap(), [0, 0, 0, 1]);
     assert_eq!(reply.unwrap().partition(), 1);
+    let error = desk.asker().reply_partition(2).start().await.unwrap_err();
+    assert!(error.to_string().ends_with("has no partition 2"), "{error}");
 }
 
 #[tokio::test]

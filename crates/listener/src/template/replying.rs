@@ -82,19 +82,21 @@ impl<K: Serializer, V: Serializer, R: Deserializer> ReplyingTemplateBuilder<K, V
     }
 
     /// Finds the end of the reply topic, so that no reply can be missed, and starts a task that
-    /// reads from there. Like a send, it may cause the topic to be created, and waits for at most
-    /// `max.block.ms` for it to exist.
-    ///
-    /// # Panics
-    ///
-    /// Outside a Tokio runtime.
+    /// reads from there, in the current Tokio runtime. Like a send, it may cause the topic to be
+    /// created, and waits for at most `max.block.ms` for it to exist.
     ///
     /// # Cancel safety
     ///
     /// Cancelling leaves nothing behind, but the topic may still be created.
     pub async fn start(self) -> Result<ReplyingTemplate<K, V, R>, Error> {
         let Self { template, consumer, topic, partition, timeout, max_pending } = self;
+        let runtime = crate::runtime("request/reply")?;
         let known = template.producer.partitions(&topic).await?;
+        if let Some(only) = partition.filter(|&only| known.iter().all(|p| p.partition() != only)) {
+            return Err(crate::misconfigured(format!(
+                "the topic {topic:?} has no partition {only}"
+            )));
+        }
         let all = || known.iter().map(|partition| partition.partition()).collect();
         let numbers: Vec<i32> = partition.map_or_else(all, |only| vec![only]);
         // Reading old replies again is harmless, and passing over new ones is not.
@@ -109,7 +111,7 @@ impl<K: Serializer, V: Serializer, R: Deserializer> ReplyingTemplateBuilder<K, V
         let replies = Arc::new(Replies::new());
         let whole_topic = partition.is_none().then(|| topic.clone());
         let reader = Reader { consumer, replies: replies.clone(), whole_topic };
-        let reader = tokio::spawn(reader.run()).abort_handle();
+        let reader = runtime.spawn(reader.run()).abort_handle();
         let room = Semaphore::new(max_pending);
         let shared = Shared { template, topic, partition, max_pending, room, replies, reader };
         Ok(ReplyingTemplate { shared: Arc::new(shared), timeout })
