@@ -13,7 +13,7 @@
 #![warn(missing_docs)]
 
 pub use klamm_client::*;
-pub use klamm_listener::{listener, spout, template};
+pub use klamm_listener::{listener, spout, spring, template};
 
 /// A real cluster inside a test, with faults on demand.
 ///

@@ -9,6 +9,7 @@ pub mod header_names;
 pub mod listener;
 mod pattern;
 pub mod spout;
+pub mod spring;
 pub mod template;
 mod tracker;
 

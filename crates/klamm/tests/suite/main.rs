@@ -13,6 +13,7 @@ mod harness;
 mod producer;
 mod producer_stages;
 mod raw;
+mod spring;
 mod stored;
 mod template;
 mod topics_for_tests;
