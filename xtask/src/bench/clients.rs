@@ -40,6 +40,14 @@ pub(super) struct Work {
     pub(super) size: u64,
 }
 
+impl Work {
+    /// What a program says once it has read them: their count, their bytes and their numbers' sum.
+    pub(super) fn when_read(self) -> String {
+        let Work { records, size } = self;
+        format!("done\t{records}\t{}\t{}", records * size, records * (records - 1) / 2)
+    }
+}
+
 /// How to start each side's program, and those that run. One lives on, so that it stays warm.
 pub(super) struct Clients {
     commands: BTreeMap<Side, Command>,
@@ -65,7 +73,7 @@ impl Clients {
                     .command_with(CLIENT_JVM, "bench.Bench"),
                 Side::Rdkafka => Command::new(peers::rdkafka()?),
                 Side::FranzGo => Command::new(peers::go_program("bench")?),
-                Side::Kafka => bail!("{side} is not a client"),
+                Side::Kafka | Side::Spring => bail!("{side} is not a client"),
             };
             commands.insert(side, command);
         }
@@ -96,7 +104,7 @@ pub(super) struct Program {
 }
 
 impl Program {
-    fn start(command: &mut Command) -> Result<Program> {
+    pub(super) fn start(command: &mut Command) -> Result<Program> {
         let child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn();
         let mut child = child.with_context(|| format!("starting {command:?}"))?;
         let output = BufReader::new(child.stdout.take().context("no pipe")?);
@@ -107,6 +115,10 @@ impl Program {
         Ok(Program { child, lines })
     }
 
+    pub(super) fn pid(&self) -> u32 {
+        self.child.id()
+    }
+
     /// Produces, and checks that every record was acknowledged.
     pub(super) fn produce(&mut self, broker: SocketAddr, topic: &str, work: Work) -> Result<Usage> {
         self.order("produce", broker, topic, work, &producer_settings())?;
@@ -115,10 +127,8 @@ impl Program {
 
     /// Consumes, and checks the records' count, their bytes and the sum of their numbers.
     pub(super) fn consume(&mut self, broker: SocketAddr, topic: &str, work: Work) -> Result<Usage> {
-        let Work { records, size } = work;
         self.order("consume", broker, topic, work, CONSUMER)?;
-        let (bytes, sum) = (records * size, records * (records - 1) / 2);
-        self.measure(&format!("done\t{records}\t{bytes}\t{sum}"))
+        self.measure(&work.when_read())
     }
 
     /// Produces one record, runs `outage`, and produces until the buffer has stayed full for a
@@ -141,7 +151,7 @@ impl Program {
     }
 
     /// Gives a command, and waits until the program has connected.
-    fn order(
+    pub(super) fn order(
         &mut self,
         command: &str,
         broker: SocketAddr,
@@ -157,7 +167,7 @@ impl Program {
         self.hear("ready")
     }
 
-    fn measure(&mut self, expected: &str) -> Result<Usage> {
+    pub(super) fn measure(&mut self, expected: &str) -> Result<Usage> {
         let (usage, ()) = machine::measure(self.child.id(), || {
             self.say("go")?;
             self.hear(expected)
@@ -176,7 +186,7 @@ impl Program {
         Ok(())
     }
 
-    fn next_line(&mut self) -> Result<String> {
+    pub(super) fn next_line(&mut self) -> Result<String> {
         self.lines.recv_timeout(PATIENCE).context("the client has ended or hangs")
     }
 }

@@ -30,7 +30,7 @@ else. The client's rows also need Go, and a C compiler and `make` to build librd
 
 ```sh
 cargo xtask bench                 # everything; rewrites this page and its charts
-cargo xtask bench --group client  # or broker, or tools; rewrites that part alone
+cargo xtask bench --group client  # or broker, listener or tools; rewrites that part alone
 cargo xtask bench --only fetch    # one row
 cargo xtask bench --quick         # one round of each row
 cargo xtask bench --side klamm    # without the peers
@@ -60,7 +60,11 @@ pub(super) fn table(outcomes: &[Outcome]) -> String {
             table += &format!("{start} | {peer} | {theirs} | {verdict} |\n");
         }
         if let (Some((name, bound)), Some(ours)) = (row.bound, ours) {
-            let result = if ours.figure().most <= bound { "met" } else { "missed" };
+            let is_met = match row.better {
+                Better::Less => ours.figure().most <= bound,
+                Better::More => ours.figure().least >= bound,
+            };
+            let result = if is_met { "met" } else { "missed" };
             table += &format!("{start} | – | – | – | {bound} {}: {name} | {result} |\n", row.unit);
         }
     }

@@ -4,23 +4,26 @@ use anyhow::Result;
 
 use super::figures::Sample;
 use super::stage::{Side, Stage};
-use super::{broker_rows, client_rows, tool_rows};
+use super::{broker_rows, client_rows, listener_rows, tool_rows};
 
 /// Rows that are measured together, and have a part of the page to themselves.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub(super) enum Group {
     Broker,
     Client,
+    Listener,
     Tools,
 }
 
 impl Group {
-    pub(super) const ALL: [Group; 3] = [Group::Broker, Group::Client, Group::Tools];
+    pub(super) const ALL: [Group; 4] =
+        [Group::Broker, Group::Client, Group::Listener, Group::Tools];
 
     pub(super) fn name(self) -> &'static str {
         match self {
             Group::Broker => "broker",
             Group::Client => "client",
+            Group::Listener => "listener",
             Group::Tools => "tools",
         }
     }
@@ -29,6 +32,7 @@ impl Group {
         match self {
             Group::Broker => broker_rows::ROWS,
             Group::Client => client_rows::ROWS,
+            Group::Listener => listener_rows::ROWS,
             Group::Tools => tool_rows::ROWS,
         }
     }
@@ -36,7 +40,7 @@ impl Group {
     pub(super) fn rounds(self) -> usize {
         match self {
             Group::Broker | Group::Tools => 5,
-            Group::Client => 3,
+            Group::Client | Group::Listener => 3,
         }
     }
 
@@ -45,6 +49,7 @@ impl Group {
         match self {
             Group::Broker => broker_rows::method(),
             Group::Client => client_rows::method(),
+            Group::Listener => listener_rows::method(),
             Group::Tools => tool_rows::method(),
         }
     }
@@ -67,7 +72,7 @@ pub(super) struct Row {
     pub(super) rate_unit: Option<&'static str>,
     /// Each peer, and how many times better than it Klamm aims to be.
     pub(super) targets: &'static [(Side, f64)],
-    /// A figure that Klamm must pass in no round, and what it stands for.
+    /// The worst figure that Klamm may have in any round, and what it stands for.
     pub(super) bound: Option<(&'static str, f64)>,
     /// What one round does, for the page.
     pub(super) method: &'static str,

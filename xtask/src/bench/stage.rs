@@ -7,9 +7,10 @@ use std::time::Instant;
 use anyhow::{Result, bail};
 
 use super::clients::Clients;
+use super::listener_rows::{self, Listeners};
 use super::load;
 use super::rows::Group;
-use crate::peers::{Broker, Built, Jars, KAFKA_VERSION, Kafka, Klamm};
+use crate::peers::{Broker, Built, Jars, KAFKA_VERSION, Kafka, Klamm, SPRING_VERSION};
 
 /// The heap and collector that Kafka's own start script chooses.
 pub(super) const KAFKA_JVM: &[&str] = &[
@@ -32,6 +33,7 @@ pub(super) enum Side {
     Java,
     Rdkafka,
     FranzGo,
+    Spring,
 }
 
 impl fmt::Display for Side {
@@ -42,6 +44,7 @@ impl fmt::Display for Side {
             Side::Java => write!(f, "Java client {KAFKA_VERSION}"),
             Side::Rdkafka => f.write_str("rdkafka 0.40"),
             Side::FranzGo => f.write_str("franz-go 1.22"),
+            Side::Spring => write!(f, "Spring Kafka {SPRING_VERSION}"),
         }
     }
 }
@@ -56,6 +59,7 @@ pub(super) struct Stage {
     software: BTreeMap<Side, Software>,
     warm: BTreeMap<Side, Broker>,
     clients: Clients,
+    listeners: Listeners,
 }
 
 impl Stage {
@@ -66,14 +70,20 @@ impl Stage {
         let (brokers, clients) = (sides(Group::Broker), sides(Group::Client));
         let tools = sides(Group::Tools);
         let mut software = BTreeMap::new();
-        if brokers.contains(&Side::Klamm) || !clients.is_empty() || !tools.is_empty() {
+        if wanted.iter().any(|&pair| pair != (Group::Broker, Side::Kafka)) {
             let klamm = Klamm::among(&Built::release("klamm-cli")?)?;
             software.insert(Side::Klamm, Software::Klamm(klamm));
         }
         if brokers.contains(&Side::Kafka) || tools.contains(&Side::Kafka) {
             software.insert(Side::Kafka, Software::Kafka(Jars::fetch(KAFKA_VERSION)?));
         }
-        Ok(Stage { software, warm: BTreeMap::new(), clients: Clients::prepare(clients)? })
+        let listeners = Listeners::prepare(&sides(Group::Listener))?;
+        Ok(Stage {
+            software,
+            warm: BTreeMap::new(),
+            clients: Clients::prepare(clients)?,
+            listeners,
+        })
     }
 
     /// A new broker on an empty directory, with nothing else running, and when it was launched.
@@ -102,6 +112,14 @@ impl Stage {
         Ok((&mut self.clients, &self.warm[&Side::Klamm]))
     }
 
+    /// The listener programs, and the Klamm that they all work on.
+    pub(super) fn listeners(&mut self) -> Result<(&mut Listeners, &Broker)> {
+        if !self.warm.contains_key(&Side::Klamm) {
+            self.warm.insert(Side::Klamm, self.klamm()?.start(listener_rows::BROKER)?);
+        }
+        Ok((&mut self.listeners, &self.warm[&Side::Klamm]))
+    }
+
     /// A new Klamm and a new process of its client, with nothing else running.
     pub(super) fn fresh_client(&mut self) -> Result<(&mut Clients, Broker)> {
         let (broker, _) = self.fresh_broker(Side::Klamm)?;
@@ -127,6 +145,7 @@ impl Stage {
     /// Ends every process.
     pub(super) fn rest(&mut self) {
         self.clients.end_all();
+        self.listeners.end_all();
         self.warm.clear();
     }
 

@@ -126,6 +126,16 @@ fn one_round_over_a_bound_misses_it() {
 }
 
 #[test]
+fn where_more_is_better_one_round_under_a_bound_misses_it() {
+    let row = listener_rows::ROWS.iter().find(|row| row.bound.is_some()).unwrap();
+    for (worst, verdict) in [(80.0, "| met |"), (79.0, "| missed |")] {
+        let samples = [95.0, worst, 95.0].map(|figure| Sample { figure, rate: None }).into();
+        let series = vec![Series { side: Side::Klamm, samples }];
+        assert!(page::table(&[Outcome { row, series }]).contains(verdict));
+    }
+}
+
+#[test]
 fn a_group_rewrites_its_own_part_of_the_page_and_keeps_the_other() {
     let docs = tempfile::tempdir().unwrap();
     let write = |group, outcome| {

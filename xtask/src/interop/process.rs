@@ -63,6 +63,17 @@ impl Process {
         self.stdout.lock().expect("no reader panics").clone()
     }
 
+    /// Waits until it has printed a line that starts with `start`, and gives the rest of that line.
+    pub(super) fn await_line(&self, start: &str) -> Result<String> {
+        let rest = |line: &String| line.strip_prefix(start).map(str::to_owned);
+        eventually(|| self.stdout().iter().find_map(rest).context("no such line")).with_context(
+            || {
+                let (name, lines) = (&self.name, self.stdout());
+                format!("waiting for {start:?} from {name}, after {lines:?}{}", self.last_words())
+            },
+        )
+    }
+
     pub(super) fn stderr(&self) -> Vec<String> {
         self.stderr.lock().expect("no reader panics").clone()
     }

@@ -22,7 +22,8 @@ impl Built {
     /// The broker, the client's program, suite and examples. Cargo chooses the same features as
     /// for `cargo test --workspace`, so nothing which that has compiled is compiled again.
     pub(crate) fn for_tests() -> Result<Built> {
-        let programs = ["--bin", "klamm", "--bin", "interop-client"];
+        let programs = ["klamm", "interop-client", "interop-listener", "sqlite"];
+        let programs = programs.map(|name| ["--bin", name]).concat();
         Built::by_cargo(
             &[&["--workspace", "--examples", "--test", "suite"], &programs[..]].concat(),
         )

@@ -10,6 +10,9 @@ use super::{Program, cached, require, run};
 /// The release whose behaviour Klamm follows.
 pub(crate) const KAFKA_VERSION: &str = "4.4.0";
 
+/// The release that listeners are compared with. It brings Kafka's client with it.
+pub(crate) const SPRING_VERSION: &str = "4.2.0";
+
 /// JVM flags that save start-up time and CPU at the cost of peak speed. Not for measurements.
 pub(crate) const CHEAP_JVM: &[&str] = &["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xmx1G"];
 
@@ -22,9 +25,21 @@ pub(crate) struct Jars {
 
 impl Jars {
     pub(crate) fn fetch(version: &str) -> Result<Jars> {
+        let kafka = ["kafka_2.13", "kafka-tools"].map(|name| ("org.apache.kafka", name, version));
+        Jars::of("kafka", version, &kafka)
+    }
+
+    /// Spring Kafka, and what its JSON serializers need.
+    pub(super) fn spring() -> Result<Jars> {
+        let spring = ("org.springframework.kafka", "spring-kafka", SPRING_VERSION);
+        let jackson = ("tools.jackson.core", "jackson-databind", "3.2.4");
+        Jars::of("spring-kafka", SPRING_VERSION, &[spring, jackson])
+    }
+
+    fn of(name: &str, version: &str, artifacts: &[(&str, &str, &str)]) -> Result<Jars> {
         require(&[Program::Java])?;
-        let pom = pom(version);
-        let home = cached(&format!("kafka-{version}"), &pom, |home| {
+        let pom = pom(artifacts);
+        let home = cached(&format!("{name}-{version}"), &pom, |home| {
             require(&[Program::Maven])?;
             std::fs::write(home.join("pom.xml"), &pom)?;
             let mut maven = Command::new("mvn");
@@ -59,13 +74,9 @@ impl Jars {
     }
 }
 
-fn pom(version: &str) -> String {
-    let dependencies = [
-        ("org.apache.kafka", "kafka_2.13", version),
-        ("org.apache.kafka", "kafka-tools", version),
-        ("org.slf4j", "slf4j-simple", "1.7.36"),
-    ]
-    .map(|(group, artifact, version)| {
+fn pom(artifacts: &[(&str, &str, &str)]) -> String {
+    let logging = [("org.slf4j", "slf4j-simple", "1.7.36")];
+    let dependencies = artifacts.iter().chain(&logging).map(|(group, artifact, version)| {
         format!(
             "<dependency><groupId>{group}</groupId><artifactId>{artifact}</artifactId>\
              <version>{version}</version></dependency>"
@@ -75,6 +86,6 @@ fn pom(version: &str) -> String {
         "<project><modelVersion>4.0.0</modelVersion><groupId>klamm</groupId>\
          <artifactId>peers</artifactId><version>1</version><packaging>pom</packaging>\
          <dependencies>{}</dependencies></project>\n",
-        dependencies.concat()
+        dependencies.collect::<String>()
     )
 }

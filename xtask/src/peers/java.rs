@@ -9,6 +9,9 @@ use tempfile::TempDir;
 
 use super::{CHEAP_JVM, Jars, run};
 
+/// The programs that need Spring's jars.
+const SPRING: &str = "interop/java/spring";
+
 #[derive(Clone, Debug)]
 pub(crate) struct Java {
     pub(crate) jars: Jars,
@@ -16,8 +19,20 @@ pub(crate) struct Java {
 }
 
 impl Java {
-    /// Compiles `interop/java`. A warning is an error.
+    /// Compiles `interop/java`, but for Spring's part.
     pub(crate) fn compile(jars: Jars) -> Result<Java> {
+        let mut files = files_under(&crate::root().join("interop/java"))?;
+        files.retain(|file| !file.starts_with(crate::root().join(SPRING)));
+        Java::compile_files(jars, &files)
+    }
+
+    /// Fetches Spring Kafka, and compiles the programs that use it.
+    pub(crate) fn spring() -> Result<Java> {
+        Java::compile_files(Jars::spring()?, &files_under(&crate::root().join(SPRING))?)
+    }
+
+    /// A warning is an error.
+    fn compile_files(jars: Jars, files: &[PathBuf]) -> Result<Java> {
         let classes = tempfile::tempdir()?;
         let mut javac = Command::new("javac");
         javac.args(CHEAP_JVM.iter().map(|flag| format!("-J{flag}")));
@@ -31,7 +46,7 @@ impl Java {
             "-Werror",
         ]);
         javac.args(["-cp", &jars.classpath(), "-d"]).arg(classes.path());
-        run(javac.args(files_under(&crate::root().join("interop/java"))?))?;
+        run(javac.args(files))?;
         Ok(Java { jars, classes: Arc::new(classes) })
     }
 

@@ -15,7 +15,7 @@ use std::path::PathBuf;
 pub(crate) use broker::Broker;
 pub(crate) use cargo::Built;
 pub(crate) use clients::{go_program, python, rdkafka};
-pub(crate) use jars::{CHEAP_JVM, Jars, KAFKA_VERSION};
+pub(crate) use jars::{CHEAP_JVM, Jars, KAFKA_VERSION, SPRING_VERSION};
 pub(crate) use java::Java;
 pub(crate) use kafka::Kafka;
 pub(crate) use klamm::Klamm;

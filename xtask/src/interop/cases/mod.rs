@@ -8,6 +8,7 @@ mod exchange;
 mod files;
 mod groups;
 mod parity;
+mod spring;
 mod suite;
 mod transactions;
 
@@ -68,6 +69,7 @@ pub(super) fn all() -> Result<Vec<Case>> {
         case("parity/librdkafka-keys", parity::librdkafka_keys),
         case("parity/serializers", parity::serializers),
     ]);
+    cases.extend(spring::all());
     cases.extend(examples::all()?);
 
     let on_kafka = [
