@@ -8,9 +8,12 @@ use std::time::Instant;
 use anyhow::{Context, Result, bail};
 
 use super::clients::Clients;
+use super::listener_rows::{self, Listeners};
 use super::rows::Group;
 use super::{cluster_rows, load};
-use crate::peers::{Broker, Built, Cluster, Jars, Java, KAFKA_VERSION, Kafka, Klamm, Software};
+use crate::peers::{
+    Broker, Built, Cluster, Jars, Java, KAFKA_VERSION, Kafka, Klamm, SPRING_VERSION, Software,
+};
 
 /// The heap and collector that Kafka's own start script chooses.
 pub(super) const KAFKA_JVM: &[&str] = &[
@@ -33,6 +36,7 @@ pub(super) enum Side {
     Java,
     Rdkafka,
     FranzGo,
+    Spring,
 }
 
 impl fmt::Display for Side {
@@ -43,6 +47,7 @@ impl fmt::Display for Side {
             Side::Java => write!(f, "Java client {KAFKA_VERSION}"),
             Side::Rdkafka => f.write_str("rdkafka 0.40"),
             Side::FranzGo => f.write_str("franz-go 1.22"),
+            Side::Spring => write!(f, "Spring Kafka {SPRING_VERSION}"),
         }
     }
 }
@@ -55,6 +60,7 @@ pub(super) struct Stage {
     /// For the producer that works on the clusters.
     java: Option<Java>,
     clients: Clients,
+    listeners: Listeners,
 }
 
 impl Stage {
@@ -65,16 +71,17 @@ impl Stage {
         let (clusters, clients) = (sides(Group::Cluster), sides(Group::Client));
         let (brokers, tools) = (&sides(Group::Broker) | &clusters, sides(Group::Tools));
         let mut software = BTreeMap::new();
-        if brokers.contains(&Side::Klamm) || !clients.is_empty() || !tools.is_empty() {
+        if wanted.iter().any(|&pair| pair != (Group::Broker, Side::Kafka)) {
             let klamm = Klamm::among(&Built::release("klamm-cli")?)?;
             software.insert(Side::Klamm, Software::Klamm(klamm));
         }
         if brokers.contains(&Side::Kafka) || tools.contains(&Side::Kafka) {
             software.insert(Side::Kafka, Software::Kafka(Jars::fetch(KAFKA_VERSION)?, KAFKA_JVM));
         }
+        let listeners = Listeners::prepare(&sides(Group::Listener))?;
         let java = (!clusters.is_empty()).then(|| Java::compile(Jars::fetch(KAFKA_VERSION)?));
         let (warm, clusters, java) = (BTreeMap::new(), BTreeMap::new(), java.transpose()?);
-        Ok(Stage { software, warm, clusters, java, clients: Clients::prepare(clients)? })
+        Ok(Stage { software, warm, clusters, java, clients: Clients::prepare(clients)?, listeners })
     }
 
     /// A new broker on an empty directory, with nothing else running, and when it was launched.
@@ -118,6 +125,14 @@ impl Stage {
         Ok((&mut self.clients, &self.warm[&Side::Klamm]))
     }
 
+    /// The listener programs, and the Klamm that they all work on.
+    pub(super) fn listeners(&mut self) -> Result<(&mut Listeners, &Broker)> {
+        if !self.warm.contains_key(&Side::Klamm) {
+            self.warm.insert(Side::Klamm, self.klamm()?.start(listener_rows::BROKER)?);
+        }
+        Ok((&mut self.listeners, &self.warm[&Side::Klamm]))
+    }
+
     /// A new Klamm and a new process of its client, with nothing else running.
     pub(super) fn fresh_client(&mut self) -> Result<(&mut Clients, Broker)> {
         let (broker, _) = self.fresh_broker(Side::Klamm)?;
@@ -143,6 +158,7 @@ impl Stage {
     /// Ends every process.
     pub(super) fn rest(&mut self) {
         self.clients.end_all();
+        self.listeners.end_all();
         self.warm.clear();
         self.clusters.clear();
     }

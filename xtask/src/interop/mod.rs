@@ -8,6 +8,7 @@ mod record;
 mod stage;
 mod stored;
 mod tools;
+mod twins;
 
 use std::net::SocketAddr;
 

@@ -23,7 +23,7 @@ pub(crate) use broker::{Broker, segments};
 pub(crate) use cargo::Built;
 pub(crate) use clients::{go_program, python, rdkafka};
 pub(crate) use cluster::{Cluster, Place, Software};
-pub(crate) use jars::{CHEAP_JVM, Jars, KAFKA_VERSION};
+pub(crate) use jars::{CHEAP_JVM, Jars, KAFKA_VERSION, SPRING_VERSION};
 pub(crate) use java::Java;
 pub(crate) use kafka::Kafka;
 pub(crate) use klamm::Klamm;

@@ -63,6 +63,17 @@ impl Process {
         self.stdout_from(0)
     }
 
+    /// Waits until it has printed a line that starts with `start`, and gives the rest of that line.
+    pub(crate) fn await_line(&self, start: &str) -> Result<String> {
+        let rest = |line: &String| line.strip_prefix(start).map(str::to_owned);
+        eventually(|| self.stdout().iter().find_map(rest).context("no such line")).with_context(
+            || {
+                let (name, lines) = (&self.name, self.stdout());
+                format!("waiting for {start:?} from {name}, after {lines:?}{}", self.last_words())
+            },
+        )
+    }
+
     /// All but the first `skipped` lines.
     pub(crate) fn stdout_from(&self, skipped: usize) -> Vec<String> {
         self.stdout.lock().expect("no reader panics")[skipped..].to_vec()
