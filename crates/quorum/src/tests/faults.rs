@@ -13,7 +13,7 @@ async fn workload(disk: &SimDisk) -> u32 {
     for sizes in [&[0, 10_000][..], &[3 * LARGE, 0, 0]] {
         let Ok(quorum) = try_start(disk).await else { break };
         for &bytes in sizes {
-            acknowledged = quorum.submit(note(bytes)).await.map_or(acknowledged, |(n, _)| n);
+            acknowledged = quorum.run(note(bytes)).await.map_or(acknowledged, |(n, _)| n);
         }
         quorum.shutdown().await;
     }
@@ -41,7 +41,7 @@ async fn a_crash_at_any_disk_operation_loses_nothing_that_was_acknowledged_or_se
         let seen = notes(&start(&disk).await);
         assert!((acknowledged..=acknowledged + 1).contains(&seen), "seed {seed}: {seen}");
         disk.power_cut();
-        assert_eq!(start(&disk).await.submit(note(0)).await.unwrap().0, seen + 1, "seed {seed}");
+        assert_eq!(start(&disk).await.run(note(0)).await.unwrap().0, seen + 1, "seed {seed}");
         disk.power_cut();
         assert_eq!(notes(&start(&disk).await), seen + 1, "seed {seed}");
     }
@@ -62,14 +62,14 @@ async fn a_failed_sync_is_fatal_and_neither_acknowledged_nor_retried() {
     let quorum = start(&disk).await;
     let syncs = disk.syncs();
     disk.fail_next_sync(FOLDER);
-    assert_eq!(quorum.submit(note(0)).await.unwrap_err().code, ErrorCode::REQUEST_TIMED_OUT);
+    assert_eq!(quorum.run(note(0)).await.unwrap_err().code, ErrorCode::REQUEST_TIMED_OUT);
     assert!(matches!(quorum.failed().await, QuorumError::Disk { action: "sync", .. }));
-    assert_eq!(quorum.submit(note(0)).await.unwrap_err().code, ErrorCode::NOT_CONTROLLER);
+    assert_eq!(quorum.run(note(0)).await.unwrap_err().code, ErrorCode::NOT_CONTROLLER);
     assert_eq!((notes(&quorum), disk.syncs()), (0, syncs + 1));
 
     // The frame is still in the cache. A start that believes it must also make it durable.
     disk.kill();
-    assert_eq!(start(&disk).await.submit(note(0)).await.unwrap().0, 2);
+    assert_eq!(start(&disk).await.run(note(0)).await.unwrap().0, 2);
     disk.power_cut();
     assert_eq!(notes(&start(&disk).await), 2);
 }
@@ -80,7 +80,7 @@ async fn a_full_disk_refuses_ordinary_commands_and_passes() {
     let quorum = start(&disk).await;
     disk.set_capacity(Some(disk.used_bytes()));
     let refusal = loop {
-        if let Err(refusal) = quorum.submit(note(10_000)).await {
+        if let Err(refusal) = quorum.run(note(10_000)).await {
             break refusal;
         }
     };
@@ -89,9 +89,9 @@ async fn a_full_disk_refuses_ordinary_commands_and_passes() {
     quorum.shutdown().await;
 
     let quorum = start(&disk).await;
-    assert_eq!(quorum.submit(Note::<true>(SPARE_BYTES / 2)).await.unwrap().0, before + 1);
+    assert_eq!(quorum.run(Note::<true>(SPARE_BYTES / 2)).await.unwrap().0, before + 1);
     disk.set_capacity(None);
-    assert_eq!(quorum.submit(note(LARGE)).await.unwrap().0, before + 2);
+    assert_eq!(quorum.run(note(LARGE)).await.unwrap().0, before + 2);
     assert!(quorum.failed().now_or_never().is_none());
 }
 
@@ -109,17 +109,17 @@ async fn the_reserve_is_released_only_for_what_is_essential() {
     assert_eq!(releases.load(Ordering::Relaxed), 1);
 
     disk.set_capacity(Some(disk.used_bytes()));
-    let refusal = quorum.submit(note(2 * LARGE)).await.unwrap_err();
+    let refusal = quorum.run(note(2 * LARGE)).await.unwrap_err();
     assert_eq!(
         (refusal.code, releases.load(Ordering::Relaxed)),
         (ErrorCode::KAFKA_STORAGE_ERROR, 1)
     );
-    assert_eq!(quorum.submit(Note::<true>(2 * LARGE)).await.unwrap().0, 1);
+    assert_eq!(quorum.run(Note::<true>(2 * LARGE)).await.unwrap().0, 1);
     assert_eq!(releases.load(Ordering::Relaxed), 2);
 
-    let refusal = quorum.submit(Note::<true>(20 * LARGE)).await.unwrap_err();
+    let refusal = quorum.run(Note::<true>(20 * LARGE)).await.unwrap_err();
     assert_eq!(refusal.code, ErrorCode::KAFKA_STORAGE_ERROR);
-    assert_eq!(quorum.submit(Note::<true>(0)).await.unwrap().0, 2);
+    assert_eq!(quorum.run(Note::<true>(0)).await.unwrap().0, 2);
 }
 
 #[tokio::test(start_paused = true)]
@@ -130,11 +130,11 @@ async fn without_descriptors_it_goes_on_and_compacts_later() {
         let quorum = start(&disk).await;
         disk.limit_handles(disk.open_handles() + spare);
         for n in 1..=10 {
-            assert_eq!(quorum.submit(note(LARGE)).await.unwrap().0, n);
+            assert_eq!(quorum.run(note(LARGE)).await.unwrap().0, n);
         }
         assert_eq!(disk.used_bytes() > 10 * LARGE as u64, spare == 0);
         disk.limit_handles(100);
-        quorum.submit(note(0)).await.unwrap();
+        quorum.run(note(0)).await.unwrap();
         until_idle().await;
         assert!(disk.used_bytes() < 5 * LARGE as u64);
         disk.power_cut();

@@ -1,30 +1,22 @@
 use klamm_cluster::metadata::record::ClusterRecord;
 use klamm_cluster::metadata::{Batch, FEATURE_LEVEL, MetadataError};
-use klamm_log::disk::replace_file;
 use openraft::EntryPayload;
 
 use super::*;
 use crate::change::{self, Change};
 use crate::frame::{self, HEADER_BYTES};
-use crate::types::{Entry, LogId, Proposal, Voter};
+use crate::types::{Entry, LogId, Proposal, Vote, Voter};
 
 /// A stopped quorum's log of two notes, without the zeros behind the seal; and where the seal is.
 async fn written() -> (Vec<u8>, usize) {
     let disk = SimDisk::new(0);
     let quorum = start(&disk).await;
-    quorum.submit(note(0)).await.unwrap();
-    quorum.submit(note(0)).await.unwrap();
+    quorum.run(note(0)).await.unwrap();
+    quorum.run(note(0)).await.unwrap();
     quorum.shutdown().await;
     let bytes = log_bytes(&disk);
     let end = frame::scan(Path::new(LOG), &bytes).unwrap().end;
     (bytes[..end + HEADER_BYTES].to_vec(), end)
-}
-
-fn disk_with(log: &[u8]) -> SimDisk {
-    let disk = SimDisk::new(0);
-    disk.create_dir(Path::new(FOLDER)).unwrap();
-    replace_file(&disk, Path::new(LOG), log).unwrap();
-    disk
 }
 
 async fn refusal(log: &[u8], config: QuorumConfig) -> QuorumError {
@@ -42,10 +34,11 @@ async fn with_frame(body: &[u8]) -> Vec<u8> {
 }
 
 async fn with_batch(batch: Batch) -> Vec<u8> {
-    let node_id = Voter { node_id: config().node_id, directory_id: config().directory_id };
-    let log_id = LogId::new(openraft::impls::leader_id_adv::LeaderId { term: 1, node_id }, 4);
+    let node_id = Voter::default();
+    let log_id = LogId::new(openraft::impls::leader_id_adv::LeaderId { term: 2, node_id }, 4);
     let entry = Entry { log_id, payload: EntryPayload::Normal(Proposal(batch.encode())) };
-    with_frame(&change::encode(&[Change::Entry(entry)])).await
+    let vote = Vote { leader_id: log_id.leader_id, committed: true };
+    with_frame(&change::encode(&[Change::Vote(vote), Change::Entry(entry)])).await
 }
 
 #[tokio::test(start_paused = true)]
@@ -55,7 +48,7 @@ async fn a_torn_last_frame_is_cut() {
     for len in last.start - HEADER_BYTES..log.len() {
         let disk = disk_with(&log[..len]);
         let kept = if len < end { 1 } else { 2 };
-        assert_eq!(start(&disk).await.submit(note(0)).await.unwrap().0, kept + 1);
+        assert_eq!(start(&disk).await.run(note(0)).await.unwrap().0, kept + 1);
         disk.kill();
         assert_eq!(notes(&start(&disk).await), kept + 1);
     }
@@ -88,8 +81,7 @@ async fn what_a_newer_release_wrote_is_refused() {
         let error = refusal(&with_frame(&body).await, config()).await;
         assert!(matches!(error, QuorumError::Newer { .. }), "{error}");
     }
-    let upgrade =
-        ClusterRecord { cluster_id: config().cluster_id, feature_level: FEATURE_LEVEL + 1 };
+    let upgrade = ClusterRecord { cluster_id: CLUSTER_ID, feature_level: FEATURE_LEVEL + 1 };
     let log = with_batch(Batch { offset: 3, records: vec![upgrade.into()] }).await;
     let error = refusal(&log, config()).await;
     assert!(matches!(error, QuorumError::Metadata(MetadataError::NewerFeatureLevel(_))), "{error}");
@@ -107,9 +99,10 @@ async fn a_batch_decided_on_an_older_image_is_skipped() {
 #[tokio::test(start_paused = true)]
 async fn another_clusters_nodes_or_directorys_log_is_refused() {
     let ((log, _), other) = (written().await, Uuid([9; 16]));
+    let settings = Settings::parse([("node.id".into(), "2".into())]).unwrap().0;
     for (config, words) in [
-        (QuorumConfig { cluster_id: other, ..config() }, "belongs to cluster"),
-        (QuorumConfig { node_id: NodeId(2), ..config() }, "belongs to node 1, and this is node 2"),
+        (QuorumConfig { cluster_id: Some(other), ..config() }, "belongs to cluster"),
+        (QuorumConfig { settings, ..config() }, "belongs to node 1, and this is node 2"),
         (QuorumConfig { directory_id: other, ..config() }, "belongs to data directory"),
     ] {
         let message = refusal(&log, config).await.to_string();

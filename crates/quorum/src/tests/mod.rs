@@ -1,15 +1,24 @@
+mod chaos;
+mod cluster;
+mod elections;
 mod faults;
 mod files;
+mod formation;
+mod listener;
+mod network;
+mod recovery;
 mod running;
 mod storage;
+mod voters;
 
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use klamm_cluster::controller::{Command, Context, Decision};
 use klamm_cluster::metadata::record::{BrokerConfigsRecord, ConfigEntry};
 use klamm_cluster::settings::Settings;
-use klamm_log::disk::{Disk, SimDisk, read_file};
+use klamm_log::disk::{Disk, SimDisk, read_file, replace_file};
 use klamm_protocol::{NodeId, Uuid};
 use rand::SeedableRng;
 use rand::rngs::StdRng;
@@ -18,6 +27,7 @@ use tokio::runtime::Handle;
 use super::{Quorum, QuorumConfig, QuorumError};
 use klamm_node::{Host, Spawner, SystemClock};
 
+const CLUSTER_ID: Uuid = Uuid([3; 16]);
 const FOLDER: &str = "/quorum";
 const LOG: &str = "/quorum/metadata.log";
 /// Three notes of this size make a rewrite due.
@@ -39,9 +49,10 @@ fn host(disk: &SimDisk) -> Host {
 
 fn config() -> QuorumConfig {
     QuorumConfig {
-        node_id: NodeId(1),
         directory_id: Uuid([2; 16]),
-        cluster_id: Uuid([3; 16]),
+        cluster_id: Some(CLUSTER_ID),
+        may_found: true,
+        listener: None,
         folder: FOLDER.into(),
         settings: Settings::default(),
         release_reserve: Arc::new(|| {}),
@@ -58,7 +69,15 @@ async fn start(disk: &SimDisk) -> Quorum {
 
 /// Returns once every other task is waiting: only then does a paused clock move.
 async fn until_idle() {
-    tokio::time::sleep(std::time::Duration::from_secs(1)).await;
+    tokio::time::sleep(Duration::from_secs(1)).await;
+}
+
+fn disk_with(log: &[u8]) -> SimDisk {
+    let disk = SimDisk::new(0);
+    disk.create_dir(Path::new(FOLDER)).unwrap();
+    replace_file(&disk, Path::new(LOG), log).unwrap();
+    disk.sync_dir(Path::new("/")).unwrap();
+    disk
 }
 
 fn log_bytes(disk: &SimDisk) -> Vec<u8> {
@@ -66,7 +85,8 @@ fn log_bytes(disk: &SimDisk) -> Vec<u8> {
 }
 
 /// Adds one to a counter in the metadata with a record of about this many bytes, and replies with
-/// the new count.
+/// the new count. Only the largest leave an image of their size.
+#[derive(Clone)]
 struct Note<const ESSENTIAL: bool = false>(usize);
 
 fn note(bytes: usize) -> Note {
@@ -75,12 +95,21 @@ fn note(bytes: usize) -> Note {
 
 impl<const E: bool> Command for Note<E> {
     type Reply = u32;
-    const ESSENTIAL: bool = E;
+
+    fn is_essential(&self) -> bool {
+        E
+    }
 
     fn decide(self, context: &mut Context<'_>) -> Decision<u32> {
         let reply = context.image.cluster_configs().get("n").map_or(0, |n| n.parse().unwrap()) + 1;
         let entry = |name: &str, value| ConfigEntry { name: name.into(), value };
-        let mut configs = vec![entry("padding", "x".repeat(10_000)); self.0 / 10_000];
+        let padding = |n| {
+            entry(
+                &if self.0 > 10 * LARGE { format!("p{n}") } else { "p".into() },
+                "x".repeat(10_000),
+            )
+        };
+        let mut configs: Vec<_> = (0..self.0 / 10_000).map(padding).collect();
         configs.push(entry("n", reply.to_string()));
         Decision { records: vec![BrokerConfigsRecord { node_id: -1, configs }.into()], reply }
     }
@@ -88,4 +117,11 @@ impl<const E: bool> Command for Note<E> {
 
 fn notes(quorum: &Quorum) -> u32 {
     quorum.images().borrow().cluster_configs().get("n").map_or(0, |n| n.parse().unwrap())
+}
+
+impl Quorum {
+    /// Runs a command that cannot be forwarded.
+    async fn run<C: Command>(&self, command: C) -> crate::job::Outcome<C::Reply> {
+        crate::job::run(&self.0.node, command).await
+    }
 }

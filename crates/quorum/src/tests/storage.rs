@@ -7,6 +7,7 @@ use openraft::testing::log::{StoreBuilder, Suite};
 use openraft::{EntryPayload, StorageError};
 
 use super::*;
+use crate::feed::Feed;
 use crate::machine::Machine;
 use crate::state::State;
 use crate::store::Store;
@@ -16,13 +17,20 @@ use crate::types::{
 
 impl From<u64> for Voter {
     fn from(id: u64) -> Voter {
-        Voter { node_id: NodeId(id as i32), directory_id: Uuid([id as u8; 16]) }
+        Voter { node_id: NodeId(id as i32), directory_id: Uuid([id as u8; 16]), stamp: 0 }
     }
 }
 
 async fn open(disk: &SimDisk) -> Store {
-    let empty = State::empty(config().cluster_id, 0.into());
-    Store::open_or(host(disk), &config(), Default::default(), empty).await.unwrap()
+    let (empty, mut config) = (State::empty(0.into()), config());
+    let (store, writer) =
+        Store::open(host(disk), &mut config, Default::default(), empty).await.unwrap();
+    tokio::spawn(writer.run());
+    store
+}
+
+fn machine(store: &Store) -> Machine {
+    Machine::new(store.clone(), Arc::new(Feed::new(Default::default())))
 }
 
 struct Builder;
@@ -30,7 +38,7 @@ struct Builder;
 impl StoreBuilder<Types, Store, Machine> for Builder {
     async fn build(&self) -> Result<((), Store, Machine), StorageError<Types>> {
         let store = open(&SimDisk::new(0)).await;
-        Ok(((), store.clone(), Machine::new(store)))
+        Ok(((), store.clone(), machine(&store)))
     }
 }
 
@@ -60,16 +68,17 @@ async fn each_change_that_a_follower_makes_survives_a_power_cut() {
             0 => store.save_vote(&Vote { leader_id, committed: false }).await,
             1 => store.append([blank(0), joint.clone(), blank(2)], IOFlushed::noop()).await,
             2 => store.truncate_after(Some(id(1))).await,
-            3 => Machine::new(store.clone()).install_snapshot(&meta, image.clone().into()).await,
+            3 => machine(&store).install_snapshot(&meta, image.clone().into()).await,
             4 => {
                 // Not even the rewrite may be what stores the purge.
                 disk.limit_handles(disk.open_handles());
-                store.purge(id(9)).await
+                RaftLogStorage::purge(&mut store, id(9)).await
             }
             5 => store.append([blank(10)], IOFlushed::noop()).await,
             _ => store.truncate_after(None).await,
         }
         .unwrap();
+        store.settle().await;
         let before = format!("{:?}", store.state());
         assert_ne!(before, previous);
         disk.power_cut();
