@@ -3,6 +3,7 @@
 use std::future::pending;
 use std::sync::Arc;
 
+use futures_util::future::join;
 use rand::RngExt;
 use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep};
@@ -76,22 +77,21 @@ async fn run_controller(
     let formation = Formation::new(config.may_found);
     let answers = Arc::new(Answers { node: node.clone(), store: store.clone(), formation });
     let serving = async {
-        match listener {
-            Some(listener) => server::serve(listener, answers.clone()).await,
-            None => pending().await,
+        if let Some(listener) = listener {
+            server::serve(listener, answers.clone()).await;
         }
     };
     let working = async {
         if let Err(error) = take_part(&answers, jobs).await {
             node.fail(error);
         }
+        node.status.send_modify(|status| status.closing = true);
         store.settle().await;
     };
     tokio::select! {
         biased;
         () = writer.run() => {}
-        () = working => {}
-        never = serving => match never {},
+        ((), ()) = join(working, serving) => {}
     }
     Ok(())
 }

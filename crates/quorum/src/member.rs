@@ -58,8 +58,8 @@ impl Member {
             election_timeout_max: lease_ms,
             heartbeat_interval: lease_ms / 3,
             enable_pre_vote: Some(true),
-            // The watchdog turns this on once there is somebody else.
-            enable_tick: !solitary,
+            // The watchdog's to turn on.
+            enable_tick: false,
             // Going on in the old term spares a start the writes of an election. Others may hold
             // entries of that term which this node's disk never got.
             enable_leader_restore: Some(solitary),

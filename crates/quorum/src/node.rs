@@ -65,6 +65,8 @@ pub(super) struct Status {
     pub started: bool,
     /// Set by a shutdown, or by a failure.
     pub stopping: bool,
+    /// Raft has stopped, so only the listener and the journal are left.
+    pub closing: bool,
     pub stopped: bool,
     pub failure: Option<QuorumError>,
 }

@@ -21,6 +21,8 @@ use super::survey::{self, Notice};
 
 /// How long the active controller may hold a poll when it has nothing new.
 pub(super) const MAX_WAIT: Duration = Duration::from_millis(500);
+/// The same for a controller that wants to hear when it has become a voter.
+pub(super) const APPLICANT_WAIT: Duration = Duration::from_millis(100);
 /// How often a controller looks for others that were left out of a recovery, or have moved.
 const ROUNDS_INTERVAL: Duration = Duration::from_secs(10);
 
@@ -149,7 +151,7 @@ impl Observer<'_> {
         let address = node.own_address();
         let wait = match node.status.borrow().started {
             false => Duration::ZERO,
-            true if wants_vote && self.store.is_some() => survey::INTERVAL * 2,
+            true if wants_vote && self.store.is_some() => APPLICANT_WAIT,
             true => MAX_WAIT,
         };
         Poll {

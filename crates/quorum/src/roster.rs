@@ -33,6 +33,12 @@ pub(super) struct Observer {
     pub offset: i64,
 }
 
+impl Observer {
+    pub(super) fn wants_vote(&self) -> bool {
+        self.controller.as_ref().is_some_and(|it| it.wants_vote)
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Roster {
     observers: Mutex<BTreeMap<Voter, Observer>>,
@@ -60,10 +66,12 @@ impl Roster {
         self.seen_within(FORGET_AFTER)
     }
 
-    pub(super) fn mark_voted(&self, voter: Voter) {
-        if let Some(observer) = self.observers.lock().get_mut(&voter) {
+    /// True if it was still asking for a vote a moment ago.
+    pub(super) fn mark_voted(&self, voter: Voter) -> bool {
+        self.observers.lock().get_mut(&voter).is_some_and(|observer| {
             observer.has_voted = true;
-        }
+            observer.wants_vote() && observer.last_seen.elapsed() < ABSENT_AFTER
+        })
     }
 
     fn note(&self, poll: &Poll, offset: i64) -> Observer {

@@ -8,7 +8,7 @@ use std::time::Duration;
 use bytes::{Bytes, BytesMut};
 use klamm_net::{FrameBuffer, Listener, Socket};
 use klamm_node::LogThrottle;
-use klamm_node::link::{Envelope, MAX_ARRAY_BYTES};
+use klamm_node::link::{Answer, Envelope, MAX_ARRAY_BYTES};
 use klamm_protocol::messages::ApiVersionsResponse;
 use klamm_protocol::messages::api_versions::ApiVersion;
 use klamm_protocol::wire::Reader;
@@ -19,6 +19,8 @@ use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
 use super::answers::Answers;
+use super::messages::About;
+use super::node::not_controller;
 
 const MAX_CONNECTIONS: usize = 2048;
 /// Above the largest batch, and the largest request that a broker takes by default.
@@ -31,13 +33,20 @@ const GREETING_TIMEOUT: Duration = Duration::from_secs(10);
 const IDLE_TIMEOUT: Duration = Duration::from_secs(120);
 /// For a request to arrive once it has begun, and for a reply to leave.
 const FRAME_TIMEOUT: Duration = Duration::from_secs(120);
+/// For the last replies of a node that stops.
+const CLOSING_TIMEOUT: Duration = Duration::from_millis(100);
 
 static WARNINGS: LogThrottle = LogThrottle::new();
 
-pub(super) async fn serve(mut listener: Box<dyn Listener>, answers: Arc<Answers>) -> Infallible {
+/// Ends soon after the node is closing.
+pub(super) async fn serve(mut listener: Box<dyn Listener>, answers: Arc<Answers>) {
     let (mut connections, large) = (JoinSet::new(), Arc::new(Semaphore::new(MAX_LARGE_FRAMES)));
     loop {
-        let accepted = listener.accept().await;
+        let accepted = tokio::select! {
+            biased;
+            () = answers.node.until(|status| status.closing) => break,
+            accepted = listener.accept() => accepted,
+        };
         while connections.try_join_next().is_some() {}
         match accepted {
             Ok((_, peer)) if connections.len() >= MAX_CONNECTIONS => WARNINGS.warn(format_args!(
@@ -59,10 +68,15 @@ pub(super) async fn serve(mut listener: Box<dyn Listener>, answers: Arc<Answers>
             }
         }
     }
+    drop(listener);
+    let _ =
+        timeout(CLOSING_TIMEOUT, async { while connections.join_next().await.is_some() {} }).await;
 }
 
 /// Why a connection ends, if that is worth a line in the log.
 type End = Option<String>;
+/// With its turn, if it is large.
+type Frame<'a> = (Bytes, Option<SemaphorePermit<'a>>);
 
 fn because(cause: impl ToString) -> End {
     Some(cause.to_string())
@@ -77,12 +91,12 @@ impl Connection {
     async fn serve(mut self, answers: &Answers, large: &Semaphore) -> Result<Infallible, End> {
         let (mut patience, mut snapshot) = (GREETING_TIMEOUT, Vec::new());
         loop {
-            if self.frames.is_empty() {
-                timeout(patience, self.fill()).await.map_err(|_| None)??;
-            }
+            let (frame, _turn) = tokio::select! {
+                biased;
+                () = answers.node.until(|status| status.closing) => return Err(self.take_leave().await),
+                read = self.next_frame(patience, large) => read?,
+            };
             patience = IDLE_TIMEOUT;
-            let read = timeout(FRAME_TIMEOUT, self.read_frame(large)).await;
-            let (frame, _turn) = read.map_err(|_| because("its request is too slow"))??;
             let mut reader = Reader::with_array_limit(&frame, MAX_ARRAY_BYTES);
             let header = RequestHeader::decode(&mut reader).map_err(because)?;
             let reply = match header.key {
@@ -106,10 +120,29 @@ impl Connection {
         }
     }
 
-    async fn read_frame<'a>(
+    /// Answers the next request in advance, so that one which is on its way is not of unknown fate.
+    async fn take_leave(&mut self) -> End {
+        let header =
+            RequestHeader { key: ApiKey::Node, version: 0, correlation_id: 0, client_id: None };
+        let mut reply = BytesMut::new();
+        header.encode_response(&Answer::<About>(Err(not_controller())), &mut reply);
+        drop(self.socket.write_all(&reply).await);
+        None
+    }
+
+    async fn next_frame<'a>(
         &mut self,
+        patience: Duration,
         large: &'a Semaphore,
-    ) -> Result<(Bytes, Option<SemaphorePermit<'a>>), End> {
+    ) -> Result<Frame<'a>, End> {
+        if self.frames.is_empty() {
+            timeout(patience, self.fill()).await.map_err(|_| None)??;
+        }
+        let read = timeout(FRAME_TIMEOUT, self.read_frame(large)).await;
+        read.map_err(|_| because("its request is too slow"))?
+    }
+
+    async fn read_frame<'a>(&mut self, large: &'a Semaphore) -> Result<Frame<'a>, End> {
         let mut turn = None;
         loop {
             if let Some(frame) = self.frames.take_frame().map_err(because)? {

@@ -13,6 +13,7 @@ use tokio::time::{Instant, sleep, timeout};
 use super::job::fate_unknown;
 use super::member::Member;
 use super::node::not_controller;
+use super::observer::APPLICANT_WAIT;
 use super::roster::{ABSENT_AFTER, Claim, Observer, claim};
 use super::stored::Address;
 use super::types::{LogId, Voter};
@@ -63,10 +64,9 @@ async fn tend(member: &Member, active_since: Instant, goal: Option<LogId>) -> bo
     let voters: BTreeSet<Voter> = members.voter_ids().collect();
     let applicants: BTreeMap<Voter, &Address> = (controllers.iter())
         .filter(|(voter, (observer, _))| {
-            let wants_vote = observer.controller.as_ref().is_some_and(|it| it.wants_vote);
             let fits =
                 voters.len() < MAX_VOTERS || voters.iter().any(|it| it.node_id == voter.node_id);
-            wants_vote && fits && !observer.has_voted && !voters.contains(voter)
+            observer.wants_vote() && fits && !observer.has_voted && !voters.contains(voter)
         })
         .map(|(&voter, (_, address))| (voter, address))
         .collect();
@@ -242,7 +242,10 @@ pub(super) async fn remove(
         while !member.majority_answers(&voters) {
             sleep(INTERVAL).await;
         }
-        member.roster.mark_voted(voter);
+        // One that has only just been promoted is about to hear so, and would else apply again.
+        if member.roster.mark_voted(voter) {
+            sleep(APPLICANT_WAIT * 3).await;
+        }
         progress = Progress::Proposed;
         let is_done = change(member, ChangeMembers::RemoveVoters([voter].into())).await;
         is_done

@@ -1,6 +1,7 @@
-//! Watches over Raft: runs its clock only when it is needed, and ends a lead that is of no use.
+//! Watches over Raft: sends its heartbeats, runs its clock when no leader is heard, and ends a lead that is of no use.
 
 use std::collections::BTreeSet;
+use std::future::pending;
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -56,7 +57,12 @@ pub(super) async fn run(member: &Member) -> QuorumError {
             (now.running_state.clone(), now.membership_config.clone(), member.raft_lead(now))
         });
         if let Err(fatal) = running {
-            return QuorumError::raft(fatal);
+            // A write that a shutdown gives up on for want of room is no failure.
+            return if member.node.is_stopping() {
+                pending().await
+            } else {
+                QuorumError::raft(fatal)
+            };
         }
         member.pulse.beat();
         if members.log_id().is_some() {
@@ -71,7 +77,11 @@ pub(super) async fn run(member: &Member) -> QuorumError {
         }
 
         let rests = vote.is_some() && is_solitary(members.membership(), member.voter);
-        member.raft.runtime_config().tick(!rests);
+        // Raft's clock ticks often, and is needed only for elections.
+        member.raft.runtime_config().tick(vote.is_none() && !member.node.hears_leader());
+        if vote.is_some() && !rests {
+            drop(member.raft.trigger().heartbeat().await);
+        }
         let change = member.until(|now| {
             now.running_state.is_err()
                 || now.membership_config.log_id() != members.log_id()
@@ -80,7 +90,7 @@ pub(super) async fn run(member: &Member) -> QuorumError {
         if rests {
             change.await;
         } else {
-            let _ = timeout(member.node.election_timeout() / 6, change).await;
+            let _ = timeout(member.node.election_timeout() / 3, change).await;
         }
     }
 }

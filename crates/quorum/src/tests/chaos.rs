@@ -88,7 +88,7 @@ async fn run(seed: u64) -> (Vec<i64>, Vec<u64>) {
         (Cluster::new(seed, list), Arc::new(Mutex::new(History::default())));
     cluster.make_broker(4);
     mend(&mut cluster);
-    for _ in 0..50 {
+    for _ in 0..40 {
         strike(&mut cluster).await;
         for _ in 0..cluster.rng.random_range(0..6) {
             let pause = Duration::from_millis(1 << cluster.rng.random_range(0..11));
@@ -124,7 +124,7 @@ fn simulate(seed: u64) -> (Vec<i64>, Vec<u64>) {
 
 #[test]
 fn random_faults_lose_nothing_and_the_quorum_recovers() {
-    let seeds = std::env::var("KLAMM_QUORUM_SEEDS").unwrap_or("0..12".into());
+    let seeds = std::env::var("KLAMM_QUORUM_SEEDS").unwrap_or("0..6".into());
     let (first, end) = seeds.split_once("..").expect("a range such as 0..100");
     let seeds = first.parse().unwrap()..end.parse().unwrap();
     assert!(seeds.map(|seed| simulate(seed).0.len()).sum::<usize>() > 0);

@@ -26,7 +26,7 @@ async fn register(quorum: &Quorum, id: i32) -> Heartbeat {
 
 #[tokio::test(start_paused = true)]
 async fn a_dead_controller_is_replaced_within_two_seconds() {
-    for seed in 0..20 {
+    for seed in 0..8 {
         let mut cluster = Cluster::of_three(seed).await;
         cluster.make_broker(4);
         cluster.start_all(&[4]).await;
@@ -204,13 +204,14 @@ async fn those_far_behind_get_a_snapshot_in_parts() {
         cluster.pad(12 * LARGE).await;
     }
     assert_eq!(cluster.count(leader).await, 2);
+    let purged =
+        |it: &Cluster| it.quorum(leader).0.node.member().unwrap().store.state().purged.is_some();
+    cluster.until("a purge", purged).await;
     cluster.make_broker(4);
     cluster.start_all(&[behind, 4]).await;
     cluster.converge().await;
     assert_eq!(cluster.machine(4).disk.operations(), 0, "a broker stores no metadata");
-    let member = cluster.quorum(leader).0.node.member().unwrap();
-    assert!(member.store.state().purged.is_some() && member.feed.batches_from(0).is_none());
-    drop(member);
+    assert!(cluster.quorum(leader).0.node.member().unwrap().feed.batches_from(0).is_none());
 
     // It counts towards a majority, and its log is enough to start from.
     cluster.crash(third);

@@ -5,7 +5,7 @@ use openraft::EntryPayload;
 use super::*;
 use crate::change::{self, Change};
 use crate::frame::{self, HEADER_BYTES};
-use crate::types::{Entry, LogId, Proposal, Vote, Voter};
+use crate::types::{Entry, LogId, Proposal};
 
 /// A stopped quorum's log of two notes, without the zeros behind the seal; and where the seal is.
 async fn written() -> (Vec<u8>, usize) {
@@ -34,11 +34,12 @@ async fn with_frame(body: &[u8]) -> Vec<u8> {
 }
 
 async fn with_batch(batch: Batch) -> Vec<u8> {
-    let node_id = Voter::default();
-    let log_id = LogId::new(openraft::impls::leader_id_adv::LeaderId { term: 2, node_id }, 4);
+    let (log, _) = written().await;
+    let last = frame::scan(Path::new(LOG), &log).unwrap().bodies.pop().unwrap();
+    let last = change::decode_entries(&log[last]).unwrap()[0].log_id;
+    let log_id = LogId::new(last.leader_id, last.index + 1);
     let entry = Entry { log_id, payload: EntryPayload::Normal(Proposal(batch.encode())) };
-    let vote = Vote { leader_id: log_id.leader_id, committed: true };
-    with_frame(&change::encode(&[Change::Vote(vote), Change::Entry(entry)])).await
+    with_frame(&change::encode(&[Change::Entry(entry)])).await
 }
 
 #[tokio::test(start_paused = true)]

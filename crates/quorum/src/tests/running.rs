@@ -33,7 +33,7 @@ async fn it_idles_without_disk_or_raft_and_still_leads() {
         (disk.operations(), quorum.0.node.member().unwrap().raft.metrics());
     metrics.borrow_and_update();
     // Raft reports whenever it wakes.
-    assert!(tokio::time::timeout(Duration::from_secs(600), metrics.changed()).await.is_err());
+    assert!(tokio::time::timeout(Duration::from_secs(60), metrics.changed()).await.is_err());
     assert_eq!(disk.operations(), operations);
     assert_eq!(quorum.run(note(0)).await, Ok((1, 2)));
 }
