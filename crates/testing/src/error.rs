@@ -9,6 +9,10 @@ impl ClusterError {
     pub(crate) fn cannot<E: fmt::Display>(what: &str) -> impl FnOnce(E) -> ClusterError {
         move |cause| ClusterError(format!("the test cluster cannot {what}: {cause}"))
     }
+
+    pub(crate) fn no_broker(id: i32, ids: &[i32]) -> ClusterError {
+        ClusterError(format!("the test cluster has no broker {id}; its ids are {ids:?}"))
+    }
 }
 
 impl fmt::Display for ClusterError {

@@ -6,6 +6,7 @@ use std::time::Duration;
 use bytes::BytesMut;
 use klamm_protocol::messages::metadata::{MetadataRequestTopic, MetadataResponsePartition};
 use klamm_protocol::messages::{MetadataRequest, MetadataResponse};
+use klamm_protocol::wire::Message;
 use klamm_protocol::{Request, RequestHeader, decode_response};
 use tokio::io::AsyncWriteExt;
 use tokio::time::sleep;

@@ -8,6 +8,7 @@ mod cluster;
 mod disk;
 mod error;
 mod faults;
+mod inspect;
 mod node;
 mod port;
 mod relay;

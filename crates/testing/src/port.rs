@@ -1,21 +1,28 @@
 //! A broker's port, which stays bound while the broker is down so that nobody else can take it.
 //!
 //! The port takes the clients' connections and gives each a [relay](crate::relay). The broker is
-//! handed a [`Network`] whose connections are in-memory pipes from those relays.
+//! handed a [`Network`] whose connections are in-memory pipes from those relays. Nodes reach
+//! each other by such pipes alone, so no rule touches their requests.
 
+use std::collections::BTreeMap;
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
 
-use klamm_net::{Accepted, BoxFuture, ListenOptions, Listener, Network, plain_socket};
+use klamm_net::{
+    Accepted, BoxFuture, DialError, DialOptions, Dialer, ListenOptions, Listener, Network, Socket,
+    plain_socket,
+};
 use parking_lot::Mutex;
+use tokio::io::DuplexStream;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
 use crate::relay::{self, Traffic};
+use crate::settings::CONTROLLER_ID;
 
 const PIPE_BYTES: usize = 256 << 10;
 /// Connections that the broker has not taken yet. More are closed.
@@ -23,7 +30,32 @@ const BACKLOG: usize = 1024;
 /// The pause after a failed accept, which usually means that file descriptors have run out.
 const ACCEPT_BACKOFF: Duration = Duration::from_millis(100);
 
-#[derive(Debug)]
+/// All of a cluster's ports, by their nodes' ids.
+#[derive(Clone, Debug)]
+pub(crate) struct Ports(pub(crate) BTreeMap<i32, Port>);
+
+impl Ports {
+    pub(crate) fn of_brokers(&self) -> impl Iterator<Item = (i32, &Port)> {
+        self.0.range(CONTROLLER_ID + 1..).map(|(id, port)| (*id, port))
+    }
+}
+
+impl Dialer for Ports {
+    fn dial<'a>(
+        &'a self,
+        _: &'a str,
+        number: u16,
+        _: DialOptions,
+    ) -> BoxFuture<'a, Result<Box<dyn Socket>, DialError>> {
+        Box::pin(async move {
+            let port = self.0.values().find(|port| port.address.port() == number);
+            let pipe = port.and_then(Port::connect).map(plain_socket);
+            pipe.ok_or(DialError::Connect(io::ErrorKind::ConnectionRefused.into()))
+        })
+    }
+}
+
+#[derive(Clone, Debug)]
 pub(crate) struct Port {
     pub(crate) address: SocketAddr,
     /// None while the broker is down.
@@ -39,7 +71,7 @@ struct Open {
 
 impl Port {
     /// Takes a free port, and serves it for as long as the current runtime lasts.
-    pub(crate) async fn bind(traffic: Arc<Traffic>) -> io::Result<Port> {
+    pub(crate) async fn bind(node_id: i32, traffic: Arc<Traffic>) -> io::Result<Port> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
         let port = Port { address: listener.local_addr()?, open: Arc::default() };
         let open = port.open.clone();
@@ -48,7 +80,7 @@ impl Port {
                 match listener.accept().await {
                     Ok((client, peer)) => {
                         if let Some(open) = &mut *open.lock() {
-                            open.admit(client, peer, &traffic);
+                            open.admit(client, peer, node_id, &traffic);
                         }
                     }
                     Err(error) => {
@@ -68,6 +100,11 @@ impl Port {
         Pipes(Mutex::new(Some(Arrivals { address: self.address, arrivals })))
     }
 
+    /// A connection that passes no relay; none while the node is down.
+    pub(crate) fn connect(&self) -> Option<DuplexStream> {
+        self.open.lock().as_ref()?.pipe((Ipv4Addr::LOCALHOST, 0).into())
+    }
+
     /// Gives connections `grace` to pass on their last replies, and closes them. From now on, new
     /// ones are closed as they arrive.
     pub(crate) async fn close(&self, grace: Duration) {
@@ -80,13 +117,23 @@ impl Port {
 }
 
 impl Open {
-    fn admit(&mut self, client: TcpStream, peer: SocketAddr, traffic: &Arc<Traffic>) {
-        while self.relays.try_join_next().is_some() {}
+    fn pipe(&self, peer: SocketAddr) -> Option<DuplexStream> {
         let (near, far) = tokio::io::duplex(PIPE_BYTES);
-        if self.to_broker.try_send((plain_socket(far), peer)).is_ok() {
+        self.to_broker.try_send((plain_socket(far), peer)).ok().map(|()| near)
+    }
+
+    fn admit(&mut self, client: TcpStream, peer: SocketAddr, id: i32, traffic: &Arc<Traffic>) {
+        while self.relays.try_join_next().is_some() {}
+        if let Some(pipe) = self.pipe(peer) {
             // This fails only if the client has already gone, which the first read will say.
             let _ = client.set_nodelay(true);
-            self.relays.spawn(relay::run(client, near, self.max_request_bytes, traffic.clone()));
+            self.relays.spawn(relay::run(
+                client,
+                pipe,
+                id,
+                self.max_request_bytes,
+                traffic.clone(),
+            ));
         }
     }
 }

@@ -1,11 +1,17 @@
-//! A test broker's settings: defaults that suit tests, then the test's own.
+//! A test node's settings: defaults that suit tests, then the test's own.
 
+use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::path::Path;
 
-use klamm_cluster::settings::{Settings, Warning};
+use klamm_cluster::settings::{Settings, Warning, is_placement, local_replication};
 
 use crate::ClusterError;
+
+/// The node that controls a cluster of several brokers. A lone broker is its own controller.
+pub(crate) const CONTROLLER_ID: i32 = 0;
+/// Each has threads and descriptors of its own.
+const MAX_BROKERS: usize = 9;
 
 const DEFAULTS: [(&str, &str); 4] = [
     ("group.initial.rebalance.delay.ms", "0"),
@@ -14,41 +20,79 @@ const DEFAULTS: [(&str, &str); 4] = [
     ("num.network.threads", "2"),
 ];
 
-/// What the cluster decides for each broker.
-const RESERVED: [&str; 6] =
-    ["node.id", "broker.id", "listeners", "log.dir", "log.dirs", "metadata.log.dir"];
+/// The cluster that a test asks for.
+#[derive(Clone, Debug)]
+pub(crate) struct Plan {
+    pub(crate) brokers: usize,
+    pub(crate) racks: BTreeMap<i32, String>,
+    pub(crate) settings: Vec<(String, String)>,
+}
 
-/// A setting that a server would only warn about is refused, since nobody reads a passing test's log.
-pub(crate) fn of_broker(
-    id: i32,
-    address: SocketAddr,
-    directory: &Path,
-    given: &[(String, String)],
-) -> Result<Settings, ClusterError> {
-    let refuse = |why: String| ClusterError::cannot("start")(why);
-    if let Some((name, _)) = given.iter().find(|(name, _)| RESERVED.contains(&name.trim())) {
-        return Err(refuse(format!("it sets {name:?} itself")));
-    }
-    let directory = directory.to_str().filter(|path| !path.contains(',')).ok_or_else(|| {
-        refuse(format!("log.dirs cannot name {directory:?}; set TMPDIR to a plainer path"))
-    })?;
-    let own = [
-        ("node.id", id.to_string()),
-        ("listeners", format!("PLAINTEXT://{address}")),
-        ("log.dirs", directory.to_owned()),
-    ];
-    let defaults = DEFAULTS.map(|(name, value)| (name, value.to_owned()));
-    let base = defaults.into_iter().chain(own).map(|(name, value)| (name.to_owned(), value));
-    let (settings, warnings) = Settings::parse(base.chain(given.iter().cloned()))
-        .map_err(|why| refuse(why.to_string()))?;
-    match warnings.first() {
-        None => Ok(settings),
-        Some(Warning::Unsupported { name }) => {
-            Err(refuse(format!("the setting {name:?} is not supported")))
+fn refuse(why: String) -> ClusterError {
+    ClusterError::cannot("start")(why)
+}
+
+impl Plan {
+    /// The ids of its nodes, a controller's first.
+    pub(crate) fn ids(&self) -> Result<Vec<i32>, ClusterError> {
+        let Plan { brokers, racks, settings } = self;
+        if !(1..=MAX_BROKERS).contains(brokers) {
+            return Err(refuse(format!("it has 1 to {MAX_BROKERS} brokers, not {brokers}")));
         }
-        Some(Warning::Unknown { name, suggestion }) => {
-            let hint = suggestion.map(|name| format!("; did you mean {name}?")).unwrap_or_default();
-            Err(refuse(format!("{name:?} is not a broker setting{hint}")))
+        let ids = 1..=*brokers as i32;
+        if let Some(id) = racks.keys().find(|id| !ids.contains(id)) {
+            return Err(refuse(format!("there is no broker {id} to put in a rack")));
+        }
+        if let Some((name, _)) = settings.iter().find(|(name, _)| is_placement(name)) {
+            return Err(refuse(format!("it sets {name:?} itself")));
+        }
+        Ok((*brokers > 1).then_some(CONTROLLER_ID).into_iter().chain(ids).collect())
+    }
+
+    /// A setting that a server would only warn about is refused, since nobody reads a passing
+    /// test's log.
+    pub(crate) fn settings_of(
+        &self,
+        id: i32,
+        addresses: &BTreeMap<i32, SocketAddr>,
+        directory: &Path,
+    ) -> Result<Settings, ClusterError> {
+        let directory = directory.to_str().filter(|path| !path.contains(',')).ok_or_else(|| {
+            refuse(format!("log.dirs cannot name {directory:?}; set TMPDIR to a plainer path"))
+        })?;
+        let (role, listener) = if id == CONTROLLER_ID {
+            ("controller", "CONTROLLER")
+        } else {
+            ("broker", "PLAINTEXT")
+        };
+        let mut own = vec![
+            ("node.id", id.to_string()),
+            ("listeners", format!("{listener}://{}", addresses[&id])),
+            ("log.dirs", directory.to_owned()),
+        ];
+        if let Some(controller) = addresses.get(&CONTROLLER_ID) {
+            own.extend([
+                ("process.roles", role.to_owned()),
+                ("controller.listener.names", "CONTROLLER".to_owned()),
+                ("controller.quorum.voters", format!("{CONTROLLER_ID}@{controller}")),
+            ]);
+        }
+        own.extend(self.racks.get(&id).map(|rack| ("broker.rack", rack.clone())));
+
+        let defaults = DEFAULTS.map(|(name, value)| (name.to_owned(), value.to_owned()));
+        let pairs = (defaults.into_iter().chain(local_replication(self.brokers)))
+            .chain(self.settings.iter().cloned())
+            .chain(own.into_iter().map(|(name, value)| (name.to_owned(), value)));
+        let (settings, warnings) = Settings::parse(pairs).map_err(|why| refuse(why.to_string()))?;
+        match warnings.first() {
+            None => Ok(settings),
+            Some(Warning::Unsupported { name }) => {
+                Err(refuse(format!("the setting {name:?} is not supported")))
+            }
+            Some(Warning::Unknown { name, suggestion }) => {
+                let hint = suggestion.map(|name| format!("; did you mean {name}?"));
+                Err(refuse(format!("{name:?} is not a broker setting{}", hint.unwrap_or_default())))
+            }
         }
     }
 }

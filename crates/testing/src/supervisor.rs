@@ -1,22 +1,20 @@
 //! The thread that owns a cluster's brokers, ports and directory, so that no caller's executor does.
 
 use std::collections::BTreeMap;
-use std::net::SocketAddr;
+use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::thread::JoinHandle;
 
 use tempfile::TempDir;
-use tokio::runtime::{Builder, Runtime};
+use tokio::runtime::{Builder, Handle, Runtime};
 use tokio::sync::{mpsc, oneshot};
 
 use crate::node::Node;
-use crate::port::Port;
+use crate::port::{Port, Ports};
 use crate::relay::Traffic;
-use crate::{ClusterError, settings};
-
-/// The id of the only broker, which is also a server's default.
-const BROKER_ID: i32 = 1;
+use crate::settings::{CONTROLLER_ID, Plan};
+use crate::{ClusterError, inspect};
 
 type Change = fn(&mut Node) -> Result<(), ClusterError>;
 
@@ -29,8 +27,10 @@ struct Order {
 /// Where a cluster is.
 #[derive(Debug)]
 pub(crate) struct Layout {
-    pub(crate) addresses: BTreeMap<i32, SocketAddr>,
+    pub(crate) ports: Ports,
     pub(crate) directory: PathBuf,
+    /// The runtime that serves the ports.
+    pub(crate) relays: Handle,
 }
 
 /// Dropping it ends the cluster, and waits until that is done.
@@ -43,17 +43,17 @@ pub(crate) struct Supervisor {
 
 impl Supervisor {
     pub(crate) async fn start(
-        given: Vec<(String, String)>,
+        plan: Plan,
         traffic: Arc<Traffic>,
     ) -> Result<(Supervisor, Layout), ClusterError> {
         let (orders, mut taken) = mpsc::channel::<Order>(1);
         let (started, layout) = oneshot::channel();
-        let run = move || match Site::start(&given, traffic) {
+        let run = move || match Site::start(&plan, traffic) {
             Err(error) => drop(started.send(Err(error))),
             Ok((mut site, layout)) => {
                 drop(started.send(Ok(layout)));
                 while let Some(Order { broker_id, change, done }) = taken.blocking_recv() {
-                    drop(done.send(site.node(broker_id).and_then(change)));
+                    drop(done.send(site.broker(broker_id).and_then(change)));
                 }
             }
         };
@@ -71,7 +71,7 @@ impl Supervisor {
     }
 }
 
-fn ended<E>(_: E) -> ClusterError {
+pub(crate) fn ended<E>(_: E) -> ClusterError {
     ClusterError("the test cluster's thread has panicked".into())
 }
 
@@ -93,10 +93,8 @@ struct Site {
 }
 
 impl Site {
-    fn start(
-        given: &[(String, String)],
-        traffic: Arc<Traffic>,
-    ) -> Result<(Site, Layout), ClusterError> {
+    fn start(plan: &Plan, traffic: Arc<Traffic>) -> Result<(Site, Layout), ClusterError> {
+        let ids = plan.ids()?;
         let directory = TempDir::with_prefix("klamm-test-")
             .map_err(ClusterError::cannot("make a temporary directory"))?;
         let relays = Builder::new_multi_thread()
@@ -105,29 +103,47 @@ impl Site {
             .enable_all()
             .build()
             .map_err(ClusterError::cannot("start threads"))?;
-        let port =
-            relays.block_on(Port::bind(traffic)).map_err(ClusterError::cannot("take a port"))?;
-        let data = directory.path().join(BROKER_ID.to_string());
-        let settings = settings::of_broker(BROKER_ID, port.address, &data, given)?;
-        let addresses = BTreeMap::from([(BROKER_ID, port.address)]);
-        let layout = Layout { addresses, directory: directory.path().to_owned() };
-        let mut node = Node::new(settings, port, relays.handle().clone());
-        node.restart()?;
-        let nodes = BTreeMap::from([(BROKER_ID, node)]);
-        Ok((Site { nodes, _relays: relays, _directory: directory }, layout))
+        let bind = |id| Ok((id, relays.block_on(Port::bind(id, traffic.clone()))?));
+        let ports = ids.into_iter().map(bind).collect::<io::Result<_>>();
+        let ports = Ports(ports.map_err(ClusterError::cannot("take a port"))?);
+        let addresses = ports.0.iter().map(|(id, port)| (*id, port.address)).collect();
+        let mut nodes = BTreeMap::new();
+        for &id in ports.0.keys() {
+            let data = directory.path().join(id.to_string());
+            let settings = plan.settings_of(id, &addresses, &data)?;
+            nodes.insert(id, Node::new(id, settings, data, &ports, relays.handle().clone()));
+        }
+        let layout = Layout {
+            ports,
+            directory: directory.path().to_owned(),
+            relays: relays.handle().clone(),
+        };
+        let mut site = Site { nodes, _relays: relays, _directory: directory };
+        site.start_nodes()?;
+        layout.relays.block_on(inspect::until_acquainted(&layout.ports));
+        Ok((site, layout))
     }
 
-    fn node(&mut self, id: i32) -> Result<&mut Node, ClusterError> {
-        let ids: Vec<i32> = self.nodes.keys().copied().collect();
-        self.nodes.get_mut(&id).ok_or_else(|| {
-            ClusterError(format!("the test cluster has no broker {id}; its ids are {ids:?}"))
+    /// The controller first, so that the others need not look for it twice; then those together.
+    fn start_nodes(&mut self) -> Result<(), ClusterError> {
+        let mut nodes = self.nodes.values_mut();
+        nodes.next().map_or(Ok(()), Node::start)?;
+        std::thread::scope(|scope| {
+            let starts: Vec<_> = nodes.map(|node| scope.spawn(|| node.start())).collect();
+            starts.into_iter().try_for_each(|start| start.join().map_err(ended)?)
         })
+    }
+
+    fn broker(&mut self, id: i32) -> Result<&mut Node, ClusterError> {
+        let ids: Vec<i32> = self.nodes.keys().copied().filter(|id| *id != CONTROLLER_ID).collect();
+        let broker = self.nodes.get_mut(&id).filter(|_| id != CONTROLLER_ID);
+        broker.ok_or_else(|| ClusterError::no_broker(id, &ids))
     }
 }
 
 impl Drop for Site {
     fn drop(&mut self) {
-        for error in self.nodes.values_mut().filter_map(|node| node.crash().err()) {
+        for error in self.nodes.values_mut().rev().filter_map(|node| node.crash().err()) {
             tracing::warn!("{error}");
         }
     }

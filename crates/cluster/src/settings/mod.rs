@@ -13,6 +13,7 @@ mod describe;
 mod key;
 mod layers;
 mod listeners;
+mod local;
 mod quorum;
 mod startup;
 pub mod table;
@@ -28,6 +29,7 @@ pub use describe::{
 };
 pub use key::{Key, Support};
 pub use listeners::{Listener, parse_address};
+pub use local::{is_placement, local_replication};
 pub use quorum::ControllerAddress;
 pub use startup::{Settings, SettingsError, Warning};
 pub use topic::{CleanupPolicy, ElectionPolicy, ThrottledReplicas, TopicSettings};

@@ -4,8 +4,9 @@ use klamm_client::ErrorCode;
 
 use super::rule::Filter;
 use super::{Api, Fault, Rule, Rules};
+use crate::ClusterError;
 
-/// A choice of requests. Narrow it, then say what happens to them, which makes a [`Rule`].
+/// A choice of clients' requests. Narrow it, then say what happens to them, which makes a [`Rule`].
 ///
 /// Requests are matched as they arrive. Of several faults that match, the oldest applies. Each
 /// connection keeps its order, so what is behind a held or delayed request waits too.
@@ -13,12 +14,25 @@ use super::{Api, Fault, Rule, Rules};
 #[must_use = "nothing happens until a method such as `watch` or `fail` makes a rule"]
 pub struct Requests<'a> {
     rules: &'a Rules,
+    broker_ids: &'a [i32],
     filter: Filter,
 }
 
 impl<'a> Requests<'a> {
-    pub(crate) fn new(rules: &'a Rules, api: Option<Api>) -> Requests<'a> {
-        Requests { rules, filter: Filter { api, topic: None, client_id: None, times: None } }
+    pub(crate) fn new(rules: &'a Rules, broker_ids: &'a [i32], api: Option<Api>) -> Requests<'a> {
+        Requests { rules, broker_ids, filter: Filter { api, ..Filter::default() } }
+    }
+
+    /// Only requests to this broker.
+    ///
+    /// # Panics
+    ///
+    /// If the cluster has no such broker.
+    pub fn broker(mut self, broker_id: i32) -> Requests<'a> {
+        let ids = self.broker_ids;
+        assert!(ids.contains(&broker_id), "{}", ClusterError::no_broker(broker_id, ids));
+        self.filter.broker_id = Some(broker_id);
+        self
     }
 
     /// Only requests that name this topic, by name or by id. A fetch also counts as naming the

@@ -21,9 +21,10 @@ struct Shared {
     tally: watch::Sender<Tally>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(super) struct Filter {
     pub(super) api: Option<Api>,
+    pub(super) broker_id: Option<i32>,
     pub(super) topic: Option<String>,
     pub(super) client_id: Option<String>,
     pub(super) times: Option<usize>,
@@ -91,9 +92,10 @@ impl Rule {
         let _ = self.0.tally.subscribe().wait_for(condition).await;
     }
 
-    fn matches(&self, header: &RequestHeader, names_topic: impl Fn(&str) -> bool) -> bool {
-        let Filter { api, topic, client_id, .. } = &self.0.filter;
+    fn matches(&self, to: i32, header: &RequestHeader, names_topic: impl Fn(&str) -> bool) -> bool {
+        let Filter { api, broker_id, topic, client_id, .. } = &self.0.filter;
         api.is_none_or(|api| api.key() == header.key)
+            && broker_id.is_none_or(|id| id == to)
             && (client_id.is_none() || *client_id == header.client_id)
             && topic.as_deref().is_none_or(names_topic)
     }
@@ -130,12 +132,13 @@ impl Rules {
     /// Counts a request that has just arrived, and decides its fate.
     pub(crate) fn judge(
         &self,
+        broker_id: i32,
         header: &RequestHeader,
         names_topic: impl Fn(&str) -> bool,
     ) -> Verdict {
         let mut rules = self.0.lock();
         rules.retain(|rule| !rule.is_over(&rule.0.tally.borrow()));
-        let matching = rules.iter().filter(|rule| rule.matches(header, &names_topic));
+        let matching = rules.iter().filter(|rule| rule.matches(broker_id, header, &names_topic));
         let (watches, faults): (Vec<_>, Vec<_>) = matching.partition(|r| r.0.fault.is_none());
         // Watches first: a test that a fault wakes finds them up to date.
         let watches = watches.into_iter().filter(|rule| rule.take().is_some()).cloned().collect();

@@ -7,18 +7,18 @@ use bytes::{Buf, Bytes};
 use klamm_net::FrameBuffer;
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 
-pub(super) struct Frames<R> {
+pub(crate) struct Frames<R> {
     stream: R,
     buffer: FrameBuffer,
 }
 
 impl<R: AsyncRead + Unpin> Frames<R> {
-    pub(super) fn new(stream: R, limit_bytes: usize) -> Frames<R> {
+    pub(crate) fn new(stream: R, limit_bytes: usize) -> Frames<R> {
         Frames { stream, buffer: FrameBuffer::new(limit_bytes) }
     }
 
     /// The next frame's content; none once the stream has ended or is not frames.
-    pub(super) async fn next(&mut self) -> Option<Bytes> {
+    pub(crate) async fn next(&mut self) -> Option<Bytes> {
         loop {
             match self.buffer.take_frame() {
                 Ok(Some(frame)) => return Some(frame),

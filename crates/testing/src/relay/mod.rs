@@ -19,7 +19,8 @@ use tokio::net::TcpStream;
 use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, sleep};
 
-use self::frames::{Frames, write_frame};
+pub(crate) use self::frames::Frames;
+use self::frames::write_frame;
 use self::request::{FetchSession, Request};
 use self::topics::TopicIds;
 use crate::faults::{Fault, Rules, Verdict};
@@ -63,6 +64,7 @@ enum Source {
 pub(crate) fn run(
     mut client: TcpStream,
     broker: DuplexStream,
+    broker_id: i32,
     max_request_bytes: usize,
     traffic: Arc<Traffic>,
 ) -> impl Future<Output = ()> {
@@ -74,7 +76,10 @@ pub(crate) fn run(
         let (owe, owed) = mpsc::channel(MAX_WAITING);
         let inward = async {
             let requests = Frames::new(from_client, max_request_bytes);
-            let _ = tokio::join!(judge(requests, arrivals, counted), pass(arrived, to_broker, owe));
+            let _ = tokio::join!(
+                judge(requests, broker_id, arrivals, counted),
+                pass(arrived, to_broker, owe)
+            );
             std::future::pending().await
         };
         let replies = Frames::new(from_broker, i32::MAX as usize);
@@ -87,6 +92,7 @@ pub(crate) fn run(
 
 async fn judge(
     mut requests: Frames<impl AsyncRead + Unpin>,
+    broker_id: i32,
     arrivals: mpsc::Sender<Arrival>,
     counted: Counted,
 ) {
@@ -99,7 +105,8 @@ async fn judge(
         }
         let request = Request::read(&frame, &mut session);
         let verdict = request.as_ref().map_or_else(Verdict::default, |request| {
-            rules.judge(&request.header, |topic| topics::names(request, topic, topic_ids))
+            rules
+                .judge(broker_id, &request.header, |topic| topics::names(request, topic, topic_ids))
         });
         is_cut = verdict.fault() == Some(Fault::DropRequest);
         let arrival = Arrival { frame, request, verdict, time: Instant::now() };
