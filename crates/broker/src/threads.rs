@@ -25,6 +25,10 @@ pub struct Threads {
 
 impl Threads {
     pub fn start(settings: &Settings) -> io::Result<Threads> {
+        Threads::named("klamm", settings)
+    }
+
+    pub fn named(name: &str, settings: &Settings) -> io::Result<Threads> {
         let settings = settings.resolve(&Configs::new(), &Configs::new());
         let runtime = |name: &str, threads| {
             Builder::new_multi_thread()
@@ -33,8 +37,8 @@ impl Threads {
                 .enable_all()
                 .build()
         };
-        let network = runtime("klamm", network_threads(&settings))?;
-        Ok(Threads { runtimes: Some((network, runtime("klamm-control", 1)?)) })
+        let network = runtime(name, network_threads(&settings))?;
+        Ok(Threads { runtimes: Some((network, runtime(&format!("{name}-control"), 1)?)) })
     }
 
     /// The runtime on which to start the [`Broker`](crate::Broker).

@@ -22,4 +22,10 @@ pub(crate) struct Args {
     /// [default: 127.0.0.1:9092]
     #[arg(long, value_name = "HOST:PORT")]
     pub(super) listen: Option<String>,
+
+    /// Runs a cluster of this many nodes, up to 9, in one process. Clients use the N ports from that
+    /// of --listen on, and the controllers the next N. Each node has a folder in --data-dir
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    #[arg(value_parser = clap::value_parser!(u16).range(1..=9))]
+    pub(super) nodes: u16,
 }

@@ -1,58 +1,111 @@
-//! Running a node until it is told to stop.
+//! Running nodes until they are told to stop.
 
-use std::io::{IsTerminal, Write};
+use std::future::poll_fn;
+use std::io::{self, IsTerminal, Write};
+use std::pin::pin;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
+use futures_util::future::{join_all, select_all, try_join_all};
+use futures_util::{FutureExt, TryFutureExt};
 use klamm_broker::{Broker, Threads};
 use klamm_cluster::settings::Settings;
 use klamm_log::disk::OsDisk;
-use klamm_net::Tcp;
+use klamm_net::{Network, Tcp};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::runtime::Builder;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::util::SubscriberInitExt;
 
+use super::local::Plan;
+
 /// Plenty, and as many as Linux lets a process have.
 const WANTED_DESCRIPTORS: u64 = 1 << 20;
 /// What macOS allows when it claims to have no limit.
 const FALLBACK_DESCRIPTORS: u64 = 10_240;
 
-pub(super) fn run(settings: Settings) -> Result<()> {
+pub(super) fn node(settings: Settings) -> Result<()> {
+    start_logging(false);
+    let max_descriptors = raise_descriptor_limit();
+    let threads = Threads::start(&settings).context("cannot start threads")?;
+    threads.network().block_on(live(vec![(settings, &threads)], &Tcp, max_descriptors))
+}
+
+pub(super) fn cluster(plan: &Plan<'_>) -> Result<()> {
+    start_logging(true);
+    let max_descriptors = raise_descriptor_limit();
+    let main =
+        Builder::new_current_thread().enable_all().build().context("cannot start threads")?;
+    let (nodes, network) = main.block_on(plan.claim())?;
+    let start = |(id, settings)| Threads::named(&format!("node-{id}"), settings);
+    let threads: io::Result<Vec<_>> = (1..).zip(&nodes).map(start).collect();
+    let threads = threads.context("cannot start threads")?;
+    let nodes = nodes.into_iter().zip(&threads).collect();
+    main.block_on(live(nodes, &network, max_descriptors / threads.len()))
+}
+
+/// Among several nodes, a thread's name says whose line it is.
+fn start_logging(with_thread_names: bool) {
     tracing_subscriber::registry()
         .with(
             tracing_subscriber::fmt::layer()
-                .with_writer(std::io::stderr)
-                .with_ansi(std::io::stderr().is_terminal())
+                .with_writer(io::stderr)
+                .with_ansi(io::stderr().is_terminal())
+                .with_thread_names(with_thread_names)
                 .with_target(false),
         )
         // The quorum reports its own failures, in words that an operator can use.
         .with(Targets::new().with_target("klamm", Level::INFO))
         .init();
-    let max_descriptors = raise_descriptor_limit();
-    let threads = Threads::start(&settings).context("cannot start threads")?;
-    let host = threads.host(Arc::new(OsDisk));
-    threads.network().block_on(async {
-        let mut signals = Signals::listen().context("cannot listen for signals")?;
-        let broker = tokio::select! {
-            broker = Broker::start(settings, host, &Tcp, max_descriptors) => broker?,
-            () = signals.next() => return Ok(()),
-        };
-        for listening in broker.listening() {
-            // Nobody may be reading, which is no reason to stop.
-            let _ = writeln!(std::io::stdout(), "Listening on {listening}");
-        }
-        let failure = tokio::select! {
-            failure = broker.failed() => Some(failure),
-            () = signals.next() => None,
-        };
-        tokio::select! {
-            stopped = broker.shutdown() => Ok(failure.map_or(stopped, Err)?),
-            () = signals.next() => bail!("stopped at once; the next start recovers the logs"),
-        }
+}
+
+/// Starts the nodes together, and stops them together at a signal or when one fails.
+async fn live(
+    nodes: Vec<(Settings, &Threads)>,
+    network: &dyn Network,
+    max_descriptors: usize,
+) -> Result<()> {
+    let mut signals = Signals::listen().context("cannot listen for signals")?;
+    let starts = nodes.into_iter().map(|(settings, threads)| {
+        let host = threads.host(Arc::new(OsDisk));
+        let start = Broker::start(settings, host, network, max_descriptors);
+        within(threads, start).map_ok(move |broker| (broker, threads))
+    });
+    let brokers = tokio::select! {
+        brokers = try_join_all(starts) => brokers?,
+        () = signals.next() => return Ok(()),
+    };
+    // Each node's first listener, then each one's second, so that those for clients come first.
+    let all = brokers.iter().flat_map(|(broker, _)| broker.listening().iter().enumerate());
+    let mut all = Vec::from_iter(all);
+    all.sort_by_key(|(place, _)| *place);
+    for (_, listening) in all {
+        // Nobody may be reading, which is no reason to stop.
+        let _ = writeln!(io::stdout(), "Listening on {listening}");
+    }
+    let failures = brokers.iter().map(|(broker, _)| Box::pin(broker.failed()));
+    let failure = tokio::select! {
+        failure = select_all(failures).map(|(failure, ..)| failure) => Some(failure),
+        () = signals.next() => None,
+    };
+    let stops = brokers.into_iter().map(|(broker, threads)| within(threads, broker.shutdown()));
+    tokio::select! {
+        stopped = join_all(stops) => Ok(failure.map_or(stopped.into_iter().collect(), Err)?),
+        () = signals.next() => bail!("stopped at once; the next start recovers the logs"),
+    }
+}
+
+/// Has `work` put its tasks, sockets and timers on a node's own threads.
+async fn within<T>(threads: &Threads, work: impl Future<Output = T>) -> T {
+    let mut work = pin!(work);
+    poll_fn(|cx| {
+        let _entered = threads.network().enter();
+        work.as_mut().poll(cx)
     })
+    .await
 }
 
 /// Gives the number of files and sockets that the process may then have open.
@@ -73,7 +126,7 @@ fn raise_descriptor_limit() -> usize {
 struct Signals([Signal; 2]);
 
 impl Signals {
-    fn listen() -> std::io::Result<Signals> {
+    fn listen() -> io::Result<Signals> {
         Ok(Signals([signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?]))
     }
 

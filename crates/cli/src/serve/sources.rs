@@ -9,7 +9,7 @@ use klamm_cluster::settings::parse_address;
 
 use super::Args;
 
-type Pair = (String, String);
+pub(super) type Pair = (String, String);
 
 /// Every setting that was given, in rising order of precedence.
 pub(super) fn gather(
@@ -19,7 +19,10 @@ pub(super) fn gather(
     // First, because `--override key secret` leaves the secret to be taken for the file's name.
     let overrides = from_overrides(&args.overrides)?;
     let file = args.file.as_deref().map(from_file).transpose()?.unwrap_or_default();
-    Ok([file, from_environment(environment)?, overrides, from_flags(args)?].concat())
+    let flags = from_flags(args)?;
+    // A local cluster makes each node's own settings of the flags.
+    let flags = if args.nodes > 1 { Vec::new() } else { flags };
+    Ok([file, from_environment(environment)?, overrides, flags].concat())
 }
 
 fn from_file(path: &Path) -> anyhow::Result<Vec<Pair>> {

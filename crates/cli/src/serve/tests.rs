@@ -4,6 +4,8 @@ use std::path::PathBuf;
 use clap::Parser;
 use klamm_cluster::settings::{BrokerSettings, Configs, Listener, Settings, Warning, table};
 
+use super::Args;
+use super::local::Plan;
 use super::sources::gather;
 use crate::Command;
 
@@ -120,4 +122,28 @@ fn a_bad_argument_is_named() {
 fn a_malformed_override_is_not_repeated() {
     let message = refusal(&["--override", "a=b", "--override", "ssl.key.password", "hunter2"]);
     assert_eq!(message, "--override number 2 is not KEY=VALUE");
+}
+
+/// The ports of a local cluster.
+fn ports(listen: Option<&str>, setting: &str) -> anyhow::Result<Vec<String>> {
+    let (listen, overrides) = (listen.map(String::from), vec![setting.to_owned()]);
+    let args = Args { file: None, overrides, data_dir: None, listen, nodes: 2 };
+    let (plan, _) = Plan::new(&args, gather(&args, [])?)?;
+    Ok(plan.ports().map(|(host, port)| format!("{host}:{port}")).collect())
+}
+
+#[test]
+fn a_local_cluster_has_consecutive_ports_with_the_controllers_last_and_on_loopback() {
+    let default = ports(None, "num.partitions=2").unwrap();
+    assert_eq!(default, [9092, 9093, 9094, 9095].map(|port| format!("127.0.0.1:{port}")));
+    let open = ports(Some(":65532"), "num.partitions=2").unwrap();
+    assert_eq!(open, [":65532", ":65533", "127.0.0.1:65534", "127.0.0.1:65535"]);
+    let error = ports(Some(":65533"), "num.partitions=2").unwrap_err();
+    assert_eq!(error.to_string(), "2 nodes need 4 ports from 65533, and 65535 is the last");
+}
+
+#[test]
+fn a_local_cluster_refuses_a_setting_that_places_one_node() {
+    let error = ports(None, "node.id=7").unwrap_err();
+    assert!(error.to_string().starts_with("--nodes sets node.id for each node"), "{error}");
 }

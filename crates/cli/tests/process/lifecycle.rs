@@ -14,7 +14,7 @@ use tempfile::tempdir;
 use crate::server::{KLAMM, Server, contents, serve};
 
 #[track_caller]
-fn assert_refused(command: Command, data: &Path, cause: &str) {
+pub(crate) fn assert_refused(command: Command, data: &Path, cause: &str) {
     let before = contents(data);
     let (code, said) = Server::spawn(command).err().expect("it does not start");
     assert!(

@@ -5,4 +5,5 @@ mod dead_letters;
 mod descriptors;
 mod kills;
 mod lifecycle;
+mod nodes;
 mod server;
