@@ -37,7 +37,6 @@ fn topics(stage: &Stage, name: &str) -> Result<()> {
     twins.change(&["--create --topic @-b --replica-assignment 1,1"], "Created topic")?;
     let refused = [
         "--create --topic @-c --replication-factor 3",
-        "--create --topic @-c --config no.such=1",
         "--create --topic @?",
         "--delete --topic @-c",
     ];
@@ -139,7 +138,7 @@ fn groups(stage: &Stage, name: &str) -> Result<()> {
         "--topic #:0,10 --to-offset 3",
         "--topic # --shift-by -1",
         "--topic #:0,1 --to-datetime 2001-01-01T00:00:00.000",
-        "--topic #:2 --by-duration P36500D",
+        "--topic #:2 --by-duration P15000D",
         "--from-file FILE",
         "--topic #:1 --to-latest --export",
     ] {

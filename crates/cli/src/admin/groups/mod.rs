@@ -23,7 +23,7 @@ use serde_json::json;
 pub(crate) use args::Args;
 
 use super::{partitions, refusal};
-use crate::output::{Output, Reported, Width, note, plain};
+use crate::output::{Output, Reported, Width, is_broken_pipe, note, plain};
 
 /// The width of a column of names.
 const NAME: Width = Width::AtLeast(15);
@@ -113,7 +113,11 @@ impl Tool<'_> {
             note(text);
             return Ok(());
         }
-        self.out.line(format_args!("\n{text}"))
+        match self.out.line(format_args!("\n{text}")) {
+            // A reset goes on, whether or not anyone reads its warnings.
+            Err(error) if is_broken_pipe(&error) => Ok(()),
+            written => written,
+        }
     }
 
     fn error(&mut self, text: impl Display) -> io::Result<()> {

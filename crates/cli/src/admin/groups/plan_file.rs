@@ -49,12 +49,13 @@ pub(super) fn parse(text: &str, only_group: Option<&str>) -> Result<BTreeMap<Str
 
 fn entry(line: &str, only_group: Option<&str>) -> Result<(String, TopicPartition, i64)> {
     // Only a group's id can hold a comma, so the fields are taken from the right.
-    let mut fields = line.rsplitn(4, ',').map(unquoted);
+    let mut fields = line.trim_end().trim_end_matches(',').rsplitn(4, ',').map(unquoted);
     let (Some(offset), Some(partition), Some(topic)) =
         (fields.next(), fields.next(), fields.next())
     else {
         bail!("it must be TOPIC,PARTITION,OFFSET or GROUP,TOPIC,PARTITION,OFFSET");
     };
+    ensure!(!topic.is_empty(), "it has no topic");
     let offset = offset.parse().ok().with_context(|| format!("{offset:?} is not an offset"))?;
     let number = partition.parse().ok();
     let number = number.with_context(|| format!("{partition:?} is not a partition's number"))?;
@@ -80,7 +81,7 @@ mod tests {
     #[test]
     fn line_ends_spaces_and_quotes_do_not_count() {
         let clean = parse("t,0,1\nt,1,2\n", Some("g")).unwrap();
-        for text in ["t,0,1\r\n\r\nt,1,2", "t,0,1\rt,1,2\r,,\r", " t , 0 ,1 \n\"t\",\"1\",\"2\""] {
+        for text in ["t,0,1\r\n\r\nt,1,2", "t,0,1,\rt,1,2\r,,\r", " t , 0 ,1 \n\"t\",\"1\",\"2\""] {
             assert_eq!(parse(text, Some("g")).unwrap(), clean, "{text:?}");
         }
     }

@@ -19,9 +19,15 @@ impl Tool<'_> {
         if !self.args.execute && !self.args.dry_run {
             note("WARN: No action will be performed as the --execute option is missing.");
         }
+        let groups = self.groups()?;
+        if let Target::File(plans) = target {
+            for group in plans.keys().filter(|group| !groups.contains(*group)) {
+                note(format_args!("warning: the file's lines for group {group:?} are not used"));
+            }
+        }
         // Every plan is made before any is carried out, so a mistake changes nothing.
         let mut plans = BTreeMap::new();
-        for (group, described) in self.admin.describe_groups(self.groups()?).wait() {
+        for (group, described) in self.admin.describe_groups(groups).wait() {
             let state = match described {
                 Err(error) if refusal::is_missing(&error) => GroupState::Empty,
                 described => described?.state(),

@@ -135,7 +135,7 @@ fn create(
 
 /// Kafka's tool says nothing of a change that succeeded, and names the first that failed.
 fn report(args: &Args, done: &str, results: Results<String, ()>, out: &mut Output) -> Result<()> {
-    let mut failures = Vec::new();
+    let (mut failures, mut printed) = (Vec::new(), Ok(()));
     for (topic, result) in results {
         // Someone else may have deleted it since it was listed.
         let is_excused = |error: &klamm::Error| args.if_exists && refusal::is_missing(error);
@@ -143,10 +143,11 @@ fn report(args: &Args, done: &str, results: Results<String, ()>, out: &mut Outpu
         let error = result.err().filter(|error| !is_excused(error));
         if args.format.json {
             let error = refusal::json(error.as_ref());
-            out.json(&json!({ "topic": topic, done: is_done, "error": error }))?;
+            printed =
+                printed.and(out.json(&json!({ "topic": topic, done: is_done, "error": error })));
         }
         failures.extend(error);
     }
     failures.iter().skip(1).for_each(|error| output::note(format_args!("error: {error}")));
-    failures.into_iter().next().map_or(Ok(()), |first| Err(first.into()))
+    failures.into_iter().next().map_or_else(|| Ok(printed?), |first| Err(first.into()))
 }

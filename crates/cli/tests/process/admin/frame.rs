@@ -3,6 +3,9 @@
 use std::net::TcpListener;
 use std::process::Command;
 
+use klamm::Blocking;
+use klamm::admin::NewTopic;
+
 use super::{Bench, KLAMM, Ran};
 
 #[test]
@@ -54,6 +57,15 @@ fn a_closed_pipe_is_quiet_and_hides_no_failure() {
     };
     assert_eq!(closed("topics --describe"), (Some(0), String::new()));
     assert_eq!(closed("groups --delete --group missing"), (Some(1), String::new()));
+
+    // A warning for each partition is more than the output's buffer holds.
+    let (admin, wide) = (bench.client.admin(), "w".repeat(249));
+    admin.create_topics([NewTopic::new(&wide).partitions(210)]).wait().all().unwrap();
+    bench.until(&format!("offsets --topic {wide}"), |ends| ends.lines().count() == 210);
+    let reset =
+        format!("groups --reset-offsets --group g --topic {wide} --by-duration P1D --execute");
+    assert_eq!(closed(&reset), (Some(0), String::new()));
+    assert_eq!(admin.list_group_offsets(["g"]).wait().all().unwrap()[0].len(), 210);
 }
 
 #[test]

@@ -45,6 +45,21 @@ async fn only_the_items_that_failed_are_sent_again() {
 }
 
 #[tokio::test]
+async fn a_broker_that_cannot_describe_in_pages_is_asked_for_metadata() {
+    let kafka = Kafka::local().await;
+    let (admin, name) = (kafka.client().await.admin(), kafka.topic(2).await);
+    let eligible = async || {
+        let topic = only(admin.describe_topics([&name]).await);
+        topic.partitions()[1].eligible_leader_replicas().map(<[i32]>::len)
+    };
+    assert_eq!(eligible().await, Some(0));
+    kafka.cluster().on(Api::DescribeTopicPartitions).fail(ErrorCode::UNSUPPORTED_VERSION);
+    assert_eq!(eligible().await, None);
+    let missing = admin.describe_topics(["missing"]).await;
+    assert_eq!(codes(&missing), [ErrorCode::UNKNOWN_TOPIC_OR_PARTITION]);
+}
+
+#[tokio::test]
 async fn a_timeout_names_the_item_and_its_last_failure() {
     let kafka = Kafka::local().await;
     let admin = kafka.client().await.admin();
