@@ -74,7 +74,9 @@ impl Fetcher {
         self.notice_recreated_topics(cluster);
         // The other half is for the responses that are on their way.
         let half = self.config.fetch_buffer_bytes / 2;
-        if self.buffered_bytes() > half && self.partitions.values().any(|p| !p.is_paused) {
+        // Only for one that has nothing to read: what is evicted has to be fetched again.
+        let is_starving = |state: &Partition| !state.is_paused && state.chunks == 0;
+        if self.buffered_bytes() > half && self.partitions.values().any(is_starving) {
             self.evict_parked();
         }
         let mut plan = Plan::default();

@@ -73,6 +73,20 @@ fn a_response_counts_until_its_last_chunk_goes_and_a_paused_one_makes_room() {
 }
 
 #[test]
+fn a_paused_partition_keeps_its_records_while_no_other_goes_without() {
+    let mut rig = Rig::new(&[("fetch.buffer.bytes", "200")]);
+    let records = batch(header(0, 0), 2);
+    rig.exchange(vec![answer(0, records.clone()), answer(1, records)]);
+    rig.fetcher.pause(&[t(0), t(1)], true).unwrap();
+    assert!(rig.fetcher.next_chunk().is_none());
+    for partition in [t(0), t(1)] {
+        rig.fetcher.pause(std::slice::from_ref(&partition), false).unwrap();
+        assert!(rig.plan().fetches.is_empty());
+        assert_eq!(rig.fetcher.next_chunk().unwrap().ticket.partition, partition);
+    }
+}
+
+#[test]
 fn the_preferred_replica_is_read_until_it_fails_or_its_time_is_up() {
     let mut rig = Rig::new(&[("metadata.max.age.ms", "5000")]);
     rig.fetcher.remove(&[t(1)]);
