@@ -54,6 +54,10 @@ impl Backoff {
         Backoff { tries: None, ..self }
     }
 
+    pub(crate) fn is_endless(&self) -> bool {
+        self.tries.is_none()
+    }
+
     pub(crate) fn check(&self) -> Result<(), Error> {
         let why = match self {
             Backoff { tries: Some(0), .. } => "needs at least 1 try",

@@ -8,6 +8,7 @@ mod backoff;
 pub mod header_names;
 pub mod listener;
 mod pattern;
+mod seek;
 pub mod spout;
 pub mod spring;
 pub mod template;
@@ -20,8 +21,17 @@ use klamm_client::{Error, ErrorKind};
 /// Stands in for "never", which an `Instant` cannot hold.
 const FOREVER: Duration = Duration::from_hours(10 * 365 * 24);
 
+/// What the last commit and leaving the group get, after the drain.
+const CLOSE_TIMEOUT: Duration = Duration::from_secs(10);
+/// How often positions are looked at while no record comes.
+const TICK: Duration = Duration::from_millis(250);
+
 fn misconfigured(message: impl Into<String>) -> Error {
     Error::new(ErrorKind::Config, message)
+}
+
+fn refuse(is_wrong: bool, why: impl std::fmt::Display) -> Result<(), Error> {
+    if is_wrong { Err(misconfigured(why.to_string())) } else { Ok(()) }
 }
 
 /// The runtime of the calling task, which `what` needs.

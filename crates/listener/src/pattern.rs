@@ -1,4 +1,5 @@
-use klamm_client::{Client, Error, TopicMetadata};
+use klamm_client::admin::Admin;
+use klamm_client::{Error, TopicMetadata};
 use regex_lite::Regex;
 
 use crate::misconfigured;
@@ -16,8 +17,8 @@ impl Pattern {
     }
 
     /// The topics that match now.
-    pub(crate) async fn topics(&self, client: &Client) -> Result<Vec<TopicMetadata>, Error> {
-        let mut topics = client.admin().list_topics().await?;
+    pub(crate) async fn topics(&self, admin: &Admin) -> Result<Vec<TopicMetadata>, Error> {
+        let mut topics = admin.list_topics().await?;
         topics.retain(|topic| !topic.is_internal() && self.0.is_match(topic.name()));
         Ok(topics)
     }

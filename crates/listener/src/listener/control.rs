@@ -3,7 +3,8 @@ use std::sync::Arc;
 
 use klamm_client::{Error, ErrorKind, TopicPartition};
 
-use super::running::{Container, Seek};
+use super::running::Container;
+use crate::seek::Seek;
 
 /// Seeks, pauses and resumes the partitions of a listener, whichever of its consumers has them.
 /// Cheap to clone.
@@ -51,7 +52,7 @@ impl Control {
         partition: impl Into<TopicPartition>,
         timestamp: i64,
     ) -> Result<(), Error> {
-        self.0.seek(&partition.into(), Seek::Time(timestamp.max(0)))
+        self.0.seek(&partition.into(), Seek::Time(timestamp))
     }
 
     /// Starts no more handlers for this partition until it is resumed. That holds across rebalances,

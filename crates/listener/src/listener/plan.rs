@@ -14,7 +14,7 @@ use super::handler::Factory;
 use super::options::{AssignedHook, LastResort, MakeSpan, Observer, Options, Order, Test};
 use super::retry_topics::{RetryTopics, Stage};
 use super::{AckMode, Backoff, Failure, Listener, ListenerType};
-use crate::{FOREVER, misconfigured};
+use crate::{FOREVER, misconfigured, refuse};
 
 const MAX_CONSUMERS: usize = 1024;
 const MAX_HANDLERS: usize = 65_536;
@@ -248,10 +248,6 @@ impl Plan {
         if stage.is_some() || self.consumer.get("auto.offset.reset").is_none() {
             builder = builder.auto_offset_reset(OffsetReset::Earliest);
         }
-        let buffers = ["fetch.buffer.bytes", "queued.max.messages.kbytes"];
-        if buffers.iter().all(|key| self.consumer.get(key).is_none()) {
-            builder = builder.fetch_buffer_bytes(8 << 20);
-        }
         // Two members of one name would fence each other.
         if let Some(instance) = self.consumer.get("group.instance.id") {
             let id = self.id.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
@@ -285,8 +281,4 @@ impl Order {
             Order::Key(handlers) | Order::None(handlers) => handlers,
         }
     }
-}
-
-fn refuse(is_wrong: bool, why: impl std::fmt::Display) -> Result<(), Error> {
-    if is_wrong { Err(misconfigured(why.to_string())) } else { Ok(()) }
 }

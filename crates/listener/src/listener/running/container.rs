@@ -14,10 +14,11 @@ use tokio::time::Instant;
 use super::driver::drive;
 use super::member::Member;
 use super::outbox::Outbox;
-use super::{Lane, Seek, blame, caught};
+use super::{Lane, blame, caught};
 use crate::listener::builder::Source;
 use crate::listener::plan::Plan;
 use crate::listener::{Event, EventKind, ListenerHealth, ListenerState};
+use crate::seek::Seek;
 
 pub(in crate::listener) struct Container {
     pub(in crate::listener) plan: Plan,
@@ -49,6 +50,15 @@ struct Run {
 pub(in crate::listener) struct Prepared {
     outbox: Arc<Outbox>,
     members: Vec<(Arc<Member>, Consumer)>,
+}
+
+/// A container and its members hold each other. This parts them, even if the runtime ends first.
+struct Running(Arc<Container>);
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        self.0.status.lock().run.iter_mut().for_each(|run| run.members.clear());
+    }
 }
 
 impl Container {
@@ -110,8 +120,9 @@ impl Container {
         drop(status);
         self.emit(EventKind::Started);
 
-        let this = self.clone();
+        let running = Running(self.clone());
         self.runtime.spawn(async move {
+            let this = running.0.clone();
             let mut drivers = JoinSet::new();
             for (member, consumer) in members {
                 drivers.spawn(drive(member, consumer, stopping.clone()));
@@ -128,11 +139,8 @@ impl Container {
                 }
             }
             outbox.close().await;
-            let failure = {
-                let mut status = this.status.lock();
-                status.run.iter_mut().for_each(|run| run.members.clear());
-                status.failure.clone()
-            };
+            drop(running);
+            let failure = this.status.lock().failure.clone();
             this.emit(EventKind::Stopped);
             let result = failure.map_or(result, Err).map_err(|error| blame(&this.plan.id, &error));
             ended.send_replace(Some(result));

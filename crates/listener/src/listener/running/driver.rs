@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use klamm_client::consumer::{Consumer, ConsumerRecord};
-use klamm_client::{Error, ErrorCode, TopicPartition};
+use klamm_client::{Error, ErrorCode, ErrorKind, TopicPartition};
 use tokio::sync::watch;
 use tokio::task::{JoinSet, yield_now};
 use tokio::time::{Instant, MissedTickBehavior, interval, sleep, timeout};
@@ -14,14 +14,12 @@ use tokio::time::{Instant, MissedTickBehavior, interval, sleep, timeout};
 use super::member::Member;
 use super::{Lane, caught};
 use crate::listener::{EventKind, Failure};
+use crate::{CLOSE_TIMEOUT, TICK};
 
-const TICK: Duration = Duration::from_millis(250);
 /// How long the other partitions wait for a full one before that is paused. Pausing may throw away
 /// what has been fetched for it, which a handler that nearly keeps up should not pay for.
 const GRACE: Duration = Duration::from_millis(10);
 const WAIT_AFTER_ERROR: Duration = Duration::from_millis(100);
-/// What the last commit and leaving the group get, after the drain.
-const CLOSE_TIMEOUT: Duration = Duration::from_secs(10);
 
 struct Driver {
     member: Arc<Member>,
@@ -60,7 +58,7 @@ pub(super) async fn drive(
         return consumer.close(patience).await;
     }
     let given_up = timeout(patience, member.clone().give_up(consumer.assignment(), true)).await;
-    let late = || Error::new(klamm_client::ErrorKind::Timeout, "the last commit timed out");
+    let late = || Error::new(ErrorKind::Timeout, "the last commit timed out");
     given_up.unwrap_or_else(|_| Err(late()))?;
     consumer.close(CLOSE_TIMEOUT).await
 }

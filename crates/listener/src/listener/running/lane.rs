@@ -16,6 +16,7 @@ use super::job::{Job, Setback};
 use super::member::Member;
 use crate::listener::plan::Plan;
 use crate::listener::{Failure, PartitionHealth, PauseReason, Unacked};
+use crate::seek::Seek;
 use crate::tracker::{Ticket, Tracker};
 
 /// Records that join a queue which is this far behind are copied out of their fetched buffer, or
@@ -51,14 +52,6 @@ pub(super) struct State {
     /// The driver waits for it to have room.
     pub(super) is_full: bool,
     pub(super) committed: Option<i64>,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub(in crate::listener) enum Seek {
-    Offset(i64),
-    Beginning,
-    End,
-    Time(i64),
 }
 
 /// The lane drains, and what is unsettled is left to whoever reads the partition next.

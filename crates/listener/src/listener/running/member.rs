@@ -16,10 +16,11 @@ use tokio::time::timeout;
 
 use super::commits::{Commits, is_moot};
 use super::outbox::Outbox;
-use super::{Container, Lane, Seek, schedule};
+use super::{Container, Lane, schedule};
 use crate::listener::builder::Source;
 use crate::listener::retry_topics::Stage;
 use crate::listener::{Control, EventKind, Failure};
+use crate::seek::Seek;
 use crate::tracker::Tracker;
 
 pub(in crate::listener) struct Member {
@@ -237,13 +238,7 @@ impl Member {
         self.container.with_pauses(|is_paused| {
             for (name, slot) in self.slots.lock().iter_mut() {
                 let Some(to) = slot.lane.lock().seek.take() else { continue };
-                let sought = match to {
-                    Seek::Offset(offset) => self.consumer().seek(name, offset),
-                    Seek::Beginning => self.consumer().seek_to_beginning(name),
-                    Seek::End => self.consumer().seek_to_end(name),
-                    Seek::Time(timestamp) => self.consumer().seek_to_time(name, timestamp),
-                };
-                match sought {
+                match to.apply(self.consumer(), name) {
                     Ok(()) => {
                         *slot = self.slot(name, is_paused(name), std::mem::take(&mut slot.task))
                     }

@@ -26,7 +26,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 pub(super) use container::Container;
 use klamm_client::Error;
-pub(super) use lane::{Lane, Seek};
+pub(super) use lane::Lane;
 pub(super) use outbox::Outgoing;
 
 use super::Failure;

@@ -51,7 +51,7 @@ impl Outbox {
         if let Source::Pattern(text) = &plan.source {
             let pattern = Pattern::new(text)?;
             if plan.missing_topics_fatal || plan.dead_letter_topic("").is_some() {
-                let matches = pattern.topics(&plan.client).await?;
+                let matches = pattern.topics(&outbox.admin).await?;
                 sources.extend(matches.iter().map(|topic| topic.name().to_owned()));
                 sources.retain(|topic| !plan.ignores(topic));
             }
