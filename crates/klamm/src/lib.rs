@@ -3,6 +3,9 @@
 //!
 //! Its futures work on any executor, and [`Blocking`] waits for them without one.
 //!
+//! On top of it, a [`listener`] calls an async function for each record, with commits, retries and
+//! dead letters seen to, and a [`spout`] emits records with receipts. Those two need Tokio.
+//!
 //! | Feature | Default | Adds |
 //! |---|---|---|
 //! | `json` | on | JSON keys and values, through serde |

@@ -5,6 +5,7 @@ mod admin;
 mod cluster;
 mod consumer;
 mod consumer_endings;
+mod listener;
 mod producer;
 mod refusals;
 mod rules;
