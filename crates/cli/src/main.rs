@@ -7,6 +7,7 @@ mod admin;
 mod completions;
 mod connect;
 mod consume;
+mod data_client;
 mod dead_letters;
 mod demo;
 mod dump_log;
@@ -18,7 +19,6 @@ mod produce;
 mod progress;
 mod records;
 mod serve;
-mod warnings;
 
 use std::process::ExitCode;
 

@@ -73,7 +73,7 @@ impl Clients {
                     .command_with(CLIENT_JVM, "bench.Bench"),
                 Side::Rdkafka => Command::new(peers::rdkafka()?),
                 Side::FranzGo => Command::new(peers::go_program("bench")?),
-                Side::Kafka | Side::Spring => bail!("{side} is not a client"),
+                Side::Kafka | Side::Spring | Side::Kcat => bail!("{side} is not a client"),
             };
             commands.insert(side, command);
         }

@@ -8,6 +8,7 @@ mod client_rows;
 mod clients;
 mod connection;
 mod figures;
+mod line_rows;
 mod listener_rows;
 mod load;
 mod machine;

@@ -34,6 +34,7 @@ pub(super) enum Side {
     Rdkafka,
     FranzGo,
     Spring,
+    Kcat,
 }
 
 impl fmt::Display for Side {
@@ -45,6 +46,7 @@ impl fmt::Display for Side {
             Side::Rdkafka => f.write_str("rdkafka 0.40"),
             Side::FranzGo => f.write_str("franz-go 1.22"),
             Side::Spring => write!(f, "Spring Kafka {SPRING_VERSION}"),
+            Side::Kcat => f.write_str("kcat"),
         }
     }
 }

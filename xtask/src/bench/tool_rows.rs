@@ -6,9 +6,9 @@ use std::time::Instant;
 use anyhow::{Result, ensure};
 
 use super::figures::Sample;
-use super::load;
 use super::rows::{Better, Row};
 use super::stage::{Side, Stage};
+use super::{line_rows, load};
 use crate::peers;
 
 /// The heap and collector that Kafka's scripts give a tool.
@@ -26,7 +26,7 @@ pub(super) fn method() -> String {
     )
 }
 
-pub(super) const ROWS: &[Row] = &[TOPICS_LIST];
+pub(super) const ROWS: &[Row] = &[TOPICS_LIST, line_rows::PRODUCE, line_rows::CONSUME];
 
 const TOPICS_LIST: Row = Row {
     id: "topics-list",

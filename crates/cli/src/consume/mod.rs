@@ -116,7 +116,7 @@ impl Printer<'_> {
                 if idle.0 != self.count {
                     idle = (self.count, Instant::now());
                 }
-                let left = timeout.map_or(TICK, |timeout| timeout.saturating_sub(idle.1.elapsed()));
+                let left = timeout.unwrap_or(Duration::MAX).saturating_sub(idle.1.elapsed());
                 received = consumer.recv().wait_timeout(left.min(TICK));
                 if received.is_none() && left <= TICK {
                     return Ok(Ending::Finished);

@@ -9,8 +9,8 @@ use klamm::{Blocking, Client, ErrorCode, TopicPartition};
 
 use super::args::{Args, Start};
 use super::ends::Ends;
+use crate::data_client;
 use crate::output::note;
-use crate::warnings;
 
 /// How often a consumer without a group looks for new partitions.
 const LOOK_INTERVAL: Duration = Duration::from_secs(10);
@@ -28,7 +28,7 @@ impl Source {
     pub(super) fn open(args: &Args) -> Result<Source> {
         let properties = args.properties()?;
         let has_group = properties.get("group.id").is_some();
-        let client = warnings::client(properties)?;
+        let client = data_client::client(properties)?;
         let ends = args.until_end.then(Ends::default);
         let partitions = args.topic.as_deref().map(|topic| look_up(&client, topic, args));
         // Joining a group of its own would cost seconds, so it does that only to wait for topics.

@@ -17,7 +17,7 @@ use super::metrics::Metrics;
 use super::stats::{MIB, millis, per_second};
 use crate::connect::{self, Connect};
 use crate::output::{Format, Output};
-use crate::{progress, warnings};
+use crate::{data_client, progress};
 
 const COLUMNS: &str = "data.consumed.in.MB, MB.sec, data.consumed.in.nMsg, nMsg.sec, \
                        rebalance.time.ms, fetch.time.ms, fetch.MB.sec, fetch.nMsg.sec";
@@ -106,7 +106,7 @@ pub(super) fn run(args: &Args) -> Result<()> {
     properties.extend(args.socket_buffer_size.map(|bytes| ("receive.buffer.bytes", bytes)));
     connect::set_default(&mut properties, "check.crcs", "false");
     connect::set_default(&mut properties, "client.id", "perf-consumer-client");
-    let client = warnings::client(properties.clone())?;
+    let client = data_client::client(properties.clone())?;
 
     Output::with(|out| {
         if !args.hide_header && !args.format.json {

@@ -23,7 +23,7 @@ use super::stats::{Stats, millis};
 use crate::connect::{self, Connect};
 use crate::output::{Format, Output};
 use crate::records::deserializer::real;
-use crate::{progress, warnings};
+use crate::{data_client, progress};
 
 const RECEIVE_TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -129,7 +129,7 @@ pub(super) fn run(args: &Args) -> Result<()> {
     let Plan { properties, topic, count, size } = Plan::new(args)?;
     // A client for each end, as two applications would have.
     let (sending, receiving) =
-        (warnings::client(properties.clone())?, warnings::client(properties)?);
+        (data_client::client(properties.clone())?, data_client::client(properties)?);
     let producer = sending.producer::<Bytes, Bytes>().build()?;
     let mut out = Output::new()?;
     create_if_missing(&sending, &topic, args.format, &mut out)?;

@@ -22,7 +22,7 @@ use super::payload::{Payloads, decimal};
 use super::stats::Stats;
 use crate::connect::{self, Connect};
 use crate::output::{Format, Output};
-use crate::{progress, warnings};
+use crate::{data_client, progress};
 
 const EXAMPLE: &str = "\
 Example:
@@ -123,7 +123,7 @@ pub(super) fn run(args: &Args) -> Result<()> {
     let mut payloads = payloads(args, &mut random, &mut out)?;
     let mut properties = args.connect.properties()?;
     connect::set_default(&mut properties, "client.id", "perf-producer-client");
-    let client = warnings::client(properties.clone())?;
+    let client = data_client::client(properties.clone())?;
     let producer = client.producer::<Bytes, Bytes>().build()?;
     // The time that it takes to create or find the topic is not what is measured.
     producer.partitions(&args.topic).wait()?;

@@ -27,14 +27,14 @@ use parser::Parser;
 
 use crate::interrupt::Watch;
 use crate::output::note;
-use crate::{progress, warnings};
+use crate::{data_client, progress};
 
 /// The lines that may wait for their acknowledgement, beside the limit of `buffer.memory`.
 const MAX_PENDING_LINES: usize = 1 << 17;
 
 pub(crate) fn run(args: &Args) -> Result<()> {
     let parser = args.parser()?;
-    let producer = warnings::client(args.properties()?)?.producer::<Bytes, Bytes>().build()?;
+    let producer = data_client::client(args.properties()?)?.producer::<Bytes, Bytes>().build()?;
     let input = File::from(io::stdin().as_fd().try_clone_to_owned()?);
     let is_typed = input.is_terminal();
     let bar = if is_typed { ProgressBar::hidden() } else { progress::bytes(bytes_left(&input)) };

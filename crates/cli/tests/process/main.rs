@@ -1,6 +1,7 @@
 //! Tests that need the real `klamm` process.
 
 mod admin;
+mod data;
 mod dead_letters;
 mod descriptors;
 mod kills;

@@ -7,6 +7,7 @@ mod examples;
 mod exchange;
 mod files;
 mod groups;
+mod klamm_data_tools;
 mod parity;
 mod spring;
 mod suite;
@@ -71,6 +72,7 @@ pub(super) fn all() -> Result<Vec<Case>> {
     ]);
     cases.extend(spring::all());
     cases.extend(examples::all()?);
+    cases.extend(klamm_data_tools::all());
 
     let on_kafka = [
         case("suite", suite::passes),
