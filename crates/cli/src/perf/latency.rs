@@ -1,7 +1,6 @@
 //! `klamm perf latency`: one record at a time, from a producer to a consumer.
 
 use std::io::Write;
-use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
@@ -96,8 +95,10 @@ impl Plan {
     fn new(args: &Args) -> Result<Plan> {
         let (mut plan, acks) = match &args.older[..] {
             [servers, topic, count, acks, size, file @ ..] => {
-                let file = file.first().map(PathBuf::from).map(Properties::from_file);
-                let mut properties = file.unwrap_or(Ok(Properties::new()))?;
+                let mut properties = match file.first() {
+                    Some(path) => Properties::from_file(path)?,
+                    None => args.connect.properties()?,
+                };
                 properties.set("bootstrap.servers", servers);
                 let count = count.parse().with_context(|| format!("{count:?} is no count"))?;
                 let size = size.parse().with_context(|| format!("{size:?} is no size"))?;

@@ -63,7 +63,7 @@ pub(crate) enum Kind {
     Transaction,
 }
 
-/// Kafka's dump tool spells out some fields that its formatters leave as they are stored.
+/// Kafka's dump tool spells out members' subscriptions and assignments. Its formatters do not.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Detail {
     Stored,
@@ -111,7 +111,7 @@ impl Kind {
         let fields = match self {
             Kind::OffsetCommit => commit(Message::decode(&body, version)?, version),
             Kind::GroupMetadata => group(Message::decode(&body, version)?, version, detail),
-            Kind::Transaction => transaction(Message::decode(&body, version)?, detail),
+            Kind::Transaction => transaction(Message::decode(&body, version)?),
         };
         Ok((version, fields))
     }
@@ -182,10 +182,10 @@ fn share(topic: String, partitions: Vec<i32>) -> Object {
     Object::new().with("topic", topic).with("partitions", partitions)
 }
 
-fn transaction(value: TransactionValue, detail: Detail) -> Object {
+fn transaction(value: TransactionValue) -> Object {
     let status: Value = match TRANSACTION_STATES.get(value.status as usize) {
-        Some(name) if detail == Detail::SpeltOut => (*name).into(),
-        _ => value.status.into(),
+        Some(name) => (*name).into(),
+        None => value.status.into(),
     };
     let fields = Object::new()
         .with("producerId", value.producer_id)
