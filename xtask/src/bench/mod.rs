@@ -8,6 +8,7 @@ mod client_rows;
 mod clients;
 mod cluster_rows;
 mod figures;
+mod line_rows;
 mod listener_rows;
 mod load;
 mod machine;

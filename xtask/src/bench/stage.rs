@@ -37,6 +37,7 @@ pub(super) enum Side {
     Rdkafka,
     FranzGo,
     Spring,
+    Kcat,
 }
 
 impl fmt::Display for Side {
@@ -48,6 +49,7 @@ impl fmt::Display for Side {
             Side::Rdkafka => f.write_str("rdkafka 0.40"),
             Side::FranzGo => f.write_str("franz-go 1.22"),
             Side::Spring => write!(f, "Spring Kafka {SPRING_VERSION}"),
+            Side::Kcat => f.write_str("kcat"),
         }
     }
 }

@@ -1,7 +1,6 @@
 //! `klamm perf latency`: one record at a time, from a producer to a consumer.
 
 use std::io::Write;
-use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
@@ -23,7 +22,7 @@ use super::stats::{Stats, millis};
 use crate::connect::{self, Connect};
 use crate::output::{Format, Output};
 use crate::records::deserializer::real;
-use crate::{progress, warnings};
+use crate::{data_client, progress};
 
 const RECEIVE_TIMEOUT: Duration = Duration::from_secs(60);
 
@@ -96,8 +95,10 @@ impl Plan {
     fn new(args: &Args) -> Result<Plan> {
         let (mut plan, acks) = match &args.older[..] {
             [servers, topic, count, acks, size, file @ ..] => {
-                let file = file.first().map(PathBuf::from).map(Properties::from_file);
-                let mut properties = file.unwrap_or(Ok(Properties::new()))?;
+                let mut properties = match file.first() {
+                    Some(path) => Properties::from_file(path)?,
+                    None => args.connect.properties()?,
+                };
                 properties.set("bootstrap.servers", servers);
                 let count = count.parse().with_context(|| format!("{count:?} is no count"))?;
                 let size = size.parse().with_context(|| format!("{size:?} is no size"))?;
@@ -129,7 +130,7 @@ pub(super) fn run(args: &Args) -> Result<()> {
     let Plan { properties, topic, count, size } = Plan::new(args)?;
     // A client for each end, as two applications would have.
     let (sending, receiving) =
-        (warnings::client(properties.clone())?, warnings::client(properties)?);
+        (data_client::client(properties.clone())?, data_client::client(properties)?);
     let producer = sending.producer::<Bytes, Bytes>().build()?;
     let mut out = Output::new()?;
     create_if_missing(&sending, &topic, args.format, &mut out)?;

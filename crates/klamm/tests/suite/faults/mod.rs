@@ -6,6 +6,7 @@ mod cluster;
 mod consumer;
 mod consumer_endings;
 mod failover;
+mod listener;
 mod producer;
 mod refusals;
 mod rules;
