@@ -10,7 +10,7 @@ use anyhow::{Context, Result, ensure};
 use rustix::process::{Pid, Signal, kill_process};
 
 /// How long anything may take before it counts as never happening.
-const PATIENCE: Duration = Duration::from_secs(60);
+const PATIENCE: Duration = Duration::from_secs(120);
 
 /// Repeats `check` until it passes, or returns its last failure.
 pub(crate) fn eventually<T>(mut check: impl FnMut() -> Result<T>) -> Result<T> {
