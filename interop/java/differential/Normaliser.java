@@ -34,6 +34,8 @@ record Normaliser(Ids ids, String prefix, InetSocketAddress address) {
           "DescribeGroups.members",
           "DescribeLogDirs.topics",
           "DescribeLogDirs.partitions",
+          "ElectLeaders.replicaElectionResults",
+          "ElectLeaders.partitionResult",
           "JoinGroup.members",
           "ListConfigResources.configResources",
           "ListGroups.groups",
@@ -50,7 +52,7 @@ record Normaliser(Ids ids, String prefix, InetSocketAddress address) {
   private static final List<String> KEYS =
       List.of(
           "name", "topic", "topicId", "groupId", "key", "resourceName", "apiKey", "memberId",
-          "partitionIndex", "partition", "index");
+          "partitionIndex", "partitionId", "partition", "index");
 
   Reply apply(Reply reply) {
     ObjectNode json = (ObjectNode) value(reply.api(), "", reply.json());

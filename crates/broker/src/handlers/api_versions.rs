@@ -5,16 +5,7 @@ use klamm_protocol::{ApiKey, ErrorCode, NodeId};
 use super::{Call, Outcome};
 
 /// What only the client speaks, and what is no part of Kafka's protocol.
-const UNLISTED: &[ApiKey] = &[
-    ApiKey::ElectLeaders,
-    ApiKey::AlterPartitionReassignments,
-    ApiKey::DescribeQuorum,
-    ApiKey::UnregisterBroker,
-    ApiKey::ConsumerGroupDescribe,
-    ApiKey::AddRaftVoter,
-    ApiKey::RemoveRaftVoter,
-    ApiKey::Node,
-];
+const UNLISTED: &[ApiKey] = &[ApiKey::ConsumerGroupDescribe, ApiKey::Node];
 
 pub(super) async fn api_versions(call: Call, request: ApiVersionsRequest) -> ApiVersionsResponse {
     let refuse = |error_code| ApiVersionsResponse { error_code, ..Default::default() };

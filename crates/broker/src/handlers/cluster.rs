@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use klamm_cluster::metadata::{Broker, Endpoint, Image};
+use klamm_cluster::metadata::{Broker, Endpoint, Image, PartitionState};
 use klamm_protocol::messages::describe_cluster::DescribeClusterBroker;
 use klamm_protocol::messages::{DescribeClusterRequest, DescribeClusterResponse};
 use klamm_protocol::{ErrorCode, NodeId};
@@ -48,6 +48,17 @@ pub(super) fn leader_endpoints<T>(
         .filter(|(broker, _)| leaders.contains(&broker.id) && broker.id != call.node.id)
         .map(|(it, at)| endpoint(it.id.0, at.host.clone(), at.port.into(), it.rack.clone()))
         .collect()
+}
+
+/// Whether the caller could use this broker now.
+pub(super) fn is_available(call: &Call, image: &Image, id: NodeId) -> bool {
+    image.broker(id).is_some_and(|it| !it.fenced && it.endpoints.contains_key(&*call.peer.listener))
+}
+
+/// The replicas whose directory has failed, or whose broker is not available.
+pub(super) fn offline_replicas(call: &Call, image: &Image, state: &PartitionState) -> Vec<i32> {
+    let is_offline = |id: &&NodeId| state.offline.contains(id) || !is_available(call, image, **id);
+    state.replicas.iter().filter(is_offline).map(|id| id.0).collect()
 }
 
 pub(super) async fn describe_cluster(

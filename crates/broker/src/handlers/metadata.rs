@@ -1,18 +1,22 @@
 use std::collections::BTreeMap;
 
 use indexmap::IndexSet;
-use klamm_cluster::metadata::{Topic, is_internal_topic, validate_topic_name};
+use klamm_cluster::metadata::{
+    Image, PartitionState, Topic, is_internal_topic, validate_topic_name,
+};
 use klamm_protocol::messages::metadata::{
     MetadataRequestTopic, MetadataResponseBroker, MetadataResponsePartition, MetadataResponseTopic,
 };
 use klamm_protocol::messages::{MetadataRequest, MetadataResponse};
-use klamm_protocol::{ErrorCode, NodeId, Uuid};
+use klamm_protocol::{ErrorCode, NodeId, PartitionIndex, Uuid};
 
 use super::cluster::{
-    CLUSTER_OPERATIONS, TOPIC_OPERATIONS, node_ids, operations, reachable_brokers,
+    CLUSTER_OPERATIONS, TOPIC_OPERATIONS, is_available, node_ids, offline_replicas, operations,
+    reachable_brokers,
 };
 use super::{Call, topics};
 
+const FIRST_WITH_LISTENER_NOT_FOUND: i16 = 6;
 const FIRST_WITH_TOPIC_IDS: i16 = 12;
 
 pub(super) async fn metadata(call: Call, request: MetadataRequest) -> MetadataResponse {
@@ -35,7 +39,10 @@ pub(super) async fn metadata(call: Call, request: MetadataRequest) -> MetadataRe
     }
 
     let mut topics = match &asked {
-        None => call.node.view().image.topics().map(|topic| describe(topic)).collect(),
+        None => {
+            let image = &call.node.view().image;
+            image.topics().map(|topic| describe(&call, image, topic)).collect()
+        }
         Some(asked) if asked.iter().any(|topic| topic.topic_id != Uuid::ZERO) => {
             by_id(&call, asked)
         }
@@ -74,7 +81,7 @@ fn by_id(call: &Call, asked: &[MetadataRequestTopic]) -> Vec<MetadataResponseTop
     let ids: IndexSet<_> =
         asked.iter().map(|t| t.topic_id).filter(|&id| id != Uuid::ZERO).collect();
     let describe = |topic_id| match view.image.topic_by_id(topic_id) {
-        Some(topic) => describe(topic),
+        Some(topic) => describe(call, &view.image, topic),
         None => MetadataResponseTopic { topic_id, ..unknown(None, ErrorCode::UNKNOWN_TOPIC_ID) },
     };
     ids.into_iter().map(describe).collect()
@@ -97,7 +104,7 @@ async fn by_name(
         }
     }
     let describe = |name: &str| match view.image.topic(name) {
-        Some(topic) => describe(topic),
+        Some(topic) => describe(call, &view.image, topic),
         None => {
             let illegal = validate_topic_name(name).err().map(|refusal| refusal.code);
             let code = illegal.or(refusals.get(name).copied());
@@ -117,21 +124,49 @@ fn unknown(name: Option<&str>, error_code: ErrorCode) -> MetadataResponseTopic {
     }
 }
 
-fn describe(topic: &Topic) -> MetadataResponseTopic {
-    let partitions = topic.indexed_partitions().map(|(index, state)| MetadataResponsePartition {
-        error_code: state.leader.map_or(ErrorCode::LEADER_NOT_AVAILABLE, |_| ErrorCode::NONE),
-        partition_index: index.0,
-        leader_id: NodeId::to_wire(state.leader),
-        leader_epoch: state.leader_epoch.0,
-        replica_nodes: node_ids(&state.replicas),
-        isr_nodes: node_ids(&state.in_sync),
-        offline_replicas: node_ids(&state.offline),
-    });
+fn describe(call: &Call, image: &Image, topic: &Topic) -> MetadataResponseTopic {
+    let partitions = topic
+        .indexed_partitions()
+        .map(|(index, state)| describe_partition(call, image, index, state));
     MetadataResponseTopic {
         name: Some(topic.name.clone()),
         topic_id: topic.id,
         is_internal: topic.is_internal(),
         partitions: partitions.collect(),
         ..Default::default()
+    }
+}
+
+fn describe_partition(
+    call: &Call,
+    image: &Image,
+    index: PartitionIndex,
+    state: &PartitionState,
+) -> MetadataResponsePartition {
+    let is_available = |id: &NodeId| is_available(call, image, *id);
+    let leader = state.leader.filter(is_available);
+    // Clients of version 0 expect to find every replica among the brokers.
+    let listed = |ids: &[NodeId]| match call.version() {
+        0 => ids.iter().copied().filter(is_available).map(|id| id.0).collect(),
+        _ => node_ids(ids),
+    };
+    let replica_nodes: Vec<i32> = listed(&state.replicas);
+    MetadataResponsePartition {
+        error_code: match (state.leader, leader) {
+            (_, Some(_)) if replica_nodes.len() < state.replicas.len() => {
+                ErrorCode::REPLICA_NOT_AVAILABLE
+            }
+            (_, Some(_)) => ErrorCode::NONE,
+            (Some(_), None) if call.version() >= FIRST_WITH_LISTENER_NOT_FOUND => {
+                ErrorCode::LISTENER_NOT_FOUND
+            }
+            (_, None) => ErrorCode::LEADER_NOT_AVAILABLE,
+        },
+        partition_index: index.0,
+        leader_id: NodeId::to_wire(leader),
+        leader_epoch: state.leader_epoch.0,
+        replica_nodes,
+        isr_nodes: listed(&state.in_sync),
+        offline_replicas: offline_replicas(call, image, state),
     }
 }

@@ -10,6 +10,7 @@ mod log_dirs;
 mod metadata;
 mod nodes;
 mod offsets;
+mod operations;
 mod produce;
 mod producer_ids;
 mod topic_partitions;
@@ -95,11 +96,18 @@ pub(crate) fn start(node: &Arc<Node>, peer: &Arc<Peer>, frame: Frame) -> Result<
         ApiKey::CreateTopics => call.answer(body, topics::create_topics),
         ApiKey::DeleteTopics => call.answer(body, topics::delete_topics),
         ApiKey::CreatePartitions => call.answer(body, topics::create_partitions),
-        ApiKey::ListPartitionReassignments => call.answer(body, topics::list_reassignments),
         ApiKey::DescribeConfigs => call.answer(body, configs::describe),
         ApiKey::AlterConfigs => call.answer(body, configs::alter),
         ApiKey::IncrementalAlterConfigs => call.answer(body, configs::alter_incrementally),
         ApiKey::ListConfigResources => call.answer(body, configs::list_resources),
+
+        ApiKey::ElectLeaders => call.answer(body, operations::elect_leaders),
+        ApiKey::AlterPartitionReassignments => call.answer(body, operations::alter_reassignments),
+        ApiKey::ListPartitionReassignments => call.answer(body, operations::list_reassignments),
+        ApiKey::UnregisterBroker => call.answer(body, operations::unregister_broker),
+        ApiKey::DescribeQuorum => call.answer(body, operations::describe_quorum),
+        ApiKey::AddRaftVoter => call.answer(body, operations::add_voter),
+        ApiKey::RemoveRaftVoter => call.answer(body, operations::remove_voter),
 
         ApiKey::FindCoordinator => call.answer(body, find_coordinator::find_coordinator),
         ApiKey::Heartbeat => call.answer(body, groups::heartbeat),

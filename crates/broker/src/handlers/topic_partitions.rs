@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use klamm_cluster::metadata::{PartitionState, is_internal_topic, validate_topic_name};
+use klamm_cluster::metadata::{Image, PartitionState, is_internal_topic, validate_topic_name};
 use klamm_protocol::messages::describe_topic_partitions::{
     Cursor, DescribeTopicPartitionsResponsePartition as PartitionAnswer,
     DescribeTopicPartitionsResponseTopic as TopicAnswer,
@@ -11,7 +11,7 @@ use klamm_protocol::messages::{DescribeTopicPartitionsRequest, DescribeTopicPart
 use klamm_protocol::{ErrorCode, NodeId, PartitionIndex};
 
 use super::Call;
-use super::cluster::{TOPIC_OPERATIONS, node_ids};
+use super::cluster::{TOPIC_OPERATIONS, is_available, node_ids, offline_replicas};
 
 pub(super) async fn describe(
     call: Call,
@@ -52,7 +52,8 @@ pub(super) async fn describe(
         };
         let first = if name == from.topic_name { from.partition_index as usize } else { 0 };
         let mut rest = topic.indexed_partitions().skip(first);
-        let partitions: Vec<_> = rest.by_ref().take(room).map(describe_partition).collect();
+        let describe = |(index, state)| describe_partition(&call, &view.image, index, state);
+        let partitions: Vec<_> = rest.by_ref().take(room).map(describe).collect();
         room -= partitions.len();
         response.topics.push(TopicAnswer {
             error_code: ErrorCode::NONE,
@@ -74,16 +75,21 @@ fn refused(name: &str, error_code: ErrorCode) -> TopicAnswer {
     TopicAnswer { error_code, name: Some(name.into()), ..Default::default() }
 }
 
-fn describe_partition((index, state): (PartitionIndex, &PartitionState)) -> PartitionAnswer {
+fn describe_partition(
+    call: &Call,
+    image: &Image,
+    index: PartitionIndex,
+    state: &PartitionState,
+) -> PartitionAnswer {
     PartitionAnswer {
         error_code: ErrorCode::NONE,
         partition_index: index.0,
-        leader_id: NodeId::to_wire(state.leader),
+        leader_id: NodeId::to_wire(state.leader.filter(|&id| is_available(call, image, id))),
         leader_epoch: state.leader_epoch.0,
         replica_nodes: node_ids(&state.replicas),
         isr_nodes: node_ids(&state.in_sync),
-        eligible_leader_replicas: Some(Vec::new()),
-        last_known_elr: Some(Vec::new()),
-        offline_replicas: node_ids(&state.offline),
+        eligible_leader_replicas: Some(node_ids(&state.eligible)),
+        last_known_elr: Some(node_ids(&state.last_known)),
+        offline_replicas: offline_replicas(call, image, state),
     }
 }

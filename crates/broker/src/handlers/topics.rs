@@ -12,8 +12,7 @@ use klamm_protocol::messages::create_topics::{
 use klamm_protocol::messages::delete_topics::DeletableTopicResult;
 use klamm_protocol::messages::{
     CreatePartitionsRequest, CreatePartitionsResponse, CreateTopicsRequest, CreateTopicsResponse,
-    DeleteTopicsRequest, DeleteTopicsResponse, ListPartitionReassignmentsRequest,
-    ListPartitionReassignmentsResponse,
+    DeleteTopicsRequest, DeleteTopicsResponse,
 };
 use klamm_protocol::wire::Message;
 use klamm_protocol::{ErrorCode, Uuid};
@@ -81,14 +80,6 @@ pub(super) async fn create_partitions(
         let results = names.into_iter().map(refuse).collect();
         CreatePartitionsResponse { results, ..Default::default() }
     })
-}
-
-/// Replicas never move between nodes, so there is none to list. Kafka's topics tool asks.
-pub(super) async fn list_reassignments(
-    _: Call,
-    _: ListPartitionReassignmentsRequest,
-) -> ListPartitionReassignmentsResponse {
-    ListPartitionReassignmentsResponse::default()
 }
 
 /// Creates topics that a client has merely asked about. Gives the codes of those that were refused

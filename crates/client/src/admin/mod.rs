@@ -33,6 +33,7 @@ mod question;
 mod quorum;
 mod reassignments;
 mod records;
+mod registrations;
 mod results;
 #[cfg(test)]
 mod tests;
@@ -55,6 +56,7 @@ pub use partitions::NewPartitions;
 pub use quorum::{Endpoint, Quorum, QuorumMember};
 pub use reassignments::{NewReassignment, Reassignment};
 pub use records::{DeleteBefore, ListedOffset, OffsetSpec};
+pub use registrations::BrokerListing;
 pub use results::Results;
 pub use topics::{CreatedTopic, NewTopic};
 pub use voters::Voter;

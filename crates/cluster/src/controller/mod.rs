@@ -41,7 +41,7 @@ pub use placement::{
     MAX_PARTITIONS_IN_CLUSTER, MAX_PARTITIONS_PER_REQUEST, MAX_REPLICAS_IN_CLUSTER,
 };
 pub use placer::Placer;
-pub use reassignments::AlterReassignments;
+pub use reassignments::{AlterReassignments, ListReassignments};
 pub use replicas::{AlterPartitions, InSyncChange, ReplicasOffline, ReportLogEnds, Resign};
 pub use sessions::Sessions;
 pub use upkeep::{Recovered, Upkeep};

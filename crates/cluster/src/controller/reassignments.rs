@@ -1,17 +1,23 @@
-//! AlterPartitionReassignments. A reassignment completes in [`Transition::finish`].
+//! Altering and listing reassignments. One completes in [`Transition::finish`].
+
+use std::collections::{BTreeMap, BTreeSet};
 
 use klamm_protocol::messages::alter_partition_reassignments::{
     ReassignablePartitionResponse, ReassignableTopicResponse,
 };
+use klamm_protocol::messages::list_partition_reassignments::{
+    OngoingPartitionReassignment, OngoingTopicReassignment,
+};
 use klamm_protocol::messages::{
     AlterPartitionReassignmentsRequest, AlterPartitionReassignmentsResponse,
+    ListPartitionReassignmentsRequest, ListPartitionReassignmentsResponse,
 };
 use klamm_protocol::{ErrorCode, NodeId, PartitionIndex, Refusal};
 
 use super::draft::Draft;
 use super::transition::Transition;
 use super::{Command, Context, Decision, code_and_message, edit_named, placement};
-use crate::metadata::PartitionState;
+use crate::metadata::{Image, PartitionState, Topic};
 
 /// Starts, redirects or cancels reassignments. Each succeeds or fails by itself.
 #[derive(Clone, Debug)]
@@ -64,6 +70,59 @@ impl Command for AlterReassignments {
             ..Default::default()
         })
     }
+}
+
+/// Lists the reassignments that are under way. Partitions that do not exist are passed over.
+#[derive(Clone, Debug)]
+pub struct ListReassignments(pub ListPartitionReassignmentsRequest);
+
+impl ListReassignments {
+    pub fn answer(&self, image: &Image) -> ListPartitionReassignmentsResponse {
+        let topics = match &self.0.topics {
+            None => {
+                image.topics().filter_map(|it| ongoing(it, 0..it.partitions.len() as i32)).collect()
+            }
+            Some(asked) => {
+                // Each once, or a small request could ask for a reply of any size.
+                let mut indexes: BTreeMap<&str, BTreeSet<i32>> = BTreeMap::new();
+                for it in asked {
+                    indexes.entry(&it.name).or_default().extend(&it.partition_indexes);
+                }
+                indexes
+                    .into_iter()
+                    .filter_map(|(name, all)| ongoing(image.topic(name)?, all))
+                    .collect()
+            }
+        };
+        ListPartitionReassignmentsResponse { topics, ..Default::default() }
+    }
+}
+
+impl Command for ListReassignments {
+    type Reply = ListPartitionReassignmentsResponse;
+
+    fn decide(self, context: &mut Context<'_>) -> Decision<ListPartitionReassignmentsResponse> {
+        Decision::only(self.answer(context.image))
+    }
+}
+
+fn ongoing(
+    topic: &Topic,
+    indexes: impl IntoIterator<Item = i32>,
+) -> Option<OngoingTopicReassignment> {
+    let ids = |nodes: &[NodeId]| nodes.iter().map(|node| node.0).collect();
+    let describe = |partition_index: i32| {
+        let state = topic.partition(PartitionIndex(partition_index))?;
+        state.is_reassigning().then(|| OngoingPartitionReassignment {
+            partition_index,
+            replicas: ids(&state.replicas),
+            adding_replicas: ids(&state.adding),
+            removing_replicas: ids(&state.removing),
+        })
+    };
+    let partitions: Vec<_> = indexes.into_iter().filter_map(describe).collect();
+    (!partitions.is_empty())
+        .then(|| OngoingTopicReassignment { name: topic.name.clone(), partitions })
 }
 
 /// A new target replaces an earlier one, and cancelling still leads back to the first replicas.

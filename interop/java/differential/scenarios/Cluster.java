@@ -88,12 +88,4 @@ final class Cluster {
     s.send("no topics", DESCRIBE_LOG_DIRS, "{topics: []}");
     s.keepOwn(s.send("all topics", DESCRIBE_LOG_DIRS, "{topics: null}"), "topics", "name");
   }
-
-  static void reassignments(Session s) {
-    createTopic(s, "$t", 1);
-    String json = "{topics: [{name: '%s', partitionIndexes: [0, 7]}]}";
-    s.send("all", LIST_PARTITION_REASSIGNMENTS, "{}").ok();
-    s.send("of a topic", LIST_PARTITION_REASSIGNMENTS, json, "$t");
-    s.send("of an unknown topic", LIST_PARTITION_REASSIGNMENTS, json, "$absent");
-  }
 }

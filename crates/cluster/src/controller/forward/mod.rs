@@ -10,8 +10,8 @@ use klamm_protocol::{ErrorCode, Refusal, wire_structs};
 use super::{
     AllocateProducerIds, AlterConfigs, AlterPartitions, AlterReassignments, Command, Context,
     CreatePartitions, CreateTopics, Decision, DeleteTopics, ElectLeaders, Heartbeat,
-    IncrementalAlterConfigs, RegisterBroker, ReplicasOffline, ReportLogEnds, Resign, StopBroker,
-    UnregisterBroker,
+    IncrementalAlterConfigs, ListReassignments, RegisterBroker, ReplicasOffline, ReportLogEnds,
+    Resign, StopBroker, UnregisterBroker,
 };
 
 /// A command that another node can decide.
@@ -101,6 +101,7 @@ portable! {
     13 => ElectLeaders, false;
     14 => AlterReassignments, false;
     15 => UnregisterBroker, false;
+    16 => ListReassignments, false;
 }
 
 impl Forwarded {
@@ -165,6 +166,7 @@ carried_as_they_are!(
     kafka::IncrementalAlterConfigsResponse,
     kafka::ElectLeadersResponse,
     kafka::AlterPartitionReassignmentsResponse,
+    kafka::ListPartitionReassignmentsResponse,
     kafka::UnregisterBrokerResponse
 );
 
@@ -205,6 +207,7 @@ carried_as_requests! {
     CreatePartitions(CreatePartitionsRequest),
     AlterConfigs(AlterConfigsRequest),
     IncrementalAlterConfigs(IncrementalAlterConfigsRequest),
+    ListReassignments(ListPartitionReassignmentsRequest),
     UnregisterBroker(UnregisterBrokerRequest),
     ;
     CreateTopics { CreateTopicsRequest },

@@ -1,3 +1,6 @@
+use klamm_protocol::messages::ListPartitionReassignmentsRequest;
+use klamm_protocol::messages::list_partition_reassignments::ListPartitionReassignmentsTopics;
+
 use super::*;
 use crate::metadata::CONSUMER_OFFSETS_TOPIC;
 
@@ -16,6 +19,26 @@ fn old_replicas_go_once_the_new_are_in_sync() {
         (&nodes(&[5, 3, 4]), 1)
     );
     assert_eq!(cluster.image.replica_count(), 3);
+}
+
+#[test]
+fn a_reassignment_is_listed_once_while_it_lasts() {
+    let cluster = &mut Cluster::with(&[1, 2], 1);
+    let list = |cluster: &mut Cluster, topics| {
+        let request = ListPartitionReassignmentsRequest { topics, timeout_ms: 0 };
+        let topics = cluster.send(ListReassignments(request)).topics.into_iter();
+        let moves = topics.flat_map(|it| it.partitions);
+        Vec::from_iter(moves.map(|it| [it.replicas, it.adding_replicas, it.removing_replicas]))
+    };
+    let named = ["t", "none", "t"].map(|name| ListPartitionReassignmentsTopics {
+        name: name.into(),
+        partition_indexes: vec![0, 7],
+    });
+    assert!(list(cluster, None).is_empty());
+    cluster.reassign(&[3, 2]);
+    for topics in [None, Some(named.into())] {
+        assert_eq!(list(cluster, topics), [[vec![3, 2, 1], vec![3], vec![1]]]);
+    }
 }
 
 #[test]
