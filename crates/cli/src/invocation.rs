@@ -9,6 +9,7 @@ use crate::Command;
 
 /// The names of Kafka's scripts, less `.sh`, and the subcommand that a link of that name runs.
 const LINKS: &[(&str, &[&str])] = &[
+    ("kafka-cluster", &["cluster"]),
     ("kafka-configs", &["configs"]),
     ("kafka-console-consumer", &["consume"]),
     ("kafka-console-producer", &["produce"]),
@@ -18,7 +19,10 @@ const LINKS: &[(&str, &[&str])] = &[
     ("kafka-dump-log", &["dump-log"]),
     ("kafka-e2e-latency", &["perf", "latency"]),
     ("kafka-get-offsets", &["offsets"]),
+    ("kafka-leader-election", &["elect"]),
+    ("kafka-metadata-quorum", &["cluster"]),
     ("kafka-producer-perf-test", &["perf", "produce"]),
+    ("kafka-reassign-partitions", &["reassign"]),
     ("kafka-topics", &["topics"]),
 ];
 

@@ -53,6 +53,12 @@ enum Command {
     Perf(perf::Args),
     /// Lists the records that listeners gave up on, with their causes, and replays them.
     DeadLetters(dead_letters::Args),
+    /// Describes brokers and the quorum, and changes its voters (kafka-cluster, kafka-metadata-quorum).
+    Cluster(admin::cluster::Args),
+    /// Moves partitions between brokers (kafka-reassign-partitions).
+    Reassign(admin::reassign::Args),
+    /// Elects partitions' leaders (kafka-leader-election).
+    Elect(admin::elect::Args),
     /// Prints a script that completes these commands in a shell.
     Completions(completions::Args),
 }
@@ -71,6 +77,9 @@ fn run(command: Command) -> anyhow::Result<()> {
         Command::DumpLog(args) => dump_log::run(&args),
         Command::Perf(args) => perf::run(&args),
         Command::DeadLetters(args) => dead_letters::run(&args),
+        Command::Cluster(args) => admin::cluster::run(&args),
+        Command::Reassign(args) => admin::reassign::run(&args),
+        Command::Elect(args) => admin::elect::run(&args),
         Command::Completions(args) => completions::run(&args),
     }
 }

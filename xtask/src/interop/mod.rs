@@ -2,6 +2,7 @@
 
 mod cases;
 mod client;
+mod cluster;
 mod differential;
 mod member;
 mod record;
@@ -104,6 +105,8 @@ pub(crate) fn run(options: &Options) -> Result<()> {
         println!("on Apache Kafka {}:", options.kafka_version);
         run_cases(&mut stage, &on_kafka, &mut tally)?;
     }
+
+    cluster::run(&java, options, &mut tally)?;
 
     ensure!(tally.passed + tally.failed > 0, "no case's name starts with {:?}", options.filter);
     println!("interop: {} passed, {} failed", tally.passed, tally.failed);

@@ -55,6 +55,14 @@ pub(super) struct Output {
 }
 
 impl Output {
+    /// Runs a program to its end.
+    pub(super) fn of(command: &mut Command) -> Result<Output> {
+        let output = command.output()?;
+        let [stdout, stderr] = [output.stdout, output.stderr].map(String::from_utf8);
+        let (command, succeeded) = (format!("{command:?}"), output.status.success());
+        Ok(Output { command, succeeded, stdout: stdout?, stderr: stderr? })
+    }
+
     pub(super) fn ok(self) -> Result<Output> {
         ensure!(self.succeeded, "it failed: {self}");
         Ok(self)

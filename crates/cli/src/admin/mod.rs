@@ -1,12 +1,15 @@
-//! The tools that manage topics, groups, configs and offsets, and what they share.
+//! The tools that manage topics, groups, configs, offsets and nodes, and what they share.
 //!
 //! They print what Kafka's tools print. Where those follow a hash table's order, these sort.
 
+pub(crate) mod cluster;
 pub(crate) mod configs;
 pub(crate) mod delete_records;
+pub(crate) mod elect;
 pub(crate) mod groups;
 pub(crate) mod offsets;
 mod partitions;
+pub(crate) mod reassign;
 mod refusal;
 mod text_file;
 mod topic_pattern;

@@ -30,6 +30,12 @@ fn known(error: &Error) -> Option<(&'static str, &'static str)> {
         ErrorCode::TOPIC_AUTHORIZATION_FAILED => {
             ("TopicAuthorization", "Topic authorization failed.")
         }
+        ErrorCode::PREFERRED_LEADER_NOT_AVAILABLE => {
+            ("PreferredLeaderNotAvailable", "The preferred leader was not available.")
+        }
+        ErrorCode::ELIGIBLE_LEADERS_NOT_AVAILABLE => {
+            ("EligibleLeadersNotAvailable", "Eligible topic partition leaders are not available.")
+        }
         _ => return None,
     })
 }
