@@ -124,7 +124,13 @@ async fn a_stall_of_the_whole_machine_causes_no_election() {
     let cluster = Cluster::of_three(0).await;
     let epoch = cluster.describe(1).await.leader_epoch;
     for (count, seconds) in (2..).zip([1, 2, 5, 60]) {
+        // The leader is the last to get going again.
+        let [leader, second, third] = cluster.roles().await;
+        cluster.wires.cut(leader, second);
+        cluster.wires.cut(leader, third);
         tokio::time::advance(seconds * SECOND).await;
+        sleep(SECOND / 5).await;
+        cluster.wires.heal();
         sleep(2 * SECOND).await;
         assert_eq!(cluster.count(1).await, count);
     }
