@@ -37,8 +37,8 @@ pub(super) const CONSUME: Row = Row {
     title: "Time to consume a million lines",
     method: "`klamm consume --from-beginning --until-end` beside `kcat -C -e -q`, into a file that \
              is then checked. Only Klamm checks CRCs. kcat has `fetch.wait.max.ms=10` and \
-             `queued.min.messages=10000000` with `queued.max.messages.kbytes=1000000`, since its \
-             defaults make it pause for seconds.",
+             `queued.min.messages=10000000` with `queued.max.messages.kbytes=1000000`, so that it \
+             waits neither at the end nor for a full queue.",
     measure: |stage, side| Ok(pass(stage, Side::Klamm, side)?[1]),
     ..PRODUCE
 };
