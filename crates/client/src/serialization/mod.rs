@@ -86,6 +86,10 @@ pub trait Serializer: Send + Sync + 'static {
 }
 
 /// Turns bytes into keys or values. It runs on the thread that receives the record.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a deserializer",
+    note = "to read a type of your own from JSON, write `Json<{Self}>`"
+)]
 pub trait Deserializer: Send + Sync + 'static {
     /// What it gives.
     type Output: Send + 'static;

@@ -254,3 +254,17 @@ async fn a_save_that_a_cancelled_recv_left_half_way_neither_blocks_nor_undoes_a_
     let saved = store.load(std::slice::from_ref(&partition)).await.unwrap();
     assert_eq!(saved[&partition].offset(), 7);
 }
+
+#[tokio::test]
+async fn the_known_position_follows_what_was_received_and_is_none_until_it_is_looked_up() {
+    let kafka = Kafka::start().await;
+    let (client, topic) = (kafka.client().await, kafka.topic(2).await);
+    kafka.fill(&topic, 0, 0..2);
+    // Offsets in a store are looked up only when the application asks.
+    let builder = alone(&client).offset_store(MemoryStore::new());
+    let mut consumer = builder.assign([(&*topic, 0)]).unwrap();
+    assert_eq!(consumer.known_position((&*topic, 0)), None);
+    let record = next(&mut consumer).await;
+    assert_eq!(consumer.known_position((&*topic, 0)), Some(record.next_offset()));
+    assert_eq!(consumer.known_position((&*topic, 1)), None);
+}

@@ -28,6 +28,8 @@ pub(super) struct Plan {
     pub(super) handler: Factory,
     pub(super) on_error: Option<Factory>,
     pub(super) is_batch: bool,
+    /// The most records in one call.
+    pub(super) max_batch: usize,
     pub(super) forward_to: Option<String>,
     pub(super) auto_start: bool,
     pub(super) missing_topics_fatal: bool,
@@ -97,6 +99,7 @@ impl Plan {
         });
 
         let is_batch = handler.needs.batch;
+        let max_poll_records = consumer.get("max.poll.records").and_then(|n| n.parse().ok());
         let is_manual = matches!(ack_mode, AckMode::Manual | AckMode::ManualImmediate);
         refuse(handler.needs.ack && !is_manual, "a handler that takes an Ack needs a manual mode")?;
         refuse(
@@ -130,6 +133,7 @@ impl Plan {
             handler: handler.bind(&o.states)?,
             on_error: on_error.map(|on_error| on_error.bind(&o.states)).transpose()?,
             is_batch,
+            max_batch: if is_batch { max_poll_records.unwrap_or(500) } else { 1 },
             forward_to,
             auto_start: o.auto_start.unwrap_or(true),
             missing_topics_fatal: o.missing_topics_fatal.unwrap_or(false),

@@ -113,6 +113,10 @@ impl Tracker {
     /// Reading has come to `position` without another record to settle.
     pub(crate) fn pass_to(&mut self, position: &Offset) {
         self.move_end(Place { offset: position.offset(), epoch: position.leader_epoch() });
+        // A thousand partitions that were each busy once must not all keep the room for it.
+        if self.entries.is_empty() {
+            self.entries.shrink_to(16);
+        }
     }
 
     #[inline]

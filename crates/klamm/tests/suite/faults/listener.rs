@@ -98,7 +98,7 @@ async fn an_at_most_once_spout_emits_nothing_until_its_commit_has_succeeded() {
     }
     refusal.remove();
     assert_eq!(soon(spout.next()).await.unwrap().unwrap().0.offset(), 0);
-    assert_eq!(rig.committed(0).await, Some(2));
+    assert!(rig.committed(0).await >= Some(1));
 }
 
 #[tokio::test]

@@ -14,10 +14,9 @@ type Calls = State<Log<Vec<i64>>>;
 /// Gives the handler's calls for one batch of these values, and the offsets that were dead-lettered.
 async fn run(values: [&str; 5], listener: Listener, dead: usize) -> (Vec<Vec<i64>>, Vec<i64>) {
     let (rig, calls) = (Rig::new(1).await, Log::<Vec<i64>>::new());
-    let batch = crate::consuming::batch(crate::consuming::now_ms(), values);
-    rig.kafka.append(&rig.topic, 0, batch.finish(klamm_protocol::record::Compression::None, None));
     let listener = listener.with_state(calls.clone()).retry(tries(2)).dead_letter();
     let registry = rig.start(listener.listener_type(ListenerType::Batch)).await;
+    rig.pile_up(&registry, &values).await;
     rig.until_committed(0, 5).await;
     shut_down(registry).await;
     let letters = rig.read(&format!("{}-dlt", rig.topic), 0, dead).await;
@@ -74,4 +73,11 @@ async fn a_batch_is_redelivered_from_where_it_was_nacked() {
         ack.nack_from(3, Duration::ZERO);
     };
     assert_eq!(run(NUMBERS, listen(handle), 0).await.0, [vec![0, 1, 2, 3, 4], vec![3, 4]]);
+}
+
+#[tokio::test]
+async fn a_batch_never_has_more_than_max_poll_records() {
+    let handle = async |State(calls): Calls, Values(values): Values<Json<i64>>| calls.push(values);
+    let listener = listen(handle).consumer_properties([("max.poll.records", 2)]);
+    assert_eq!(run(NUMBERS, listener, 0).await.0, [vec![0, 1], vec![2, 3], vec![4]]);
 }

@@ -152,7 +152,7 @@ async fn the_oldest_record_is_redelivered_despite_the_cap_when_its_ack_is_droppe
     rig.fill(0, 0..10);
     let kept = acks.clone();
     let handle = async move |at: Metadata, ack: Ack| kept.push((at.offset(), at.attempt(), ack));
-    let capped = listen(handle).max_pending(3).consumer_properties([("max.poll.records", 3)]);
+    let capped = listen(handle).max_pending(3).consumer_properties([("max.poll.records", 1)]);
     let registry = rig.start(capped.retry(tries(2)).drain_timeout(Duration::ZERO)).await;
     let mut first = acks.take(3).await;
     drop(first.remove(0));

@@ -21,9 +21,10 @@ use klamm::listener::{
 use klamm::producer::Record;
 use klamm::serialization::Bytes;
 use klamm::{Client, TopicPartition};
+use klamm_protocol::record::Compression;
 use tokio::sync::watch;
 
-use crate::consuming::{alone, committed, eventually, next};
+use crate::consuming::{alone, batch, committed, eventually, next, now_ms};
 use crate::harness::{Kafka, PATIENCE, soon};
 
 /// Longer than any test takes.
@@ -173,6 +174,17 @@ impl Rig {
         value: &'a (impl AsRef<[u8]> + ?Sized),
     ) -> Record<'a, [u8], [u8]> {
         Record::to(&self.topic).value(value.as_ref())
+    }
+
+    /// Has these values arrive one by one while `it` is paused, so that they wait together.
+    pub(crate) async fn pile_up(&self, registry: &Registry, values: &[&str]) {
+        registry.pause("it").unwrap();
+        for (count, value) in (1..).zip(values) {
+            let batch = batch(now_ms(), [value]).finish(Compression::None, None);
+            self.kafka.append(&self.topic, 0, batch);
+            until_health(registry, |partition| partition.pending == count).await;
+        }
+        registry.resume("it").unwrap();
     }
 
     /// The first records of one partition of any topic.

@@ -50,13 +50,13 @@ async fn return_values_are_forwarded_in_order() {
 async fn a_batch_may_return_several_replies_with_addresses_of_their_own() {
     let rig = Rig::new(1).await;
     let own = rig.kafka.topic(2).await;
-    rig.fill(0, 0..3);
     let topic = own.clone();
     let handle = async move |Values(values): Values| {
         let replies = [Reply::serialized(0_i16, values.len() as i16), Reply::tombstone()];
         Vec::from(replies.map(|reply| reply.to(&topic).partition(1).key("k").header("h", "v")))
     };
     let registry = rig.start(listen(handle).forward_to("unused")).await;
+    rig.pile_up(&registry, &["a", "b", "c"]).await;
     let replies = rig.read(&own, 1, 2).await;
     assert_eq!((&replies[0].value().unwrap()[..], replies[1].value()), (&[0, 3][..], None));
     assert_eq!(

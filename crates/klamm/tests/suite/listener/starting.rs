@@ -6,9 +6,10 @@ use klamm::listener::{
     Ack, AckMode, Backoff, ByType, EventKind, Listener, ListenerState, ListenerType, Listeners,
     Metadata, State, Value, Values, listen,
 };
-use klamm::{Blocking, Client, ErrorKind};
+use klamm::{Blocking, ErrorKind};
 
 use super::{Rig, Seen, note, shut_down, tries};
+use crate::harness::Kafka;
 
 #[tokio::test]
 async fn a_listener_that_makes_no_sense_does_not_start_and_says_why() {
@@ -79,10 +80,8 @@ async fn the_group_may_come_from_the_clients_settings() {
 
 #[test]
 fn without_tokio_listeners_and_spouts_say_that_they_need_it() {
-    let client = Client::builder()
-        .bootstrap_servers(crate::harness::Kafka::start().wait().bootstrap_servers())
-        .build()
-        .unwrap();
+    let kafka = Kafka::start().wait();
+    let client = kafka.client().wait();
     let error = Listeners::new("group").start(&client).wait().unwrap_err();
     assert_eq!(error.to_string(), "starting listeners needs a Tokio runtime");
     let spout = klamm::spout::Spout::builder(&client).group("group").task(0, 1);

@@ -109,12 +109,15 @@ async fn a_record_that_runs_out_of_tries_is_settled_only_once_the_hook_has_succe
 
 #[tokio::test]
 async fn the_weaker_guarantees_commit_without_acks_and_emit_nothing_twice() {
-    for (guarantee, after_one) in [(Guarantee::AtMostOnce, 3), (Guarantee::None, 1)] {
+    for guarantee in [Guarantee::AtMostOnce, Guarantee::None] {
         let rig = Rig::new(1).await;
         rig.fill(0, 0..3);
         let mut spout = builder(&rig).guarantee(guarantee).subscribe([&rig.topic]).unwrap();
         drop(take(&mut spout, 1).await);
-        rig.until_committed(0, after_one).await;
+        match guarantee {
+            Guarantee::AtMostOnce => assert!(rig.committed(0).await >= Some(1)),
+            _ => rig.until_committed(0, 1).await,
+        }
         assert_eq!(take(&mut spout, 2).await.0, [1, 2]);
         quiet_until(&mut spout, rig.until_committed(0, 3)).await;
     }

@@ -153,6 +153,15 @@ impl Lane {
         }
         let first = state.tracker.next_ticket();
         records.iter().for_each(|record| _ = state.tracker.track(record.into(), now));
+        // What has piled up behind a slow call comes in as few batches as it fits.
+        if let Some(last) = state.queue.back_mut()
+            && last.records.len() + records.len() <= self.plan().max_batch
+            && last.first.plus(last.records.len()) == first
+            && last.setback.is_none()
+            && failure.is_none()
+        {
+            return last.records.append(&mut records);
+        }
         let setback = failure.map(Setback::Undone);
         state.queue.push_back(Job { setback, ..Job::new(records, first) });
         drop(state);
