@@ -37,7 +37,12 @@ impl Topics {
         for (topic, (_, found)) in self.topics.iter().zip(found) {
             let partitions = match found {
                 Err(error) if error.code() == Some(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION) => {
-                    create(client, &admin, topic).await?
+                    let is_ours = create(&admin, topic).await?;
+                    let partitions = partitions_once_known(client, topic).await?;
+                    if is_ours {
+                        continue;
+                    }
+                    partitions
                 }
                 found => found?.partitions().len(),
             };
@@ -50,14 +55,18 @@ impl Topics {
     }
 }
 
-/// Gives the number of partitions that it then has, since another process may have come first.
-async fn create(client: &Client, admin: &Admin, topic: &NewTopic) -> Result<usize, Error> {
+/// False if another process came first.
+async fn create(admin: &Admin, topic: &NewTopic) -> Result<bool, Error> {
     match admin.create_topics([topic.clone()]).await.all() {
         Ok(_) => tracing::info!("created the topic {:?}", topic.get_name()),
-        Err(error) if error.code() == Some(ErrorCode::TOPIC_ALREADY_EXISTS) => {}
+        Err(error) if error.code() == Some(ErrorCode::TOPIC_ALREADY_EXISTS) => return Ok(false),
         Err(error) => return Err(error),
     }
-    // Brokers hear of a topic a moment after it is made, and a producer knows how to wait for that.
+    Ok(true)
+}
+
+/// Brokers hear of a topic a moment after it is made, and a producer knows how to wait for that.
+async fn partitions_once_known(client: &Client, topic: &NewTopic) -> Result<usize, Error> {
     let producer = client.producer::<(), ()>().enable_idempotence(false);
     let producer = producer.allow_auto_create_topics(false).build()?;
     Ok(producer.partitions(topic.get_name()).await?.len())
