@@ -119,7 +119,7 @@ fn check_name<'a>(
     validate_topic_name(name)?;
     if image.topic(name).is_some() {
         return Err(
-            ErrorCode::TOPIC_ALREADY_EXISTS.because(format!("Topic {name} already exists."))
+            ErrorCode::TOPIC_ALREADY_EXISTS.because(format!("Topic '{name}' already exists."))
         );
     }
     match metric_name(name).and_then(|name| lookalikes.get(&name)) {
