@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 use std::process::Command;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::checker::{Consumers, Producers, Seen, Value};
 use crate::peers::process::{Process, eventually};
@@ -23,6 +23,11 @@ const PRODUCER: &[&str] = &[
     "reconnect.backoff.max.ms=200",
 ];
 
+/// With more, Java's producer goes on at a new leader while batches are unanswered at the old one.
+/// If those were replicated, and five newer ones follow them, no broker knows them for duplicates
+/// any more, and it sends them again until they expire.
+const JAVA_PRODUCER: &str = "max.in.flight.requests.per.connection=1";
+
 /// By the names that their values start with.
 pub(super) struct Clients(BTreeMap<&'static str, (Pulse, Process)>);
 
@@ -37,8 +42,10 @@ impl Clients {
         for name in ["java", "klamm"] {
             let client =
                 || if name == "java" { java.command("clients.Client") } else { Command::new(ours) };
+            let mut settings = PRODUCER.to_vec();
+            settings.extend((name == "java").then_some(JAVA_PRODUCER));
             let producer =
-                Pulse::start(client(), bootstrap, (TOPIC, PARTITIONS), pause_ms, PRODUCER)?;
+                Pulse::start(client(), bootstrap, (TOPIC, PARTITIONS), pause_ms, &settings)?;
             let mut consume = client();
             consume.args(["consume", bootstrap, TOPIC, name, "range"]);
             clients.insert(name, (producer, Process::spawn("the consumer", &mut consume)?));
@@ -64,6 +71,10 @@ impl Clients {
             let is_all = written.values().all(|to| to.len() == PARTITIONS);
             ensure!(is_all, "writes reach only these partitions: {written:?}");
             Ok(())
+        })
+        .map_err(|error| {
+            let said: String = self.0.values().map(|(producer, _)| producer.last_words()).collect();
+            anyhow!("{error:#}{said}")
         })
     }
 

@@ -62,6 +62,11 @@ impl Pulse {
         Ok(acks.filter(move |(_, ack)| ack.sent_ms > time_ms))
     }
 
+    /// What the client has complained of lately.
+    pub(crate) fn last_words(&self) -> String {
+        self.process.last_words()
+    }
+
     /// Stops sending, and gives the fate of every record.
     pub(crate) fn finish(mut self) -> Result<Vec<Sent>> {
         self.process.finish()?;
