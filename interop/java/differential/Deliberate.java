@@ -56,6 +56,12 @@ record Deliberate(String scenario, String step, String path, String klamm, Strin
               ".*errorCode",
               "'INVALID_REQUEST'",
               "Kafka's controller throws, and reports that as its own fault"),
+          new Deliberate(
+              "describe-quorum",
+              "the metadata log",
+              "nodes.*listeners.*",
+              Mismatches.ABSENT,
+              "a lone node needs no controller listener"),
           new Deliberate("create-topics", ".*", MIN_IN_SYNC, "5", NO_CLUSTER_DEFAULT),
           new Deliberate("describe-configs", ".*", MIN_IN_SYNC, "5|absent", NO_CLUSTER_DEFAULT),
           new Deliberate("config-values", ".*", MIN_IN_SYNC, "5|absent", NO_CLUSTER_DEFAULT),

@@ -12,7 +12,7 @@ import org.apache.kafka.common.protocol.ApiKeys;
 
 /** Requests that move leaders, replicas and nodes, as far as one node can show them. */
 final class Operations {
-  private static final String OTHER_CLUSTER = "BBBBBBBBBBBBBBBBBBBBBA";
+  private static final String OTHER_CLUSTER = "'BBBBBBBBBBBBBBBBBBBBBA'";
 
   private Operations() {}
 
@@ -60,10 +60,16 @@ final class Operations {
     String json = "{topics: [{topicName: '%s', partitions: [{partitionIndex: %d}]}]}";
     Reply reply = s.send("the metadata log", DESCRIBE_QUORUM, json, "__cluster_metadata", 0).ok();
     // Two equal clusters differ in these too.
-    for (String field : List.of("leaderEpoch", "highWatermark", "logEndOffset", "port")) {
+    for (String field :
+        List.of(
+            "leaderEpoch", "highWatermark", "logEndOffset",
+            "lastFetchTimestamp", "lastCaughtUpTimestamp")) {
       for (JsonNode parent : reply.json().findParents(field)) {
         ((ObjectNode) parent).put(field, parent.get(field).asLong() > 0 ? "positive" : "none");
       }
+    }
+    for (JsonNode voter : reply.json().findParents("replicaId")) {
+      ((ObjectNode) voter).remove("replicaDirectoryId");
     }
     s.send("another partition", DESCRIBE_QUORUM, json, "__cluster_metadata", 1);
     s.send("another topic", DESCRIBE_QUORUM, json, "$t", 0);
@@ -71,13 +77,12 @@ final class Operations {
   }
 
   static void voters(Session s) {
-    String voter = "voterId: 77, voterDirectoryId: 'CCCCCCCCCCCCCCCCCCCCCA'";
-    String listeners = "listeners: [{name: 'CONTROLLER', host: '127.0.0.1', port: 1}]";
-    String foreign = "{clusterId: '%s', %s, %s}";
-    s.send("add to another cluster", ADD_RAFT_VOTER, foreign, OTHER_CLUSTER, voter, listeners);
-    s.send("add without a directory", ADD_RAFT_VOTER, "{clusterId: null, voterId: 77, %s}", listeners);
-    s.send("add without a listener", ADD_RAFT_VOTER, "{clusterId: null, %s}", voter);
-    s.send("remove from another cluster", REMOVE_RAFT_VOTER, "{clusterId: '%s', %s}", OTHER_CLUSTER, voter);
-    s.send("remove without a directory", REMOVE_RAFT_VOTER, "{clusterId: null, voterId: 77}");
+    String voter = "clusterId: %s, voterId: %d, voterDirectoryId: 'CCCCCCCCCCCCCCCCCCCCCA'";
+    String add = "{" + voter + ", listeners: [{name: 'CONTROLLER', host: '127.0.0.1', port: 1}]}";
+    String remove = "{" + voter + "}";
+    s.send("add to another cluster", ADD_RAFT_VOTER, add, OTHER_CLUSTER, 77);
+    s.send("add a negative id", ADD_RAFT_VOTER, add, "null", -1);
+    s.send("remove from another cluster", REMOVE_RAFT_VOTER, remove, OTHER_CLUSTER, 77);
+    s.send("remove a negative id", REMOVE_RAFT_VOTER, remove, "null", -1);
   }
 }
