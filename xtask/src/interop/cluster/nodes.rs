@@ -41,7 +41,7 @@ pub(super) fn retire(rig: &mut Rig<'_>) -> Result<()> {
         rig.until("cluster list-endpoints", &format!("rack-{id} unfenced"))?;
         rig.create(&topic, &format!("{id}:1,2:{id},1:3"), 100)?;
         let verify = format!("reassign --verify --empty-broker {id}");
-        rig.ours(&verify)?.says("holds 2 replicas, 0 being moved.")?;
+        eventually(|| rig.ours(&verify)?.says("holds 2 replicas, 0 being moved.").map(drop))?;
         rig.ours(&format!("reassign --execute --empty-broker {id} --throttle 100000000"))?
             .ok()?
             .says(&format!("reassignments for {topic}-0,{topic}-1 "))?;

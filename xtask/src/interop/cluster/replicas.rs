@@ -47,7 +47,8 @@ pub(super) fn reassign(rig: &mut Rig<'_>) -> Result<()> {
             rig.ours("configs --describe --broker 3")?.omits("DYNAMIC_BROKER_CONFIG").map(drop)
         })?;
         rig.count(topic, RECORDS)?;
-        printed.push(transcript);
+        // Kafka's tool leaves a line end out here.
+        printed.push(transcript.replace("active.Clearing", "active.\nClearing"));
     }
     let rates = "leader.replication.throttled.rate,follower.replication.throttled.rate";
     rig.ours(&format!("configs --alter --broker-defaults --delete-config {rates}"))?.ok()?;

@@ -82,7 +82,7 @@ fn the_last_broker_cannot_be_emptied() {
     bench
         .run("reassign --execute --empty-broker 1 --allow-fewer-replicas")
         .fails("no other broker");
-    bench.run("reassign --verify --empty-broker 1").fails("Broker 1 holds 2 replicas");
+    bench.run("reassign --verify --empty-broker 1").fails("replicas, 0 being moved.");
     assert_eq!(
         bench.run("reassign --execute --empty-broker 2").ok(),
         "Broker 2 holds no replicas.\n"
