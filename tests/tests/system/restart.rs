@@ -142,7 +142,7 @@ async fn partitions_without_metadata_stop_every_start_and_are_kept() {
     rig.disk.rename(metadata, away).unwrap();
     for _ in 0..2 {
         let error = rig.start().await.unwrap_err();
-        assert!(matches!(error, StartError::MetadataLost { .. }), "{error}");
+        assert!(matches!(error, StartError::Quorum(_)), "{error}");
         rig.kill();
     }
     rig.disk.remove_dir(metadata).unwrap();
