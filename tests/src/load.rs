@@ -16,8 +16,9 @@ pub struct Producer {
     topic: String,
     pub partition: i32,
     id: Option<i64>,
+    keys: Option<i32>,
     next_sequence: i32,
-    unacknowledged: VecDeque<(i32, Vec<String>)>,
+    unacknowledged: VecDeque<(i32, Vec<Stored>)>,
     /// Each record, at the offset that the broker promised.
     acknowledged: Vec<Stored>,
     /// How many batches were sent more than once.
@@ -30,11 +31,21 @@ impl Producer {
             topic: topic.into(),
             partition,
             id: None,
+            keys: None,
             next_sequence: 0,
             unacknowledged: VecDeque::new(),
             acknowledged: Vec::new(),
             resent: 0,
         }
+    }
+
+    /// Gives its records one of this many keys, and makes some of them tombstones.
+    pub fn with_keys(self, keys: i32) -> Producer {
+        Producer { keys: Some(keys), ..self }
+    }
+
+    pub fn acknowledged(&self) -> &[Stored] {
+        &self.acknowledged
     }
 
     /// Pipelines what is unacknowledged, and up to `new_batches` more. After an error the
@@ -48,11 +59,11 @@ impl Producer {
         for _ in 0..new_batches.min(MAX_IN_FLIGHT - self.unacknowledged.len()) {
             let first = self.next_sequence;
             self.next_sequence += 1 + first % 7;
-            let values = (first..self.next_sequence).map(|sequence| format!("{id}:{sequence:040}"));
-            self.unacknowledged.push_back((first, values.collect()));
+            let records = (first..self.next_sequence).map(|sequence| self.record(id, sequence));
+            self.unacknowledged.push_back((first, records.collect()));
         }
-        for (sequence, values) in &self.unacknowledged {
-            let batch = records::sequenced(id, *sequence, values);
+        for (sequence, unplaced) in &self.unacknowledged {
+            let batch = records::sequenced_records(id, *sequence, unplaced);
             client.send(&requests::produce(&self.topic, [(self.partition, batch)])).await?;
         }
         while !self.unacknowledged.is_empty() {
@@ -60,11 +71,18 @@ impl Producer {
             let gap = Err(Trouble::Refused(ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER));
             assert_ne!(outcome, gap, "producer {id} was forgotten, or its records were lost");
             let offsets = outcome?..;
-            let (_, values) = self.unacknowledged.pop_front().expect("there is one");
-            let stored = |(offset, value)| Stored { offset, key: None, value: Some(value) };
-            self.acknowledged.extend(offsets.zip(values).map(stored));
+            let (_, unplaced) = self.unacknowledged.pop_front().expect("there is one");
+            let stored = |(offset, record)| Stored { offset, ..record };
+            self.acknowledged.extend(offsets.zip(unplaced).map(stored));
         }
         Ok(())
+    }
+
+    fn record(&self, id: i64, sequence: i32) -> Stored {
+        // The keys drift, so that old ones are left with their last value or tombstone.
+        let key = self.keys.map(|keys| format!("key-{}", (sequence * 7 % 5 + sequence / 9) % keys));
+        let is_tombstone = key.is_some() && sequence % 3 == 2;
+        Stored { offset: -1, key, value: (!is_tombstone).then(|| format!("{id}:{sequence:040}")) }
     }
 
     /// Checks that its records in `log` are the acknowledged ones: once, in order, and in place.

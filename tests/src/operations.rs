@@ -29,6 +29,16 @@ impl Client {
         num_partitions: i32,
         configs: &[(&str, &str)],
     ) -> Outcome<()> {
+        self.create_replicated(topic, num_partitions, 1, configs).await
+    }
+
+    pub async fn create_replicated(
+        &mut self,
+        topic: &str,
+        num_partitions: i32,
+        replication_factor: i16,
+        configs: &[(&str, &str)],
+    ) -> Outcome<()> {
         let config = |&(name, value): &(&str, &str)| create_topics::CreatableTopicConfig {
             name: name.into(),
             value: Some(value.into()),
@@ -36,7 +46,7 @@ impl Client {
         let topics = vec![create_topics::CreatableTopic {
             name: topic.into(),
             num_partitions,
-            replication_factor: 1,
+            replication_factor,
             configs: configs.iter().map(config).collect(),
             ..Default::default()
         }];

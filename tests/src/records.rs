@@ -45,10 +45,21 @@ pub fn keyed(key: &str, value: Option<&str>, time: Timestamp) -> Bytes {
 
 /// An idempotent producer's batch.
 pub fn sequenced(producer: i64, base_sequence: i32, values: &[impl AsRef<[u8]>]) -> Bytes {
+    build(sequenced_header(producer, base_sequence), values, Compression::None)
+}
+
+/// An idempotent producer's batch of these keys and values.
+pub fn sequenced_records(producer: i64, base_sequence: i32, records: &[Stored]) -> Bytes {
+    let mut batch = BatchBuilder::new(sequenced_header(producer, base_sequence));
+    for Stored { key, value, .. } in records {
+        batch.append(TIME, key.as_deref().map(str::as_bytes), value.as_deref().map(str::as_bytes));
+    }
+    batch.finish(Compression::None, None)
+}
+
+fn sequenced_header(producer: i64, base_sequence: i32) -> BatchHeader {
     let producer_id = Some(ProducerId(producer));
-    let header =
-        BatchHeader { producer_id, producer_epoch: 0, base_sequence, ..BatchHeader::new(TIME) };
-    build(header, values, Compression::None)
+    BatchHeader { producer_id, producer_epoch: 0, base_sequence, ..BatchHeader::new(TIME) }
 }
 
 /// Checks and reads the whole batches of a fetch, and gives the offset that follows them.

@@ -6,6 +6,7 @@ mod codegen;
 mod interop;
 mod peers;
 mod settings_page;
+mod simulate;
 
 use std::path::Path;
 
@@ -31,6 +32,8 @@ enum Task {
         #[arg(long)]
         check: bool,
     },
+    /// Runs the seeded simulation of a cluster, optimised.
+    Simulate(simulate::Options),
 }
 
 fn main() -> anyhow::Result<()> {
@@ -40,6 +43,7 @@ fn main() -> anyhow::Result<()> {
         Task::Codegen { check } => codegen::run(check),
         Task::Interop(options) => interop::run(&options),
         Task::Settings { check } => settings_page::run(check),
+        Task::Simulate(options) => simulate::run(&options),
     }
 }
 

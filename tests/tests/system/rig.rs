@@ -181,15 +181,15 @@ impl Network for Pipes {
     ) -> BoxFuture<'a, io::Result<Box<dyn Listener>>> {
         let (sender, backlog) = mpsc::unbounded_channel();
         *self.0.lock() = Some(sender);
-        Box::pin(async { Ok(Box::new(Backlog(backlog)) as _) })
+        Box::pin(async { Ok(Box::new(Backlog(backlog, ([127, 0, 0, 1], 9092).into())) as _) })
     }
 }
 
-struct Backlog(mpsc::UnboundedReceiver<Accepted>);
+pub(crate) struct Backlog(pub(crate) mpsc::UnboundedReceiver<Accepted>, pub(crate) SocketAddr);
 
 impl Listener for Backlog {
     fn address(&self) -> SocketAddr {
-        ([127, 0, 0, 1], 9092).into()
+        self.1
     }
 
     fn accept(&mut self) -> BoxFuture<'_, io::Result<Accepted>> {

@@ -192,6 +192,6 @@ async fn join(client: &mut Client, member: &mut Member) -> Outcome<Bytes> {
 }
 
 /// For a request that may have taken effect at an earlier try.
-fn tolerate(outcome: Outcome<()>, code: ErrorCode) -> Outcome<()> {
+pub(super) fn tolerate(outcome: Outcome<()>, code: ErrorCode) -> Outcome<()> {
     if outcome == Err(Trouble::Refused(code)) { Ok(()) } else { outcome }
 }

@@ -4,6 +4,7 @@
 //! `flush.messages=1`, and cuts the power too.
 
 mod clients;
+mod cluster;
 mod node;
 
 use std::sync::Arc;

@@ -3,6 +3,7 @@
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use klamm_broker::{Broker, Host, Spawner};
@@ -37,7 +38,7 @@ pub(super) async fn live(seed: u64, disk: SimDisk, calm: watch::Sender<bool>) ->
     ]);
     let (mut rng, clock) = (StdRng::seed_from_u64(seed), Arc::new(PausedClock(Instant::now())));
     for life in 0.. {
-        let pool = Arc::new(Pool(Mutex::new(StdRng::from_rng(&mut rng))));
+        let pool = Arc::new(Pool::new(StdRng::from_rng(&mut rng)));
         let (own_disk, random) = (Arc::new(disk.process()), StdRng::from_rng(&mut rng));
         let host = Host::new(own_disk, clock.clone(), pool, Handle::current(), random);
         let start = Broker::start(settings.clone(), host, &Turmoil, 1024);
@@ -73,11 +74,26 @@ pub(super) async fn live(seed: u64, disk: SimDisk, calm: watch::Sender<bool>) ->
 
 /// Runs each piece of blocking work after a delay of its own, so that they overtake one another.
 #[derive(Debug)]
-struct Pool(Mutex<StdRng>);
+pub(super) struct Pool {
+    rng: Mutex<StdRng>,
+    slowness_ms: AtomicU64,
+}
+
+impl Pool {
+    pub(super) fn new(rng: StdRng) -> Pool {
+        Pool { rng: Mutex::new(rng), slowness_ms: AtomicU64::new(0) }
+    }
+
+    /// From now on a delay may be this much longer, as on a slow disk.
+    pub(super) fn slow_down(&self, millis: u64) {
+        self.slowness_ms.store(millis, Relaxed);
+    }
+}
 
 impl Spawner for Pool {
     fn spawn_blocking(&self, work: Box<dyn FnOnce() + Send>) {
-        let delay = Duration::from_millis(self.0.lock().random_range(0..5));
+        let longest = 5 + self.slowness_ms.load(Relaxed);
+        let delay = Duration::from_millis(self.rng.lock().random_range(0..longest));
         tokio::spawn(async move {
             sleep(delay).await;
             work();
