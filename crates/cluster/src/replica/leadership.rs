@@ -170,7 +170,7 @@ impl Leadership {
         let end = |follower: &Follower| follower.report.map_or(Offset(0), |it| it.position.end);
         #[cfg(feature = "sabotage")]
         if super::sabotage::Sabotage::Watermark.is_committed() {
-            return self.followers.iter().filter(counts).map(end).max();
+            return None;
         }
         self.followers.iter().filter(counts).map(end).min()
     }

@@ -10,7 +10,7 @@ thread_local! {
 pub enum Sabotage {
     /// A follower's log is compared with its leader's by length alone, without the epochs.
     Truncation,
-    /// The high watermark waits for the fastest follower, not the slowest.
+    /// The high watermark does not wait for the followers.
     Watermark,
 }
 
