@@ -50,6 +50,8 @@ pub(crate) async fn register(
             ErrorCode::REQUEST_TIMED_OUT
             | ErrorCode::NOT_CONTROLLER
             | ErrorCode::STALE_BROKER_EPOCH => {
+                // Without a controller that works, the holder's session does not run out.
+                twin_since = None;
                 started.elapsed() < settings.initial_broker_registration_timeout
             }
             _ => false,

@@ -7,7 +7,7 @@ use klamm_protocol::messages::{UnregisterBrokerRequest, UnregisterBrokerResponse
 use klamm_protocol::{ErrorCode, NodeId, PartitionIndex, ProducerId, Refusal, Uuid, wire_structs};
 
 use super::draft::Draft;
-use super::{Command, Context, Decision, code_and_message};
+use super::{Command, Context, Decision, Sessions, code_and_message};
 use crate::metadata::record::{BrokerRecord, ProducerIdsRecord, RemoveBrokerRecord};
 use crate::metadata::{Broker, Endpoint, Image};
 
@@ -37,10 +37,11 @@ pub struct RegisterBroker {
 }
 
 impl RegisterBroker {
-    fn check(&self, image: &Image) -> Result<(), Refusal> {
+    fn check(&self, image: &Image, sessions: &Sessions) -> Result<(), Refusal> {
         let (id, old) = (self.node_id, image.broker(self.node_id));
         let is_another =
             |old: &Broker| !old.directories.iter().any(|it| self.directories.contains(it));
+        let is_taken = old.is_some_and(|old| !old.fenced && is_another(old));
         Err(if self.max_feature_level < image.feature_level() {
             ErrorCode::UNSUPPORTED_VERSION.because(format!(
                 "The cluster is at feature level {}, and broker {id} knows only up to {}.",
@@ -50,7 +51,11 @@ impl RegisterBroker {
         } else if self.previous_epoch != old.map(|old| old.epoch) {
             ErrorCode::STALE_BROKER_EPOCH
                 .because(format!("The registration of broker {id} has changed meanwhile."))
-        } else if old.is_some_and(|old| !old.fenced && is_another(old)) {
+        } else if is_taken && !sessions.has_heard(id) {
+            // Each new controller gives the holder a full session, though it may be long dead.
+            ErrorCode::REQUEST_TIMED_OUT
+                .because(format!("It is not known yet whether the former broker {id} still runs."))
+        } else if is_taken {
             ErrorCode::DUPLICATE_BROKER_REGISTRATION
                 .because(format!("A running broker with other directories has the node.id {id}."))
         } else if old.is_none() && image.brokers().len() >= MAX_BROKERS {
@@ -74,7 +79,7 @@ impl Command for RegisterBroker {
         if let Some(same) = old.filter(|old| old.incarnation == self.incarnation) {
             return Decision::only(Ok(same.epoch));
         }
-        if let Err(refusal) = self.check(context.image) {
+        if let Err(refusal) = self.check(context.image, context.sessions) {
             return Decision::only(Err(refusal));
         }
         let is_intact = old.is_some_and(|old| {

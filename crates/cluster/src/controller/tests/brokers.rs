@@ -58,6 +58,9 @@ fn an_id_in_use_is_refused_until_its_session_ends() {
     let cluster = &mut Cluster::with(&[1], 1);
     let twin = RegisterBroker { directories: vec![Uuid([77; 16])], ..cluster.registration(2) };
     assert_eq!(cluster.send(twin.clone()).unwrap_err().code, E::DUPLICATE_BROKER_REGISTRATION);
+    // A new controller cannot tell yet whether the holder is alive.
+    cluster.sessions = Sessions::new(cluster.now, None);
+    assert_eq!(cluster.send(twin.clone()).unwrap_err().code, E::REQUEST_TIMED_OUT);
     cluster.fence(&[2]);
     assert!(cluster.send(twin).is_ok());
 }
