@@ -48,6 +48,10 @@ impl Producer {
         &self.acknowledged
     }
 
+    pub fn unacknowledged_batches(&self) -> usize {
+        self.unacknowledged.len()
+    }
+
     /// Pipelines what is unacknowledged, and up to `new_batches` more. After an error the
     /// connection must not be used again.
     pub async fn round(&mut self, client: &mut Client, new_batches: usize) -> Outcome<()> {

@@ -99,7 +99,12 @@ async fn produce(world: Rc<World>, number: usize, at: usize) {
     }
     let mut session = Session::new(&world, format!("producer {number}"), Target::Leader(at));
     let (mut noted, pace) = (0, world.rng.borrow_mut().random_range(100..400));
-    let mut round = async |new_batches: usize| {
+    let mut round = async |mut new_batches: usize| {
+        // As Klamm's producer does. A broker lets one that it does not know start at any sequence,
+        // so a second batch could overtake a first that was refused.
+        if noted == 0 {
+            new_batches = new_batches.min(1 - producer.unacknowledged_batches());
+        }
         let work = async |client: &mut Client, epoch| {
             producer.round(client, new_batches).await.map(|()| epoch)
         };
