@@ -10,6 +10,9 @@ use super::tools::{self, Output, ToolHost};
 use crate::peers::{self, Broker, Built, Java};
 
 pub(super) const GROUP_TOOL: &str = "consumer.group.ConsumerGroupCommand";
+/// For `klamm`'s tools. On a busy machine, a broker can stall for longer than they wait by default.
+pub(super) const PATIENT: [&str; 2] =
+    ["--command-property", "socket.connection.setup.timeout.ms=60000"];
 
 #[derive(Debug)]
 pub(super) struct Stage {

@@ -5,7 +5,7 @@ use std::process::Command;
 use anyhow::{Result, ensure};
 
 use super::process::eventually;
-use super::stage::{GROUP_TOOL, Stage};
+use super::stage::{GROUP_TOOL, PATIENT, Stage};
 
 /// Whether lines must come in the same order. Kafka's tools print some in a hash table's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -96,7 +96,7 @@ impl<'a> Twins<'a> {
     fn klamms(&self, line: &str, name: &str) -> Result<Printed> {
         let mut klamm = Command::new(self.stage.built.path("bin", "klamm")?);
         self.with_args(line, name, |args| {
-            let output = klamm.arg(self.command).args(args).output()?;
+            let output = klamm.arg(self.command).args(PATIENT).args(args).output()?;
             let text = String::from_utf8(output.stdout)?;
             Ok(Printed { text, succeeded: output.status.success() })
         })

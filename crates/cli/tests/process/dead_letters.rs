@@ -5,12 +5,15 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use klamm::admin::NewTopic;
+use klamm::config::Compression;
 use klamm::consumer::ConsumerRecord;
 use klamm::listener::header_names::*;
 use klamm::producer::Record;
 use klamm::testing::{Api, TestCluster};
 use klamm::{Blocking, Client, ErrorCode, Headers};
 use serde_json::{Value, json};
+
+use crate::PATIENT;
 
 struct Post {
     cluster: TestCluster,
@@ -28,7 +31,8 @@ impl Post {
     }
 
     fn write(&self, value: &[u8], headers: Headers) {
-        let producer = self.client.producer::<String, Bytes>().build().unwrap();
+        let producer = self.client.producer::<String, Bytes>().max_request_size(16 << 20);
+        let producer = producer.compression(Compression::Lz4).build().unwrap();
         let record = Record::to("orders-dlt").partition(0).key("k").value(value).headers(headers);
         producer.send(record).wait().unwrap();
     }
@@ -48,7 +52,7 @@ impl Post {
     fn try_run(&self, args: &str) -> Result<String, String> {
         let mut command = Command::new(env!("CARGO_BIN_EXE_klamm"));
         command.args(["dead-letters", "--bootstrap-server", self.cluster.bootstrap_servers()]);
-        let output = command.args(args.split(' ')).output().unwrap();
+        let output = command.args(PATIENT).args(args.split(' ')).output().unwrap();
         let text = |bytes| String::from_utf8(bytes).unwrap();
         if output.status.success() { Ok(text(output.stdout)) } else { Err(text(output.stderr)) }
     }
@@ -167,4 +171,23 @@ fn mistakes_are_named() {
         let error = post.try_run(args).unwrap_err();
         assert!(error.contains(cause), "{args}: {error}");
     }
+}
+
+#[test]
+fn the_group_of_an_applications_settings_is_left_alone() {
+    let (post, file) = (Post::start(), tempfile::NamedTempFile::new().unwrap());
+    std::fs::write(&file, "group.id=billing").unwrap();
+    post.bury(b"a", "first");
+    assert_eq!(post.replay(&format!(" --command-config {}", file.path().display())), 1);
+    let admin = post.client.admin();
+    let offsets = admin.list_group_offsets(["billing", "klamm-dead-letters"]);
+    assert_eq!(Vec::from_iter(offsets.wait().all().unwrap().iter().map(|all| all.len())), [0, 1]);
+}
+
+#[test]
+fn a_letter_that_fits_its_topic_only_when_compressed_is_replayed() {
+    let post = Post::start();
+    post.bury(&vec![b'x'; 2 << 20], "large");
+    assert_eq!(post.replay(""), 1);
+    assert_eq!(post.stored("orders", 1)[0].value().unwrap().len(), 2 << 20);
 }

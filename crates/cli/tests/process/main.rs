@@ -7,3 +7,6 @@ mod descriptors;
 mod kills;
 mod lifecycle;
 mod server;
+
+/// On a busy machine, a debug broker can stall for longer than the tools wait for a handshake.
+const PATIENT: [&str; 2] = ["--command-property", "socket.connection.setup.timeout.ms=60000"];

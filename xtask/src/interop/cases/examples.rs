@@ -8,7 +8,7 @@ use super::{Case, case};
 use crate::interop::client::Client;
 use crate::interop::process::Process;
 use crate::interop::record::Record;
-use crate::interop::stage::Stage;
+use crate::interop::stage::{PATIENT, Stage};
 
 /// What the examples that consume read.
 const TOPIC: &str = "orders";
@@ -63,7 +63,7 @@ fn orders(stage: &Stage) -> Result<()> {
     stage.await_commits("orders", TOPIC, &[end])?;
     let mut list = Command::new(stage.built.path("bin", "klamm")?);
     list.args(["dead-letters", "--list", "--topic", "orders-dlt", "--bootstrap-server"]);
-    let letters = Process::run("klamm", list.arg(&stage.address), "")?;
+    let letters = Process::run("klamm", list.arg(&stage.address).args(PATIENT), "")?;
     ensure!(letters.iter().any(|line| line == "  value: no order at all"), "{letters:?}");
     Ok(())
 }

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::{Case, case};
 use crate::interop::process::{Process, eventually};
-use crate::interop::stage::Stage;
+use crate::interop::stage::{PATIENT, Stage};
 use crate::peers::Java;
 
 /// The topics that both applications use. Each declares those that are its alone.
@@ -101,7 +101,7 @@ fn our_dead_letters(stage: &Stage, pair: &mut Pair) -> Result<()> {
 fn its_dead_letters(stage: &Stage, pair: &mut Pair) -> Result<()> {
     let tool = |action: &str| {
         let mut klamm = Command::new(stage.built.path("bin", "klamm")?);
-        klamm.args(["dead-letters", action, "--topic", "spring-picky-dlt", "--json"]);
+        klamm.args(["dead-letters", action, "--topic", "spring-picky-dlt", "--json"]).args(PATIENT);
         let lines = Process::run("klamm", klamm.args(["--bootstrap-server", &stage.address]), "")?;
         Ok::<Value, anyhow::Error>(serde_json::from_str(lines.first().context("no letter")?)?)
     };

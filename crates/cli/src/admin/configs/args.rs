@@ -110,6 +110,12 @@ impl Args {
     /// The type of entity, and the name of one if any is given. The default's name is empty.
     pub(super) fn entity(&self) -> Result<(Kind, Option<&str>)> {
         self.refuse_what_cannot_work()?;
+        // A script's unset variable must not change every broker.
+        let mut given = self.entity_name.iter().chain(&self.broker);
+        ensure!(
+            given.all(|name| !name.trim().is_empty()),
+            "--broker and --entity-name cannot be empty. For all brokers, use --broker-defaults"
+        );
         let mut named = Vec::new();
         for kind in &self.entity_type {
             named.push((Kind::named(kind)?, None));

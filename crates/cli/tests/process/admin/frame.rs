@@ -7,6 +7,7 @@ use klamm::Blocking;
 use klamm::admin::NewTopic;
 
 use super::{Bench, KLAMM, Ran};
+use crate::PATIENT;
 
 #[test]
 fn a_link_with_the_name_of_a_script_is_that_tool() {
@@ -14,7 +15,7 @@ fn a_link_with_the_name_of_a_script_is_that_tool() {
     let call = |name: &str, args: &[&str]| {
         let link = bench.folder.path().join(name);
         std::os::unix::fs::symlink(KLAMM, &link).unwrap();
-        Ran::of(Command::new(link).args(args)).ok()
+        Ran::of(Command::new(link).args(args).args(PATIENT)).ok()
     };
     let server = bench.cluster.bootstrap_servers();
     let list = ["-list", "--list", "-topic=t", "-bootstrap-server", server];
@@ -93,7 +94,8 @@ fn settings_come_from_the_file_and_then_from_the_flags() {
     let seen = ["filed", "flagged"].map(|id| bench.cluster.on_any().client_id(id).watch());
     let mut list = Command::new(KLAMM);
     list.current_dir(bench.folder.path())
-        .args("topics --list --topic t --command-config c".split(' '));
+        .args("topics --list --topic t --command-config c".split(' '))
+        .args(PATIENT);
     assert_eq!(Ran::of(list.args(["--command-property", "client.id=flagged"])).ok(), "t\n");
     assert!(seen[0].count() == 0 && seen[1].count() > 0);
     bench.run("topics --list --command-config absent").fails("absent");
@@ -122,6 +124,8 @@ fn a_flag_that_cannot_work_is_refused_by_name() {
         ("configs --describe --broker 1 --bootstrap-controller c", "--bootstrap-controller"),
         ("configs --describe --broker one", "not a broker's id"),
         ("configs --alter --entity-type topics --add-config a=b", "--entity-name"),
+        ("configs --alter --broker= --add-config log.retention.ms=1", "cannot be empty"),
+        ("configs --describe --entity-type brokers --entity-name=", "cannot be empty"),
         ("offsets --time -7", "--time"),
     ] {
         assert_eq!(bench.run(line).fails(saying).stdout, "", "{line}");

@@ -15,6 +15,7 @@ use klamm::testing::TestCluster;
 use klamm::{Blocking, Client};
 use serde_json::Value;
 
+use crate::PATIENT;
 use crate::server::KLAMM;
 
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -84,7 +85,7 @@ impl Bench {
     fn command(&self, line: &str) -> Command {
         let mut command = Command::new(KLAMM);
         command.current_dir(self.folder.path()).args(line.split(' '));
-        command.args(["--bootstrap-server", self.cluster.bootstrap_servers()]);
+        command.args(PATIENT).args(["--bootstrap-server", self.cluster.bootstrap_servers()]);
         command
     }
 

@@ -16,6 +16,7 @@ use klamm::{Blocking, Client};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 
+use crate::PATIENT;
 use crate::server::KLAMM;
 
 /// A cluster with a topic `t`.
@@ -38,7 +39,7 @@ impl Bench {
 
     fn command(&self, args: &str) -> Command {
         let mut command = klamm(args);
-        command.args(["--bootstrap-server", self.cluster.bootstrap_servers()]);
+        command.args(PATIENT).args(["--bootstrap-server", self.cluster.bootstrap_servers()]);
         command
     }
 

@@ -10,7 +10,7 @@ use std::process::Command;
 use anyhow::{Result, bail, ensure};
 
 use super::{Case, ON_KAFKA, case};
-use crate::interop::stage::Stage;
+use crate::interop::stage::{PATIENT, Stage};
 
 pub(super) fn all() -> Vec<Case> {
     type Run = fn(&Stage, &str) -> Result<()>;
@@ -44,7 +44,7 @@ fn offline(stage: &Stage, args: &[&str], input: &str) -> Result<(String, String)
 
 /// Runs `klamm` on the broker. `args` are split at spaces.
 fn klamm(stage: &Stage, args: &str, input: &str) -> Result<String> {
-    let all = args.split_whitespace().chain(["--bootstrap-server", &stage.address]);
+    let all = args.split_whitespace().chain(PATIENT).chain(["--bootstrap-server", &stage.address]);
     Ok(offline(stage, &all.collect::<Vec<_>>(), input)?.0)
 }
 
