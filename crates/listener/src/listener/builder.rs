@@ -72,7 +72,8 @@ impl Listener {
         self
     }
 
-    /// Reads exactly these partitions. It commits for its group, but does not join it.
+    /// Reads exactly these partitions. It commits for its group, but does not join it, so no
+    /// listener of topics or a pattern can have the same group.
     pub fn partitions(
         mut self,
         partitions: impl IntoIterator<Item = impl Into<TopicPartition>>,
@@ -93,7 +94,8 @@ impl Listener {
     /// Runs each time that the handler fails or panics, or a record cannot be decoded. It is a
     /// handler too, which can take the [`Failure`](super::Failure).
     ///
-    /// If it succeeds, the record is settled, and what it returns is the reply. If it fails, the
+    /// If it succeeds, the record is settled, and what it returns is the reply. With no reply, the
+    /// record is logged and told of as [skipped](super::EventKind::Skipped). If it fails, the
     /// retries go on with its failure. Of a batch it gets the record that was named, or else all.
     pub fn on_error<Arguments, H: Handler<Arguments>>(mut self, handler: H) -> Listener {
         const { assert!(!H::NEEDS.ack, "an error handler cannot take an `Ack`: it returns `Ok`") };

@@ -14,8 +14,8 @@ use crate::seek::Seek;
 ///
 /// After a seek no more handlers start at the old place, and what was pending there is forgotten.
 /// Those that run get the [`drain_timeout`](super::Listener::drain_timeout) to finish before the first
-/// one starts at the new place. A seek fails with [`ErrorKind::NotAssigned`] unless the listener has
-/// that partition.
+/// one starts at the new place. That place is committed, even if the listener stops at once. A seek
+/// fails with [`ErrorKind::NotAssigned`] unless the listener has that partition.
 #[derive(Clone)]
 pub struct Control(pub(super) Arc<Container>);
 

@@ -53,13 +53,38 @@ pub enum EventKind {
     Revoked(Vec<TopicPartition>),
     /// The group has gone on without it, so it could not commit these partitions.
     Lost(Vec<TopicPartition>),
-    /// The record at this offset has run out of tries and has nowhere to go, so its partition waits
+    /// A record has run out of tries and has nowhere to go, so its partition waits
     /// until it is resumed, sought or assigned anew.
-    PartitionStopped(TopicPartition, i64, Failure),
-    /// The record at this offset is stored in the dead-letter topic.
-    DeadLettered(TopicPartition, i64, Failure),
-    /// The record at this offset has run out of tries, and is skipped as the listener was told to.
-    Skipped(TopicPartition, i64, Failure),
+    #[non_exhaustive]
+    PartitionStopped {
+        /// The record's partition.
+        partition: TopicPartition,
+        /// Its offset.
+        offset: i64,
+        /// Its last failure.
+        failure: Failure,
+    },
+    /// A record is stored in the dead-letter topic.
+    #[non_exhaustive]
+    DeadLettered {
+        /// The record's partition.
+        partition: TopicPartition,
+        /// Its offset.
+        offset: i64,
+        /// Its last failure.
+        failure: Failure,
+    },
+    /// A record has run out of tries and is skipped as the listener was told to, or the error
+    /// handler has settled it with no reply.
+    #[non_exhaustive]
+    Skipped {
+        /// The record's partition.
+        partition: TopicPartition,
+        /// Its offset.
+        offset: i64,
+        /// Its last failure.
+        failure: Failure,
+    },
     /// Reading, committing, a hook or the writing of a failed record went wrong. The listener goes
     /// on trying, unless its state says that it has failed.
     Error(Error),

@@ -37,7 +37,8 @@ impl Failure {
     }
 
     /// Names the record of a batch that failed, by its index. Those before it count as handled, and
-    /// those after it are delivered again.
+    /// those after it are delivered again. If the handler can return replies, those before it get a
+    /// call of their own for that.
     #[must_use]
     pub fn at(self, index: usize) -> Failure {
         self.changed(|details| details.index = Some(index))

@@ -37,6 +37,7 @@ pub enum AckMode {
 
 /// Whether a handler takes one record or many.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum ListenerType {
     /// One record in each call.
     Single,
@@ -354,7 +355,8 @@ on_both! {
         self
     }
 
-    /// The same for the producer of its replies, retries and dead letters. `acks` is always `all`.
+    /// The same for the producer of its replies, retries and dead letters. `acks` is always `all`,
+    /// and `compression.type` is `lz4` by default.
     pub fn producer_properties(mut self, properties: impl Into<Properties>) -> Self {
         self.options.producer.push(properties.into());
         self

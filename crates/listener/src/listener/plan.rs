@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use klamm_client::config::{Acks, OffsetReset, Properties};
+use klamm_client::config::{Acks, Compression, OffsetReset, Properties};
 use klamm_client::consumer::{ConsumerBuilder, ConsumerRecord};
 use klamm_client::producer::Producer;
 use klamm_client::serialization::Bytes;
@@ -28,6 +28,8 @@ pub(super) struct Plan {
     pub(super) handler: Factory,
     pub(super) on_error: Option<Factory>,
     pub(super) is_batch: bool,
+    /// Whether the handler's type lets it return replies.
+    pub(super) may_reply: bool,
     /// The most records in one call.
     pub(super) max_batch: usize,
     pub(super) forward_to: Option<String>,
@@ -133,6 +135,7 @@ impl Plan {
             handler: handler.bind(&o.states)?,
             on_error: on_error.map(|on_error| on_error.bind(&o.states)).transpose()?,
             is_batch,
+            may_reply: handler.needs.reply,
             max_batch: if is_batch { max_poll_records.unwrap_or(500) } else { 1 },
             forward_to,
             auto_start: o.auto_start.unwrap_or(true),
@@ -204,6 +207,11 @@ impl Plan {
         Ok(())
     }
 
+    /// Whether it joins its group.
+    pub(super) fn subscribes(&self) -> bool {
+        !matches!(self.source, Source::Partitions(_))
+    }
+
     /// Those that it names, in order.
     pub(super) fn topics(&self) -> Vec<&str> {
         let mut topics: Vec<&str> = match &self.source {
@@ -272,6 +280,11 @@ impl Plan {
         if ["max.request.size", "message.max.bytes"].iter().all(|k| self.producer.get(k).is_none())
         {
             builder = builder.max_request_size(16 << 20);
+        }
+        // The record may have fitted its topic only because it was compressed.
+        if ["compression.type", "compression.codec"].iter().all(|k| self.producer.get(k).is_none())
+        {
+            builder = builder.compression(Compression::Lz4);
         }
         // A record is committed on the strength of this write.
         builder.acks(Acks::All).build()

@@ -82,6 +82,17 @@ impl Registry {
         }
         let plan = Plan::new(&id, listener, &self.0.defaults, &self.0.client);
         let plan = plan.map_err(|error| blame(&id, &error))?;
+        // A group that has members takes commits from them alone.
+        let clashes =
+            |other: &&Plan| other.group == plan.group && other.subscribes() != plan.subscribes();
+        if let Some(other) = all.iter().map(|other| &other.plan).find(clashes) {
+            let why = format!(
+                "it shares the group {:?} with listener {:?}, and the one with fixed partitions \
+                 could never commit: give that one a group of its own",
+                plan.group, other.id
+            );
+            return Err(blame(&id, &misconfigured(why)));
+        }
         let container = Arc::new(Container::new(plan, self.0.runtime.clone()));
         listed.containers.push(container.clone());
         Ok(container)

@@ -49,7 +49,8 @@ pub enum FirstOffset {
     UncommittedTimestamp(i64),
     /// At the oldest record.
     Earliest,
-    /// Past the newest record.
+    /// Past the newest record. A spout that is no [task](SpoutBuilder::task) needs a
+    /// [`run_id`](SpoutBuilder::run_id) for this.
     Latest,
     /// At the first record of this time or later.
     Timestamp(i64),
@@ -244,6 +245,13 @@ impl SpoutBuilder {
         refuse(
             self.task.is_some_and(|(index, count)| index >= count),
             "a task's index must be less than the number of tasks",
+        )?;
+        refuse(
+            settings.first_offset == FirstOffset::Latest
+                && self.task.is_none()
+                && settings.run_id.is_empty(),
+            "with FirstOffset::Latest, a partition that moves to another spout of the group would \
+             lose records: give all of them the same run_id, or use UncommittedLatest",
         )?;
         refuse(
             settings.max_pending.min(settings.max_pending_bytes) == 0,

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use klamm_client::consumer::{Consumer, ConsumerRecord};
-use klamm_client::{Error, TopicPartition};
+use klamm_client::{Error, ErrorKind, TopicPartition};
 use tokio::task::{JoinSet, coop};
 use tokio::time::{Instant, sleep_until, timeout};
 
@@ -41,6 +41,7 @@ pub struct Spout {
     /// At most once: the inbox waits for this commit.
     commit: Chore<()>,
     needs_commit: bool,
+    commit_at: Instant,
     is_paused: bool,
     polled_at: Instant,
     tick_at: Instant,
@@ -84,6 +85,7 @@ impl Spout {
             is_placed: false,
             commit: None,
             needs_commit: false,
+            commit_at: now,
             is_paused: false,
             polled_at: now,
             tick_at: now,
@@ -136,15 +138,13 @@ impl Spout {
                 due,
                 (!may_poll).then(|| self.polled_at + POLL_INTERVAL),
                 (self.task.is_some() && self.refresh.is_none()).then_some(self.refresh_at),
+                (self.needs_commit && self.commit.is_none()).then_some(self.commit_at),
             ];
             let wake_at = times.into_iter().flatten().fold(self.tick_at, Instant::min);
             tokio::select! {
                 biased;
                 placement = finish(&mut self.refresh) => self.on_refresh(placement)?,
-                committed = finish(&mut self.commit) => {
-                    committed?;
-                    self.needs_commit = false;
-                }
+                committed = finish(&mut self.commit) => self.on_committed(committed)?,
                 received = self.consumer.recv_batch(), if may_poll => self.on_received(received)?,
                 () = async {}, if is_overdue => {}
                 () = changed => {}
@@ -169,7 +169,7 @@ impl Spout {
             let (task, pending, is_first) = (task.clone(), pending.clone(), !self.is_placed);
             self.refresh = Some(Box::pin(async move { task.look(&pending, is_first).await }));
         }
-        if self.needs_commit && self.commit.is_none() {
+        if self.needs_commit && self.commit.is_none() && now >= self.commit_at {
             let consumer = self.consumer.handle();
             self.commit = Some(Box::pin(async move { consumer.commit_finished().await }));
         }
@@ -190,6 +190,16 @@ impl Spout {
         placement?.apply(&self.handle.pending)?;
         self.is_placed = true;
         Ok(())
+    }
+
+    fn on_committed(&mut self, committed: Result<(), Error>) -> Result<(), Error> {
+        let Err(error) = committed else {
+            self.needs_commit = false;
+            return Ok(());
+        };
+        // One that fails at once must leave time to poll, for only that gives up lost partitions.
+        self.commit_at = Instant::now() + POLL_INTERVAL;
+        if error.kind() == ErrorKind::NotAssigned { Ok(()) } else { Err(error) }
     }
 
     fn on_received(

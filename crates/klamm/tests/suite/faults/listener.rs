@@ -1,13 +1,17 @@
 //! Listeners and spouts whose writes and commits are refused, and whose group goes on without them.
 
-use klamm::ErrorCode;
-use klamm::admin::MemberIdentity;
-use klamm::listener::{AckMode, EventKind, PauseReason, Value, listen};
+use std::collections::BTreeMap;
+
+use klamm::admin::{MemberIdentity, NewTopic};
+use klamm::consumer::Offset;
+use klamm::consumer::store::{OffsetStore, StoreFuture};
+use klamm::listener::{AckMode, EventKind, Listeners, PauseReason, Value, listen};
 use klamm::spout::{Guarantee, Spout};
-use klamm::testing::Api;
+use klamm::testing::{Api, TestCluster};
+use klamm::{ErrorCode, TopicPartition};
 
 use crate::harness::{Kafka, soon};
-use crate::listener::{QUICK, Rig, note, shut_down, text, tries, until_health};
+use crate::listener::{Gate, QUICK, Rig, note, shut_down, text, tries, until_health};
 
 #[tokio::test]
 async fn nothing_is_committed_past_a_dead_letter_until_its_topic_has_taken_it() {
@@ -45,7 +49,9 @@ async fn a_record_whose_reply_is_refused_is_not_committed_and_is_handled_again()
     let refusal = rig.kafka.cluster().on(Api::Produce).topic(&next);
     let refusal = refusal.fail(ErrorCode::TOPIC_AUTHORIZATION_FAILED);
     let registry = rig.start(listen(async || "done").forward_to(&next).retry(tries(2))).await;
-    rig.events.until_any(|event| matches!(event, EventKind::PartitionStopped(_, 0, _))).await;
+    rig.events
+        .until_any(|event| matches!(event, EventKind::PartitionStopped { offset: 0, .. }))
+        .await;
     assert_eq!(refusal.count(), 2);
     rig.until_committed(0, 0).await;
     refusal.remove();
@@ -117,4 +123,65 @@ async fn a_task_goes_on_after_its_broker_has_restarted() {
     second.ack();
     spout.close().await.unwrap();
     assert_eq!((record.offset(), rig.committed(0).await), (1, Some(2)));
+}
+
+/// Saves nothing until it is asked for offsets after the member has been removed.
+#[derive(Clone, Default)]
+struct BrokenStore {
+    removed: Gate,
+    mended: Gate,
+}
+
+type Offsets = BTreeMap<TopicPartition, Offset>;
+
+impl OffsetStore for BrokenStore {
+    fn load<'a>(&'a self, _: &'a [TopicPartition]) -> StoreFuture<'a, Offsets> {
+        if self.removed.is_open() {
+            self.mended.open();
+        }
+        Box::pin(async { Ok(Offsets::new()) })
+    }
+
+    fn save<'a>(&'a self, _: &'a Offsets) -> StoreFuture<'a, ()> {
+        Box::pin(async { if self.mended.is_open() { Ok(()) } else { Err("broken".into()) } })
+    }
+}
+
+#[tokio::test]
+async fn an_at_most_once_spout_that_loses_its_membership_before_it_has_saved_joins_again() {
+    let (rig, store) = (Rig::on(Kafka::local().await, 1).await, BrokenStore::default());
+    rig.fill(0, 0..2);
+    let spout = Spout::builder(&rig.client).group(&rig.group).properties(QUICK);
+    let spout = spout.offset_store(store.clone()).guarantee(Guarantee::AtMostOnce);
+    let mut spout = spout.subscribe([&rig.topic]).unwrap();
+    soon(spout.next()).await.unwrap_err();
+    let group = rig.client.admin().describe_groups([&rig.group]).await.all().unwrap().remove(0);
+    let member = MemberIdentity::Id(group.members()[0].id().into());
+    rig.client.admin().remove_members(&rig.group, [member]).await.all().unwrap();
+    store.removed.open();
+    let emitted = async {
+        loop {
+            if let Ok(emitted) = spout.next().await {
+                break emitted.unwrap().0.offset();
+            }
+        }
+    };
+    assert_eq!(soon(emitted).await, 0);
+}
+
+#[tokio::test]
+async fn topics_for_failed_records_get_their_sources_replica_count() {
+    // The one broker could not hold that many.
+    let kafka =
+        Kafka::local_with(TestCluster::builder().setting("default.replication.factor", 3)).await;
+    let client = kafka.client().await;
+    let source = NewTopic::new("orders").partitions(1).replication_factor(1);
+    client.admin().create_topics([source]).await.all().unwrap();
+    kafka.until_led("orders", 1).await;
+    let listeners = Listeners::new("group").topic("orders", listen(async || {}).dead_letter());
+    let registry = soon(listeners.start(&client)).await.unwrap();
+    kafka.until_led("orders-dlt", 1).await;
+    let letters = client.admin().describe_topics(["orders-dlt"]).await.all().unwrap().remove(0);
+    assert_eq!(letters.partitions()[0].replicas().len(), 1);
+    shut_down(registry).await;
 }

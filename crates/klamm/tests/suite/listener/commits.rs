@@ -178,3 +178,32 @@ async fn starting_at_the_latest_is_committed_so_that_a_restart_misses_nothing() 
     assert_eq!(rig.seen.until_len(1).await, [3]);
     shut_down(registry).await;
 }
+
+#[tokio::test]
+async fn filtered_records_count_towards_a_commit() {
+    let rig = Rig::new(1).await;
+    rig.fill(0, 0..3);
+    let listener = listen(note).filter(|_| false).ack_mode(AckMode::Count).ack_count(3);
+    let registry = rig.start(listener).await;
+    rig.until_committed(0, 3).await;
+    shut_down(registry).await;
+}
+
+#[tokio::test]
+async fn a_seek_is_committed_without_a_record_and_even_if_the_listener_stops_at_once() {
+    for is_fixed in [false, true] {
+        let rig = Rig::new(1).await;
+        rig.fill(0, 0..3);
+        let listener = listen(note).id("it").topics([&rig.topic]);
+        let listener = if is_fixed { listener.partitions([rig.partition(0)]) } else { listener };
+        let listeners = rig.listeners().listener(listener).ack_mode(AckMode::Time).ack_time(NEVER);
+        let registry = listeners.start(&rig.client).await.unwrap();
+        rig.seen.until_len(3).await;
+        let control = registry.control("it").unwrap();
+        control.seek_to_end(rig.partition(0)).unwrap();
+        rig.until_committed(0, 3).await;
+        control.seek_to_beginning(rig.partition(0)).unwrap();
+        shut_down(registry).await;
+        assert_eq!(rig.committed(0).await, Some(0));
+    }
+}

@@ -8,8 +8,10 @@ use klamm::listener::{
     DeadLetter, EventKind, Failure, Key, Metadata, PauseReason, State, Value, listen,
 };
 use klamm::producer::Record;
+use klamm_protocol::record::Compression;
 
 use super::{Gate, Rig, Seen, header, shut_down, text, tries, until_health};
+use crate::consuming::{batch, now_ms};
 
 /// Fails at offset 1 of partition 0 until the gate opens, and notes the values of all its calls.
 pub(crate) async fn stumble(
@@ -48,7 +50,9 @@ async fn a_partition_whose_record_has_nowhere_to_go_stops_while_the_rest_go_on()
     let rig = Rig::new(2).await;
     rig.fill(0, 0..3);
     let registry = rig.start(listen(stumble).retry(tries(2)).max_pending(1)).await;
-    rig.events.until_any(|event| matches!(event, EventKind::PartitionStopped(_, 1, _))).await;
+    rig.events
+        .until_any(|event| matches!(event, EventKind::PartitionStopped { offset: 1, .. }))
+        .await;
     let health = until_health(&registry, |partition| partition.paused.is_some()).await;
     let Some(PauseReason::Stopped(why)) = health.paused else { panic!("{health:?}") };
     assert_eq!(why.downcast_ref::<io::Error>().unwrap().to_string(), "out of stock");
@@ -70,7 +74,7 @@ async fn a_seek_gets_past_the_record_at_which_a_partition_has_stopped() {
     let rig = Rig::new(1).await;
     rig.fill(0, 0..3);
     let registry = rig.start(listen(stumble).retry(tries(1)).max_pending(1)).await;
-    rig.events.until_any(|event| matches!(event, EventKind::PartitionStopped(..))).await;
+    rig.events.until_any(|event| matches!(event, EventKind::PartitionStopped { .. })).await;
     registry.control("it").unwrap().seek(rig.partition(0), 2).unwrap();
     rig.until_committed(0, 3).await;
     assert_eq!(rig.seen.all(), [0, 1, 2]);
@@ -94,7 +98,7 @@ async fn a_record_is_skipped_only_on_request_and_some_failures_are_not_retried()
     let registry = rig.start(listen(handle).retry(tries(2)).retry_if(is_io).skip_failed()).await;
     rig.until_committed(0, 4).await;
     assert_eq!(rig.seen.all(), [0, 1, 2, 2, 3]);
-    let skipped = rig.events.all().into_iter().filter(|e| matches!(e, EventKind::Skipped(..)));
+    let skipped = rig.events.all().into_iter().filter(|e| matches!(e, EventKind::Skipped { .. }));
     assert_eq!(skipped.count(), 3);
     shut_down(registry).await;
 }
@@ -126,7 +130,12 @@ async fn a_dead_letter_has_springs_topic_and_headers() {
     let registry = rig.start(listen(stumble).retry(tries(2)).dead_letter()).await;
     rig.until_committed(0, 3).await;
     shut_down(registry).await;
-    assert!(rig.events.all().iter().any(|event| matches!(event, EventKind::DeadLettered(_, 1, _))));
+    assert!(
+        rig.events
+            .all()
+            .iter()
+            .any(|event| matches!(event, EventKind::DeadLettered { offset: 1, .. }))
+    );
 
     let sent = rig.read(&rig.topic, 0, 2).await.remove(1);
     let letter = rig.read(&format!("{}-dlt", rig.topic), 0, 1).await.remove(0);
@@ -203,5 +212,31 @@ async fn a_named_dead_letter_topic_may_have_fewer_partitions() {
     let registry = rig.start(listener).await;
     let letter = rig.read(&letters, 0, 1).await.remove(0);
     assert_eq!(DeadLetter::read(&letter).unwrap().partition(), Some(1));
+    shut_down(registry).await;
+}
+
+#[tokio::test]
+async fn an_error_handler_that_settles_a_record_with_no_reply_is_told_of_as_a_skip() {
+    let rig = Rig::new(1).await;
+    rig.fill(0, 0..3);
+    let registry = rig.start(listen(stumble).on_error(async || {})).await;
+    rig.until_committed(0, 3).await;
+    shut_down(registry).await;
+    let skips = rig.events.all().into_iter().filter_map(|event| match event {
+        EventKind::Skipped { offset, failure, .. } => Some(format!("{offset}: {failure}")),
+        _ => None,
+    });
+    assert_eq!(Vec::from_iter(skips), ["1: out of stock"]);
+}
+
+#[tokio::test]
+async fn a_record_that_fitted_only_when_compressed_is_dead_lettered() {
+    let rig = Rig::new(1).await;
+    let topic = rig.kafka.topic_with(1, &[("max.message.bytes", "2000")]).await;
+    let batch = batch(now_ms(), ["x".repeat(100_000)]).finish(Compression::Gzip, None);
+    rig.kafka.append(&topic, 0, batch);
+    let listener = listen(async |_: Value<i64>| {}).dead_letter();
+    let registry = rig.listeners().topic(&topic, listener).start(&rig.client).await.unwrap();
+    assert_eq!(text(&rig.read(&format!("{topic}-dlt"), 0, 1).await[0]).len(), 100_000);
     shut_down(registry).await;
 }

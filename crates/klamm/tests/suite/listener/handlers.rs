@@ -52,7 +52,9 @@ async fn a_null_needs_an_option_and_is_otherwise_a_failure_that_says_so() {
     let registry = listeners.start(&rig.client).await.unwrap();
     assert_eq!(log.until_len(2).await, [(false, None), (false, Some(String::new()))]);
     let says_so = |event: &EventKind| match event {
-        EventKind::PartitionStopped(_, 0, why) => why.to_string().contains("it is null"),
+        EventKind::PartitionStopped { offset: 0, failure: why, .. } => {
+            why.to_string().contains("it is null")
+        }
         _ => false,
     };
     rig.events.until_any(says_so).await;
@@ -96,7 +98,9 @@ async fn records_go_to_the_handler_of_their_type_or_else_to_the_fallback() {
 
     let registry = rig.start(listen(known).group(rig.kafka.name("strict")).with_state(log)).await;
     let is_unknown = |event: &EventKind| match event {
-        EventKind::PartitionStopped(_, 2, why) => why.to_string().contains(r#"type "new""#),
+        EventKind::PartitionStopped { offset: 2, failure: why, .. } => {
+            why.to_string().contains(r#"type "new""#)
+        }
         _ => false,
     };
     rig.events.until_any(is_unknown).await;
@@ -114,7 +118,9 @@ async fn filtered_records_are_committed_unhandled_but_one_that_panics_the_filter
     let registry = rig.start(listen(note).filter(keep)).await;
     rig.until_committed(0, 6).await;
     rig.fill(0, 6..9);
-    rig.events.until_any(|event| matches!(event, EventKind::PartitionStopped(_, 6, _))).await;
+    rig.events
+        .until_any(|event| matches!(event, EventKind::PartitionStopped { offset: 6, .. }))
+        .await;
     shut_down(registry).await;
     assert_eq!((rig.seen.all(), rig.committed(0).await), (vec![0, 2, 4], Some(6)));
 }

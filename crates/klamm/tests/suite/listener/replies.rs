@@ -1,6 +1,6 @@
 //! What handlers return.
 
-use klamm::listener::{AckMode, EventKind, Reply, Value, Values, listen};
+use klamm::listener::{Ack, AckMode, EventKind, Failure, Reply, Value, Values, listen};
 
 use super::{Rig, header, shut_down, text};
 
@@ -24,7 +24,9 @@ async fn a_reply_goes_where_springs_headers_say_with_the_key_correlation_id_and_
     assert_eq!(reply.headers().len(), 2);
 
     // A reply with no address is not dropped in silence.
-    rig.events.until_any(|event| matches!(event, EventKind::PartitionStopped(_, 1, _))).await;
+    rig.events
+        .until_any(|event| matches!(event, EventKind::PartitionStopped { offset: 1, .. }))
+        .await;
     shut_down(registry).await;
     assert_eq!(rig.committed(0).await, Some(1));
 }
@@ -64,4 +66,37 @@ async fn a_batch_may_return_several_replies_with_addresses_of_their_own() {
         (&b"k"[..], Some(&b"v"[..]))
     );
     shut_down(registry).await;
+}
+
+#[tokio::test]
+async fn the_records_before_the_one_that_a_batch_handler_names_get_their_replies() {
+    let rig = Rig::new(1).await;
+    let next = rig.kafka.topic(1).await;
+    let handle = async |Values(values): Values<String>| match values.iter().position(|v| v == "bad")
+    {
+        Some(index) => Err(Failure::permanent("no").at(index)),
+        None => Ok(Vec::from_iter(values.into_iter().map(Reply::new))),
+    };
+    let registry = rig.start(listen(handle).forward_to(&next).skip_failed()).await;
+    rig.pile_up(&registry, &["a", "b", "bad", "c"]).await;
+    rig.until_committed(0, 4).await;
+    assert_eq!(Vec::from_iter(rig.read(&next, 0, 3).await.iter().map(text)), ["a", "b", "c"]);
+    shut_down(registry).await;
+}
+
+#[tokio::test]
+async fn an_ack_counts_only_once_the_reply_is_stored() {
+    let rig = Rig::new(1).await;
+    let next = rig.kafka.topic(1).await;
+    let asked = rig.value("0").header("kafka_replyTopic", &next);
+    rig.send([asked, rig.value("nowhere")]).await;
+    let handle = async |ack: Ack| {
+        ack.ack();
+        "done"
+    };
+    let registry = rig.start(listen(handle)).await;
+    rig.events.until_any(|e| matches!(e, EventKind::PartitionStopped { offset: 1, .. })).await;
+    shut_down(registry).await;
+    assert_eq!(rig.committed(0).await, Some(1));
+    assert_eq!(text(&rig.read(&next, 0, 1).await[0]), "done");
 }

@@ -17,7 +17,7 @@ async fn a_listener_that_makes_no_sense_does_not_start_and_says_why() {
     let (one, many) = (|| listen(note).topics([&rig.topic]), || listen(async |_: Values| {}));
     let twice = ByType::new().on("a", note).on("a", note);
     let missing = rig.kafka.name("missing");
-    let cases: [(Listener, &str); 18] = [
+    let cases: [(Listener, &str); 19] = [
         (listen(note), "it has no topics"),
         (listen(async |_: State<u8>| {}), "State<u8>, and with_state got no u8"),
         (listen(async |ack: Ack| ack.ack()).ack_mode(AckMode::Batch), "needs a manual mode"),
@@ -35,7 +35,11 @@ async fn a_listener_that_makes_no_sense_does_not_start_and_says_why() {
         (one().consumer_properties([("max.poll.record", 1)]), "max.poll.record"),
         (one().dead_letter().create_topics(false), r#"-dlt", for failed records, does not exist"#),
         (one().topics([&missing]).missing_topics_fatal(true), "does not exist"),
-        (one().partitions([rig.partition(1)]).missing_topics_fatal(true), "-1 does not exist"),
+        (one().partitions([rig.partition(0)]), "could never commit"),
+        (
+            one().group(&missing).partitions([rig.partition(1)]).missing_topics_fatal(true),
+            "-1 does not exist",
+        ),
     ];
     for (listener, why) in cases {
         let listeners = rig.listeners().listener(one().id("good")).listener(listener.id("bad"));

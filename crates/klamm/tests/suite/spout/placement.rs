@@ -35,7 +35,8 @@ async fn each_first_offset_starts_where_it_says_with_a_commit_and_without() {
                 earlier.commit_offsets([(rig.partition(0), 1)]).await.unwrap();
             }
             // A group's member and a task find their places in different ways.
-            let spout = if has_commit { builder(&rig) } else { builder(&rig).task(0, 1) };
+            let spout =
+                if has_commit { builder(&rig).run_id("now") } else { builder(&rig).task(0, 1) };
             let mut spout = spout.first_offset(first).subscribe([&rig.topic]).unwrap();
             match start {
                 4 => quiet_until(&mut spout, rig.until_committed(0, 4)).await,
@@ -103,4 +104,12 @@ async fn a_pattern_finds_new_topics_for_a_task_and_for_a_group() {
         rig.kafka.fill(&later, 0, 7..8);
         assert_eq!(ack(&mut spout, 1).await, [7]);
     }
+}
+
+#[tokio::test]
+async fn a_groups_spout_cannot_start_at_the_latest_without_a_run_id() {
+    let rig = Rig::new(1).await;
+    let error =
+        builder(&rig).first_offset(FirstOffset::Latest).subscribe([&rig.topic]).unwrap_err();
+    assert!(error.to_string().contains("the same run_id"), "{error}");
 }

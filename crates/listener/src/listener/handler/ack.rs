@@ -13,6 +13,7 @@ use crate::tracker::Ticket;
 ///
 /// The next record is handled once the handler returns, whether or not this has been used. Dropping
 /// it unused is a failure of the record. It does nothing once the partition has been given up.
+/// If the handler can return replies, it takes effect only once those are stored.
 #[must_use = "dropping it fails the record"]
 pub struct Ack {
     lane: Arc<Lane>,
@@ -48,7 +49,10 @@ impl Ack {
 
     /// Acks the records of a batch before `index`, and [nacks](Self::nack) the rest.
     pub fn nack_from(self, index: usize, delay: Duration) {
-        self.lane.settle(self.first, index.min(self.count));
+        // Otherwise whoever hears the verdict settles them, once the replies are stored.
+        if !self.lane.plan().may_reply {
+            self.lane.settle(self.first, index.min(self.count));
+        }
         let verdict = match index < self.count {
             true => Verdict::Nacked(index, delay.min(FOREVER)),
             false => Verdict::Acked,

@@ -49,7 +49,8 @@ macro_rules! handlers {
             Running: Future<Output: Outcome> + Send + 'static,
             $($Argument: Extractor,)*
         {
-            const NEEDS: Needs = Needs::NOTHING $(.and($Argument::NEEDS))*;
+            const NEEDS: Needs = Needs { reply: <Running::Output as Outcome>::MAY_REPLY, ..Needs::NOTHING }
+                $(.and($Argument::NEEDS))*;
 
             #[allow(non_snake_case, unused_variables, reason = "each is named after its type")]
             fn erase(self) -> Erased {

@@ -76,17 +76,19 @@ pub trait Handler<Arguments>: Sized {
     fn erase(self) -> Erased;
 }
 
-/// What a handler's arguments ask of its listener.
+/// What a handler's arguments and outcome ask of its listener.
 #[derive(Clone, Copy, Debug)]
 pub struct Needs {
     pub(super) record: bool,
     pub(super) batch: bool,
     pub(super) ack: bool,
     pub(super) failure: bool,
+    pub(super) reply: bool,
 }
 
 impl Needs {
-    const NOTHING: Needs = Needs { record: false, batch: false, ack: false, failure: false };
+    const NOTHING: Needs =
+        Needs { record: false, batch: false, ack: false, failure: false, reply: false };
     const RECORD: Needs = Needs { record: true, ..Needs::NOTHING };
     const BATCH: Needs = Needs { batch: true, ..Needs::NOTHING };
 
@@ -94,7 +96,8 @@ impl Needs {
         let (record, batch) = (self.record || other.record, self.batch || other.batch);
         assert!(!(record && batch), "a handler takes a batch or parts of one record, not both");
         assert!(!(self.ack && other.ack), "a handler takes at most one `Ack`");
-        Needs { record, batch, ack: self.ack || other.ack, failure: self.failure || other.failure }
+        let (ack, failure) = (self.ack || other.ack, self.failure || other.failure);
+        Needs { record, batch, ack, failure, reply: self.reply || other.reply }
     }
 }
 

@@ -16,12 +16,17 @@ use crate::listener::{Failure, Reply};
     note = "return `()`, or `Result<(), Failure>`; to reply with a value, wrap it in `Reply::json`"
 )]
 pub trait Outcome: Sized {
+    /// Whether it can hold a reply. If so, no record is settled before the handler has returned one.
+    const MAY_REPLY: bool = true;
+
     /// The records to store before it counts as handled, or why it failed. Implement this to return
     /// a type of your own.
     fn into_replies(self) -> Result<Vec<Reply>, Failure>;
 }
 
 impl Outcome for () {
+    const MAY_REPLY: bool = false;
+
     #[inline]
     fn into_replies(self) -> Result<Vec<Reply>, Failure> {
         Ok(Vec::new())
@@ -41,12 +46,16 @@ impl Outcome for Vec<Reply> {
 }
 
 impl<T: Outcome> Outcome for Option<T> {
+    const MAY_REPLY: bool = T::MAY_REPLY;
+
     fn into_replies(self) -> Result<Vec<Reply>, Failure> {
         self.map_or(Ok(Vec::new()), T::into_replies)
     }
 }
 
 impl<T: Outcome, E: Into<Failure>> Outcome for Result<T, E> {
+    const MAY_REPLY: bool = T::MAY_REPLY;
+
     fn into_replies(self) -> Result<Vec<Reply>, Failure> {
         self.map_err(E::into)?.into_replies()
     }

@@ -51,7 +51,10 @@ pub(super) async fn drive(
     }
 
     member.seek_as_asked();
-    member.lanes().iter().for_each(|lane| member.end(lane));
+    let lanes = member.lanes();
+    lanes.iter().for_each(|lane| member.end(lane));
+    // Now, while the consumer still looks offsets up.
+    member.finish_seeks(&lanes).await;
     let patience = member.container.plan.drain_timeout + CLOSE_TIMEOUT;
     if member.subscribes() {
         // This runs the hook that drains and commits, after any that is half-way.
@@ -177,9 +180,10 @@ impl Driver {
             member.follow(&lane);
             let state = lane.lock();
             let (is_pending, is_new) = (state.tracker.records() > 0, state.committed.is_none());
+            let is_sought = state.is_sought;
             drop(state);
-            // Until it has a commit, its next owner would skip ahead again.
-            if is_new && plan.may_skip_ahead() {
+            // Until it has a commit, its next owner would miss the seek, or skip ahead again.
+            if is_new && (is_sought || plan.may_skip_ahead()) {
                 member.commits.due.notify_one();
             }
             is_busy |= is_pending;
@@ -208,11 +212,11 @@ fn filter_into(lane: &Lane, run: Vec<ConsumerRecord>) {
     let (Some(keep), Some(last)) = (&lane.plan().filter, run.last()) else {
         return lane.push(run, None);
     };
-    let (end, mut kept) = (last.next_offset(), Vec::new());
+    let (end, mut kept, mut dropped) = (last.next_offset(), Vec::new(), 0);
     for record in run {
         match caught(|| keep(&record)) {
             Ok(true) => kept.push(record),
-            Ok(false) => {}
+            Ok(false) => dropped += 1,
             // Trying again would mean calling the handler, which the record may not be meant for.
             Err(panic) => {
                 lane.push(std::mem::take(&mut kept), None);
@@ -222,6 +226,8 @@ fn filter_into(lane: &Lane, run: Vec<ConsumerRecord>) {
     }
     lane.push(kept, None);
     lane.pass_to(&end);
+    let is_empty = lane.lock().tracker.records() == 0;
+    lane.member.commits.note_settled(dropped, is_empty);
 }
 
 /// How long nothing has happened.

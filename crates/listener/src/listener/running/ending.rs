@@ -77,14 +77,15 @@ impl Ending {
         let verdict = match self.hearing {
             Some(Hearing::Open(verdict)) => verdict.await.ok(),
             Some(Hearing::Over(verdict)) => verdict,
-            None => {
-                lane.settle(job.first, job.records.len());
-                return None;
-            }
+            None => Some(Verdict::Acked),
         };
         match verdict {
-            Some(Verdict::Acked) => None,
+            Some(Verdict::Acked) => {
+                lane.settle(job.first, job.records.len());
+                None
+            }
             Some(Verdict::Nacked(index, delay)) => {
+                lane.settle(job.first, index);
                 Some(job.set_back(Setback::Nacked(index, delay)))
             }
             None => {

@@ -45,6 +45,10 @@ pub(super) struct State {
     /// No handler will start again.
     pub(super) is_draining: bool,
     pub(super) seek: Option<Seek>,
+    /// It took the place of another, at a seek.
+    pub(super) is_sought: bool,
+    /// The commit point before that seek.
+    pub(super) before_seek: Option<Offset>,
     pub(super) stopped_by: Option<Failure>,
     pub(super) write_error: Option<Error>,
     /// How many records wait for their next try.
@@ -74,6 +78,8 @@ impl Lane {
             is_paused,
             is_draining: false,
             seek: None,
+            is_sought: false,
+            before_seek: None,
             stopped_by: None,
             write_error: None,
             resting: 0,

@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 use std::panic::AssertUnwindSafe;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use futures_util::FutureExt;
 use futures_util::future::join_all;
-use klamm_client::consumer::{Consumer, ConsumerHandle};
+use klamm_client::consumer::{Consumer, ConsumerHandle, Offset};
 use klamm_client::{Error, ErrorKind, TopicPartition};
 use parking_lot::Mutex;
 use tokio::sync::Notify;
@@ -22,6 +23,9 @@ use crate::listener::retry_topics::Stage;
 use crate::listener::{Control, EventKind, Failure};
 use crate::seek::Seek;
 use crate::tracker::Tracker;
+
+/// How long a partition that is given up waits to learn where a seek has led.
+const SEEK_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub(in crate::listener) struct Member {
     pub(in crate::listener) container: Arc<Container>,
@@ -86,7 +90,7 @@ impl Member {
 
     /// Whether its partitions come from its group.
     pub(super) fn subscribes(&self) -> bool {
-        self.stage.is_some() || !matches!(self.container.plan.source, Source::Partitions(_))
+        self.stage.is_some() || self.container.plan.subscribes()
     }
 
     pub(super) fn consumer(&self) -> &ConsumerHandle {
@@ -183,6 +187,9 @@ impl Member {
         partitions: Vec<TopicPartition>,
         is_owner: bool,
     ) -> Result<(), Error> {
+        if is_owner {
+            self.seek_as_asked();
+        }
         let gone: Vec<Slot> = {
             let mut slots = self.slots.lock();
             partitions.iter().filter_map(|partition| slots.remove(partition)).collect()
@@ -198,6 +205,7 @@ impl Member {
         let names = lanes.iter().map(|lane| lane.partition.clone()).collect();
         let (event, result) = match is_owner {
             true => {
+                self.finish_seeks(&lanes).await;
                 let all = lanes.clone();
                 (EventKind::Revoked(names), self.commits.commit(self.consumer(), || all).await)
             }
@@ -240,13 +248,43 @@ impl Member {
                 let Some(to) = slot.lane.lock().seek.take() else { continue };
                 match to.apply(self.consumer(), name) {
                     Ok(()) => {
-                        *slot = self.slot(name, is_paused(name), std::mem::take(&mut slot.task))
+                        let old = slot.lane.lock();
+                        let before = old.tracker.commit_point().or(old.before_seek.clone());
+                        drop(old);
+                        *slot = self.slot(name, is_paused(name), std::mem::take(&mut slot.task));
+                        let mut new = slot.lane.lock();
+                        (new.is_sought, new.before_seek) = (true, before);
                     }
                     Err(error) => errors.push(error),
                 }
             }
         });
         errors.into_iter().for_each(|error| self.container.report(error));
+    }
+
+    /// Gives each of these ended lanes that has only just been sought something to commit: its new
+    /// place, or failing that what was settled at the old one. Only for the driver's task.
+    pub(super) async fn finish_seeks(&self, lanes: &[Arc<Lane>]) {
+        let is_unplaced = |lane: &&Arc<Lane>| {
+            let state = lane.lock();
+            state.is_sought && state.tracker.commit_point().is_none()
+        };
+        let unplaced = Vec::from_iter(lanes.iter().filter(is_unplaced));
+        join_all(Vec::from_iter(unplaced.into_iter().map(|lane| self.finish_seek(lane)))).await;
+    }
+
+    async fn finish_seek(&self, lane: &Lane) {
+        let late = |_| Err(Error::new(ErrorKind::Timeout, "its offset was not found in time"));
+        let found = timeout(SEEK_TIMEOUT, self.consumer().position(&lane.partition)).await;
+        let found = found.unwrap_or_else(late).inspect_err(|error| {
+            let error = error.prefaced(format_args!("the seek in {} is lost", lane.partition));
+            self.container.report(error);
+        });
+        let mut state = lane.lock();
+        state.is_sought = false;
+        if let Some(place) = found.ok().map(Offset::new).or(state.before_seek.take()) {
+            state.tracker.pass_to(&place);
+        }
     }
 
     pub(super) async fn commit_or_report(&self) {

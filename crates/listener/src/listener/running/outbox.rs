@@ -6,7 +6,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use klamm_client::admin::{Admin, ConfigResource, NewTopic};
 use klamm_client::producer::{Delivery, Producer, Record, SendError};
-use klamm_client::{Error, ErrorCode, Headers};
+use klamm_client::{Error, ErrorCode, Headers, TopicMetadata};
 use parking_lot::Mutex;
 
 use crate::listener::builder::Source;
@@ -110,8 +110,13 @@ impl Outbox {
 
     async fn create(&self, source: &str, target: &str) -> Result<i32, Error> {
         let mut topic = NewTopic::new(target);
-        if let Some(count) = self.partitions(source).await? {
-            topic = topic.partitions(count);
+        if let Some(source) = self.describe(source).await? {
+            topic = topic.partitions(source.partitions().len() as i32);
+            // The least, since a partition has more while it is being moved.
+            let replicas = source.partitions().iter().map(|one| one.replicas().len()).min();
+            if let Some(replicas @ 1..) = replicas.and_then(|count| i16::try_from(count).ok()) {
+                topic = topic.replication_factor(replicas);
+            }
         }
         // The client may well not be allowed to ask, and most records are far below the limit.
         let configs = self.admin.describe_configs([ConfigResource::topic(source)]).await.all();
@@ -132,8 +137,12 @@ impl Outbox {
 
     /// None if the topic does not exist.
     async fn partitions(&self, topic: &str) -> Result<Option<i32>, Error> {
+        Ok(self.describe(topic).await?.map(|found| found.partitions().len() as i32))
+    }
+
+    async fn describe(&self, topic: &str) -> Result<Option<TopicMetadata>, Error> {
         match self.admin.describe_topics([topic]).await.all() {
-            Ok(found) => Ok(Some(found[0].partitions().len() as i32)),
+            Ok(mut found) => Ok(found.pop()),
             Err(error) if error.code() == Some(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION) => Ok(None),
             Err(error) => Err(error),
         }

@@ -45,16 +45,28 @@ pub(super) async fn give_up(
             }
             Fate::DeadLetter(Outgoing { topic, .. }) => {
                 tracing::error!(listener, %partition, offset, failure = message, "moved to {topic}");
-                container.emit(EventKind::DeadLettered(partition.clone(), offset, failure.clone()));
+                let (partition, failure) = (partition.clone(), failure.clone());
+                container.emit(EventKind::DeadLettered { partition, offset, failure });
             }
             Fate::Skip => {
                 tracing::error!(listener, %partition, offset, failure = message, "skipped");
-                container.emit(EventKind::Skipped(partition.clone(), offset, failure.clone()));
+                let (partition, failure) = (partition.clone(), failure.clone());
+                container.emit(EventKind::Skipped { partition, offset, failure });
             }
         }
         Ok(())
     });
     join_all(each).await.into_iter().collect::<Result<(), Draining>>().map(|()| true)
+}
+
+/// The error handler settles these records with no reply, which would leave no trace of them.
+pub(super) fn tell_excused(lane: &Lane, job: &Job, failure: &Failure) {
+    let (listener, message) = (&*lane.plan().id, &failure.to_string());
+    for offset in job.records.iter().map(ConsumerRecord::offset) {
+        let (partition, failure) = (lane.partition.clone(), failure.clone());
+        tracing::warn!(listener, %partition, offset, failure = message, "skipped by on_error");
+        lane.member.container.emit(EventKind::Skipped { partition, offset, failure });
+    }
 }
 
 /// None if it has nowhere to go.
@@ -107,7 +119,7 @@ async fn stop(lane: &Lane, offset: i64, failure: &Failure) -> Result<(), Drainin
         failure = failure.to_string(),
         "the partition has stopped: a record ran out of tries, and there is no dead-letter topic"
     );
-    let stopped = EventKind::PartitionStopped(partition.clone(), offset, failure.clone());
-    lane.member.container.emit(stopped);
+    let (partition, failure) = (partition.clone(), failure.clone());
+    lane.member.container.emit(EventKind::PartitionStopped { partition, offset, failure });
     lane.until(|state| state.may_start().then_some(())).await
 }

@@ -191,6 +191,14 @@ impl Worker {
                 lane.put_back(job.split_off(index));
                 return Ok(Some(job));
             }
+            // Their replies were lost with the call that failed.
+            Setback::Failed(failure)
+                if lane.plan().may_reply
+                    && let Some(index @ 1..) = named(&failure) =>
+            {
+                lane.put_back(job.split_off(index).set_back(Setback::Failed(failure.at(0))));
+                return Ok(Some(job));
+            }
             Setback::Undecoded(mut failure) | Setback::Failed(mut failure) => {
                 if let Some(index) = named(&failure) {
                     if index > 0 {
@@ -203,6 +211,9 @@ impl Worker {
                     let attempt = self.attempt(&job);
                     match self.call(&job.records, job.first, attempt, Some(&failure)).await {
                         Ok(returned) => {
+                            if returned.is_plain() {
+                                recovery::tell_excused(&lane, &job, &failure);
+                            }
                             lane.put_back(rest);
                             return Ok(self.conclude(job, returned).await);
                         }
