@@ -104,7 +104,10 @@ async fn a_group_keeps_its_offsets_and_its_member_when_the_coordinator_crashes()
     let (cluster, topic) = (kafka.cluster(), kafka.topic_on(&[&[1, 2, 3]]).await);
     let client = kafka.client().await;
     let mut member = Running::start(in_group(&client, "group"), &topic);
-    member.until_owning(1).await;
+    // Once it reads it has its position, and will not take the commits below for that.
+    let producer = client.producer::<String, String>().build().unwrap();
+    soon(producer.send(Record::to(&topic).value("0"))).await.unwrap();
+    member.until(|story| story.values == [0]).await;
     soon(member.handle.commit_offsets([((&*topic, 0), 7)])).await.unwrap();
     let (old, member_id) = coordinator_and_member(&client).await;
 
@@ -116,7 +119,10 @@ async fn a_group_keeps_its_offsets_and_its_member_when_the_coordinator_crashes()
     assert_ne!(new, old);
     assert_eq!(same_id, member_id);
     let story = member.story();
-    assert!(story.revoked.is_empty() && story.lost.is_empty() && story.errors.is_empty());
+    assert!(
+        story.revoked.is_empty() && story.lost.is_empty() && story.errors.is_empty(),
+        "{story:?}"
+    );
 }
 
 #[tokio::test]
