@@ -3,7 +3,6 @@
 mod broker;
 mod cargo;
 mod clients;
-#[allow(dead_code)]
 mod cluster;
 pub(crate) mod connection;
 mod daemon;
