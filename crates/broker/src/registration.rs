@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use klamm_cluster::controller::{Heartbeat, RegisterBroker, StopBroker};
 use klamm_cluster::metadata::{FEATURE_LEVEL, Image, PartitionState};
+use klamm_cluster::settings::Configs;
 use klamm_node::LogThrottle;
 use klamm_protocol::{ErrorCode, NodeId, Refusal};
 use tokio::sync::watch;
@@ -103,15 +104,18 @@ fn registration(
         data().all(|data| data.clean_epoch() == Some(epoch))
             && !missing.iter().any(|(_, state)| counts_as_complete(state))
     });
+    let none = Configs::new();
+    let at_start = node.static_settings.resolve(&none, &none);
     RegisterBroker {
         node_id: node.id,
         incarnation: Default::default(),
         endpoints: listening.iter().map(|it| (it.name.clone(), it.advertised.clone())).collect(),
-        rack: node.view().settings.broker_rack.clone(),
+        rack: at_start.broker_rack.clone(),
         directories,
         clean_epoch,
         previous_epoch: before.map(|broker| broker.epoch),
         max_feature_level: FEATURE_LEVEL,
+        min_in_sync: i32::try_from(at_start.topic(&none).min_insync_replicas).unwrap_or(i32::MAX),
         offline,
     }
 }

@@ -130,10 +130,12 @@ pub(crate) async fn recover(
     Ok(change)
 }
 
-/// Whether a partition that is not this node's has been deleted, or is served by others.
+/// Whether a partition that is not this node's has been deleted, or is served by others. After a
+/// forced recovery the others may have started it empty, and this may be the only copy.
 fn is_obsolete(image: &Image, (topic_id, index): Key) -> bool {
     let state = image.topic_by_id(topic_id).and_then(|topic| topic.partition(index));
-    image.was_deleted(topic_id) || state.is_some_and(|state| state.leader.is_some())
+    image.was_deleted(topic_id)
+        || !image.may_have_gaps() && state.is_some_and(|it| it.leader.is_some())
 }
 
 async fn open_logs(node: &Node, change: &mut Change) -> Result<(), StartError> {

@@ -98,6 +98,11 @@ impl Link {
         }
     }
 
+    /// How much of the next reply has arrived.
+    pub fn arrived_bytes(&self) -> usize {
+        self.frames.len()
+    }
+
     /// If it is cancelled or fails, the link must be dropped.
     pub async fn call<M: NodeMessage>(
         &mut self,

@@ -72,8 +72,8 @@ impl Partition {
 
     /// A replica that cannot write holds up the others, which may well have room.
     pub(super) fn write_failed(&self, error: &LogError) -> Refusal {
-        if error.is_transient() && self.could_resign() {
-            self.agenda.resign(self.key());
+        if error.is_transient() {
+            self.resign();
         }
         self.directory.report(error)
     }

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::SeqCst;
 
 use bytes::Bytes;
 use klamm_cluster::replica::{Mend, Position, truncation_point};
-use klamm_log::{CopyError, Log};
+use klamm_log::{CopyError, Log, SyncKind};
 use klamm_protocol::{ErrorCode, LeaderEpoch, NodeId, Offset, Refusal};
 use tokio::time::sleep;
 
@@ -134,6 +134,8 @@ impl Partition {
     /// Deletes what the leader has deleted. That takes a checkpoint, which copying must not wait for.
     async fn follow_start(self: Arc<Self>) {
         while self.in_service().is_ok() {
+            // The checkpoint that moves the start holds the log, so it should have little to sync.
+            self.sync(SyncKind::Data).await;
             let this = self.clone();
             let advance = move |log: &mut Log| {
                 let start = this.state.lock().start_to_reach.unwrap_or_default();

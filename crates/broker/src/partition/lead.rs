@@ -86,11 +86,15 @@ impl Partition {
         proposal.map(Need::InSync)
     }
 
-    /// Whether it is in sync, and so is another replica that could do without it.
-    pub(crate) fn could_resign(&self) -> bool {
+    /// Asks to leave the in-sync set, if another replica is left in it. Returns whether it did.
+    pub(crate) fn resign(&self) -> bool {
         let state = self.state.lock();
         let in_sync = &state.replica.state().in_sync;
-        in_sync.len() > 1 && in_sync.contains(&self.node)
+        let can_be_spared = in_sync.len() > 1 && in_sync.contains(&self.node);
+        if can_be_spared {
+            self.agenda.resign(self.key());
+        }
+        can_be_spared
     }
 
     /// The in-sync follower that is furthest ahead, of those that `suit` and that hold `offset`.

@@ -102,7 +102,7 @@ impl Partition {
             });
             let Some((kind, is_awaited)) = due else { return };
             // Any other sync may rightly take long, since it can have a whole segment to write.
-            let _watched = is_awaited.then(|| self.directory.awaited_syncs.enter());
+            let _watched = is_awaited.then(|| self.directory.awaited.enter());
             // A checkpoint needs space, which the records that wait for a sync do not.
             if !self.sync(kind).await {
                 self.sync(SyncKind::Data).await;
@@ -143,7 +143,7 @@ impl Partition {
     }
 
     /// Returns whether it succeeded. A sync that failed has taken the directory offline.
-    async fn sync(self: &Arc<Self>, kind: SyncKind) -> bool {
+    pub(super) async fn sync(self: &Arc<Self>, kind: SyncKind) -> bool {
         let syncing = self.syncing.clone().lock_owned().await;
         let this = self.clone();
         let work = move || {

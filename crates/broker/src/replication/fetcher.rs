@@ -108,13 +108,20 @@ impl Fetcher {
         loop {
             within(patience, link.send(&self.request())).await?;
             let mut silence = pin!(sleep(view.settings.replica_fetch_wait_max + patience));
-            let mut has_woken = false;
+            let (mut has_woken, mut arrived_bytes) = (false, 0);
             let reply = loop {
                 tokio::select! {
                     biased;
                     reply = link.receive::<Replicate>() => break reply??,
                     () = self.attend() => self.check_current(leader_epoch)?,
-                    () = &mut silence => return Err(Trouble::Silent),
+                    () = &mut silence => {
+                        // A large reply may rightly take long over a slow link.
+                        let before = std::mem::replace(&mut arrived_bytes, link.arrived_bytes());
+                        if arrived_bytes == before {
+                            return Err(Trouble::Silent);
+                        }
+                        silence.set(sleep(patience));
+                    }
                 }
                 if !has_woken && self.has_news() {
                     has_woken = true;

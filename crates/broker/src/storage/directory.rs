@@ -33,9 +33,8 @@ pub(crate) struct Directory {
     pub(crate) reads: Lane,
     pub(crate) folders: Folders,
     pub(crate) writes: Lane,
-    pub(crate) appends: Pulse,
-    /// The syncs that acknowledgements wait for.
-    pub(crate) awaited_syncs: Pulse,
+    /// The writes and syncs that acknowledgements wait for.
+    pub(crate) awaited: Pulse,
     /// A permit for each byte that may wait for the disk however long it hangs.
     queue_bytes: Semaphore,
     inline_writes: AtomicUsize,
@@ -65,8 +64,7 @@ impl Directory {
             host,
             tasks,
             folders: Folders::default(),
-            appends: Pulse::default(),
-            awaited_syncs: Pulse::default(),
+            awaited: Pulse::default(),
             queue_bytes: Semaphore::new(max_queue_bytes.min(Semaphore::MAX_PERMITS)),
             inline_writes: AtomicUsize::new(0),
             max_inline_writes,
@@ -82,6 +80,7 @@ impl Directory {
             return None;
         }
         let has_place = self.inline_writes.fetch_add(1, Relaxed) < self.max_inline_writes;
+        let _watched = self.awaited.enter();
         let result = has_place.then(write).flatten();
         self.inline_writes.fetch_sub(1, Relaxed);
         result
@@ -90,10 +89,15 @@ impl Directory {
     /// Runs a write of `bytes` when its turn comes. Its request holds memory that all connections
     /// share, so past this directory's part of that it waits only while the disk makes progress.
     pub(crate) async fn queue<T: Send + 'static>(
-        &self,
+        self: &Arc<Self>,
         bytes: usize,
         write: impl FnOnce() -> Result<T, Refusal> + Send + 'static,
     ) -> Result<T, Refusal> {
+        let this = self.clone();
+        let write = move || {
+            let _watched = this.awaited.enter();
+            write()
+        };
         match self.queue_bytes.try_acquire_many(u32::try_from(bytes).unwrap_or(u32::MAX)) {
             Ok(_place) => self.writes.run(write).await,
             Err(_) => self.writes.run_unless_stuck(HUNG_AFTER, write).await.unwrap_or_else(|| {
@@ -109,7 +113,7 @@ impl Directory {
 
     /// Runs `write`, and judges the disk by the time that it takes.
     pub(crate) fn timed<T>(&self, write: impl FnOnce() -> T) -> T {
-        let (start, _watched) = (Instant::now(), self.appends.enter());
+        let start = Instant::now();
         let result = write();
         let is_slow = start.elapsed() > SLOW_WRITE;
         if is_slow != self.is_slow.load(Relaxed) {

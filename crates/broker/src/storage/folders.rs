@@ -68,6 +68,9 @@ pub(super) async fn run(directory: Arc<Directory>) {
         if to_create.is_empty() && unopened.is_empty() {
             folders.has_work.notified().await;
         } else {
+            for partition in to_create.iter().chain(unopened.iter().map(|(it, _)| it)) {
+                partition.resign();
+            }
             folders.to_create.lock().append(&mut to_create);
             let _ = timeout(RETRY, folders.has_work.notified()).await;
         }

@@ -1,30 +1,36 @@
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-/// Counts calls to a disk as they start and end, so that another task can tell that they hang.
+/// Counts the calls to a disk that are running, so that another task can tell that one hangs.
 #[derive(Debug, Default)]
 pub(crate) struct Pulse {
-    started: AtomicU64,
-    ended: AtomicU64,
+    /// The calls of this round, and those left from the last.
+    running: [AtomicUsize; 2],
+    round: AtomicUsize,
 }
 
 /// A call that has not ended.
-pub(crate) struct Entered<'a>(&'a Pulse);
+pub(crate) struct Entered<'a>(&'a AtomicUsize);
 
 impl Pulse {
     pub(crate) fn enter(&self) -> Entered<'_> {
-        self.started.fetch_add(1, Relaxed);
-        Entered(self)
+        let running = &self.running[self.round.load(Relaxed)];
+        running.fetch_add(1, Relaxed);
+        Entered(running)
     }
 
-    /// How many have ended, if any is running. The same number twice means no progress in between.
-    pub(super) fn read(&self) -> Option<u64> {
-        let ended = self.ended.load(Relaxed);
-        (self.started.load(Relaxed) > ended).then_some(ended)
+    /// Starts a new round, unless a call of the last is still running. Returns whether it did.
+    pub(super) fn next_round(&self) -> bool {
+        let other = 1 - self.round.load(Relaxed);
+        let has_ended = self.running[other].load(Relaxed) == 0;
+        if has_ended {
+            self.round.store(other, Relaxed);
+        }
+        has_ended
     }
 }
 
 impl Drop for Entered<'_> {
     fn drop(&mut self) {
-        self.0.ended.fetch_add(1, Relaxed);
+        self.0.fetch_sub(1, Relaxed);
     }
 }

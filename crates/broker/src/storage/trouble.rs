@@ -11,7 +11,7 @@ use super::Directory;
 use crate::node::Node;
 
 const OFFLINE_RETRY: Duration = Duration::from_secs(1);
-/// A directory hangs if it shows no progress at this many looks in a row.
+/// A directory hangs if the same call is running at this many looks in a row.
 const LOOKS_PER_TIMEOUT: u32 = 4;
 
 /// Hands a failed directory's partitions back to the controller. Like Kafka, the node stops when
@@ -52,30 +52,22 @@ pub(super) async fn take_offline_on_failure(node: Arc<Node>, directory: Arc<Dire
 
 /// Lets the other replicas go on without those in a directory whose writes do not end.
 pub(super) async fn resign_while_hung(node: Arc<Node>, directory: Arc<Directory>) {
-    let mut watched = [(&directory.appends, None, 0), (&directory.awaited_syncs, None, 0)];
+    let mut still_looks = 0;
     loop {
         let timeout = node.view().settings.log_dir_failure_timeout;
         sleep((timeout / LOOKS_PER_TIMEOUT).max(Duration::from_millis(1))).await;
-        for (pulse, last, still_looks) in &mut watched {
-            let now = pulse.read();
-            let is_still = std::mem::replace(last, now) == now && now.is_some();
-            *still_looks = if is_still { *still_looks + 1 } else { 0 };
-        }
-        if watched.iter().any(|&(_, _, still_looks)| still_looks >= LOOKS_PER_TIMEOUT) {
+        still_looks = if directory.awaited.next_round() { 0 } else { still_looks + 1 };
+        if still_looks >= LOOKS_PER_TIMEOUT {
             let view = node.view();
             let here = view.partitions().filter(|it| Arc::ptr_eq(&it.directory, &directory));
-            let mut count = 0;
-            for partition in here.filter(|partition| partition.could_resign()) {
-                node.replication.agenda.resign(partition.key());
-                count += 1;
-            }
+            let count = here.filter(|partition| partition.resign()).count();
             if count > 0 {
                 tracing::warn!(
                     "{:?} hangs, so {count} partitions go on without it",
                     directory.data.path()
                 );
             }
-            watched.iter_mut().for_each(|(_, _, still_looks)| *still_looks = 0);
+            still_looks = 0;
         }
     }
 }

@@ -32,6 +32,8 @@ pub struct RegisterBroker {
     /// cannot displace its successor.
     pub previous_epoch: Option<i64>,
     pub max_feature_level: i16,
+    /// The `min.insync.replicas` that it was started with.
+    pub min_in_sync: i32,
     /// Its replicas that it cannot serve. All others are online again.
     pub offline: Vec<(Uuid, PartitionIndex)>,
 }
@@ -98,7 +100,9 @@ impl Command for RegisterBroker {
             fenced: true,
             stopping: false,
             max_feature_level: self.max_feature_level,
+            min_in_sync: self.min_in_sync,
         }));
+        draft.follow_settings();
         let offline = BTreeSet::from_iter(self.offline);
         draft.sweep(
             |state, _| state.replicas.contains(&id),
@@ -197,6 +201,7 @@ impl Command for UnregisterBroker {
         });
         if outcome.is_ok() {
             draft.push(RemoveBrokerRecord { node_id });
+            draft.follow_settings();
             draft.sweep(|state, _| state.replicas.contains(&node_id), |_, _, it| it.doubt(node_id));
         }
         let (error_code, error_message) = code_and_message(outcome);

@@ -65,7 +65,7 @@ fn grow(
         Some(all) => added.assign(image, all.iter().map(|it| &*it.broker_ids), factor),
         None => added.spread(context, count, factor),
     };
-    let policy = context.settings.election_policy(image.cluster_configs(), &topic.configs);
+    let policy = context.settings.election_policy(image, &topic.configs);
     records.extend(placement::partition_records(topic.id, policy, existing, partitions?));
     Ok(())
 }

@@ -77,7 +77,7 @@ impl Command for CreateTopics {
                 let configs = ConfigEntry::list(&configs);
                 records.push(TopicConfigsRecord { topic_id, configs }.into());
             }
-            let policy = context.settings.election_policy(cluster, &configs);
+            let policy = context.settings.election_policy(context.image, &configs);
             records.extend(placement::partition_records(topic_id, policy, 0, partitions));
         }
         topics.extend(twice.iter().map(|name| refused(name, named_twice())));

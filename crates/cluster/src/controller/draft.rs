@@ -91,6 +91,6 @@ impl<'a> Draft<'a> {
     }
 
     fn policy(&self, topic: &Topic) -> ElectionPolicy {
-        self.settings.election_policy(self.image.cluster_configs(), &topic.configs)
+        self.settings.election_policy(&self.image, &topic.configs)
     }
 }

@@ -5,7 +5,7 @@ use klamm_protocol::{LeaderEpoch, ProducerId};
 use super::draft::Draft;
 use super::{Command, Context, Decision, MAX_REPLICAS_IN_CLUSTER, Placer, brokers, reassignments};
 use crate::metadata::record::{BrokerRecord, ProducerIdsRecord, SkipRecord};
-use crate::metadata::{Broker, CONSUMER_OFFSETS_TOPIC, PartitionState};
+use crate::metadata::{Broker, CONSUMER_OFFSETS_TOPIC, PartitionState, RECOVERY_LEAP};
 use crate::settings::BrokerSettings;
 
 /// Each election interrupts clients, so a large cluster is rebalanced in several rounds.
@@ -13,8 +13,6 @@ const MAX_PREFERRED_ELECTIONS: usize = 1000;
 
 /// Further than lost metadata can have moved a partition's epochs.
 const EPOCH_LEAP: i32 = 1_000_000;
-/// Further than lost metadata can have moved the offset or the producer ids.
-const LEAP: i64 = 1 << 32;
 
 /// Fences silent brokers, rebalances leaders, and grows the offsets topic. The active controller
 /// runs it several times a second.
@@ -119,8 +117,10 @@ impl Command for Recovered {
 
     fn decide(self, context: &mut Context<'_>) -> Decision<()> {
         let (image, mut draft) = (context.image, Draft::new(context));
-        draft.push(SkipRecord { offset: image.offset() + LEAP });
-        draft.push(ProducerIdsRecord { next: ProducerId(image.next_producer_id().0 + LEAP) });
+        draft.push(SkipRecord { offset: image.offset() + RECOVERY_LEAP });
+        draft.push(ProducerIdsRecord {
+            next: ProducerId(image.next_producer_id().0 + RECOVERY_LEAP),
+        });
         for broker in image.brokers() {
             draft.push(BrokerRecord::from(Broker { fenced: true, ..broker.clone() }));
         }

@@ -24,6 +24,8 @@ pub struct Broker {
     pub stopping: bool,
     /// The newest feature level that its release understands.
     pub max_feature_level: i16,
+    /// The `min.insync.replicas` that it was started with.
+    pub min_in_sync: i32,
 }
 
 /// A listener's advertised address.
@@ -57,6 +59,7 @@ impl From<BrokerRecord> for Broker {
             fenced: record.fenced,
             stopping: record.stopping,
             max_feature_level: record.max_feature_level,
+            min_in_sync: record.min_in_sync,
         }
     }
 }
@@ -73,6 +76,7 @@ impl From<Broker> for BrokerRecord {
             fenced: broker.fenced,
             stopping: broker.stopping,
             max_feature_level: broker.max_feature_level,
+            min_in_sync: broker.min_in_sync,
         }
     }
 }

@@ -45,6 +45,11 @@ impl Image {
         self.offset
     }
 
+    /// Whether the quorum was ever recovered by force, so that changes may be missing.
+    pub fn may_have_gaps(&self) -> bool {
+        self.offset >= super::RECOVERY_LEAP
+    }
+
     /// Zero until the cluster is founded.
     pub fn cluster_id(&self) -> Uuid {
         self.cluster_id

@@ -27,6 +27,9 @@ pub use topic::{
 /// A cluster's level says which records and versions its nodes may write.
 pub const FEATURE_LEVEL: i16 = 1;
 
+/// Further than lost metadata can have moved the offset or the producer ids.
+pub(crate) const RECOVERY_LEAP: i64 = 1 << 32;
+
 /// Why records cannot be read or applied.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum MetadataError {

@@ -26,6 +26,7 @@ wire_structs! {
         stopping: bool [0..],
         incarnation: Uuid [0..],
         max_feature_level: i16 [0..],
+        min_in_sync: i32 [0..],
     }
 
     /// Removes a broker's registration.

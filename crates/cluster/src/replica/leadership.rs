@@ -48,8 +48,9 @@ struct Follower {
 struct Report {
     broker_epoch: i64,
     position: Position,
-    /// The leader's end at the time.
-    leader_end: Offset,
+    /// The leader's end at the time, if the follower was out of sync. A review forgets it: to have
+    /// reached it shows pace only while it is fresh.
+    leader_end: Option<Offset>,
 }
 
 impl Follower {
@@ -118,9 +119,13 @@ impl Leadership {
             return false;
         }
         let keeps_pace = position.end >= marks.high_watermark.max(self.start)
-            || follower.report.is_some_and(|old| position.end >= old.leader_end);
-        follower.report = Some(Report { broker_epoch, position, leader_end: marks.end });
-        if keeps_pace && is_live && !follower.is_awaited && !state.in_sync.contains(&node) {
+            || follower
+                .report
+                .and_then(|old| old.leader_end)
+                .is_some_and(|end| position.end >= end);
+        let leader_end = (!state.in_sync.contains(&node)).then_some(marks.end);
+        follower.report = Some(Report { broker_epoch, position, leader_end });
+        if keeps_pace && is_live && !follower.is_awaited && leader_end.is_some() {
             (follower.is_awaited, follower.chase) = (true, None);
         }
         follower.is_awaited && self.pending.is_none()
@@ -137,6 +142,7 @@ impl Leadership {
         let (mut leaving, mut joining) = (Vec::new(), Vec::new());
         for follower in &mut self.followers {
             let (node, lags) = (follower.node, follower.lags(marks.end, now, max_lag));
+            follower.report.iter_mut().for_each(|report| report.leader_end = None);
             if state.in_sync.contains(&node) {
                 leaving.extend(lags.then_some(node));
                 continue;

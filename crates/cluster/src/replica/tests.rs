@@ -121,6 +121,20 @@ fn a_follower_that_keeps_pace_with_steady_writes_joins_and_one_that_then_stops_i
 }
 
 #[test]
+fn a_follower_that_has_left_and_is_still_behind_does_not_hold_up_the_watermark() {
+    let mut replica = leader(&[1, 2], &[1, 2], 1, 5);
+    replica.report(reporter(2), at(5));
+    replica.holds(Offset(6));
+    replica.assign(state(&[1, 2], &[1], 1), 1);
+    replica.report(reporter(2), at(5));
+    replica.holds(Offset(7));
+    review(&mut replica, 0);
+    replica.report(reporter(2), at(6));
+    replica.holds(Offset(8));
+    assert_eq!(replica.high_watermark(), Offset(8));
+}
+
+#[test]
 fn an_idle_follower_never_lags_and_a_slow_one_is_timed_from_the_write() {
     let mut replica = leader(&[1, 2], &[1, 2], 1, 5);
     replica.report(reporter(2), at(5));

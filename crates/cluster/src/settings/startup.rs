@@ -9,6 +9,7 @@ use super::change::check_connection_limits;
 use super::layers::Layers;
 use super::quorum::Place;
 use super::{BrokerSettings, Configs, ElectionPolicy, Kind, Support, quoted, table};
+use crate::metadata::Image;
 
 /// A node's static settings, checked. It holds no secret, since it keeps only settings that it knows
 /// and refuses those about security.
@@ -110,10 +111,19 @@ impl Settings {
         BrokerSettings::new(self.layers(cluster_wide, this_broker), &self.place)
     }
 
-    /// What the controller goes by for a topic that sets `overrides` itself. No single broker's
-    /// dynamic settings count, since the controller may move.
-    pub fn election_policy(&self, cluster_wide: &Configs, overrides: &Configs) -> ElectionPolicy {
-        ElectionPolicy::new([overrides, cluster_wide, &self.configs])
+    /// What the controller goes by for a topic that sets `overrides` itself. Where the minimum is
+    /// left to each node, the largest holds, or an election could give up what a leader has promised.
+    pub fn election_policy(&self, image: &Image, overrides: &Configs) -> ElectionPolicy {
+        const MINIMUM: &str = "min.insync.replicas";
+        let mut policy = ElectionPolicy::new([overrides, image.cluster_configs(), &self.configs]);
+        let is_shared = image.cluster_configs().contains_key(MINIMUM);
+        for broker in image.brokers().filter(|_| !overrides.contains_key(MINIMUM)) {
+            let dynamic = image.broker_configs(broker.id).get(MINIMUM);
+            let own = dynamic.and_then(|count| count.trim().parse().ok());
+            let own = own.or(usize::try_from(broker.min_in_sync).ok().filter(|_| !is_shared));
+            policy.min_insync_replicas = policy.min_insync_replicas.max(own.unwrap_or(0));
+        }
+        policy
     }
 
     pub(super) fn layers<'a>(

@@ -16,6 +16,7 @@ async fn register(quorum: &Quorum, id: i32) -> Heartbeat {
         clean_epoch: None,
         previous_epoch: None,
         max_feature_level: 1,
+        min_in_sync: 1,
         offline: Vec::new(),
     };
     let epoch = quorum.submit(request, PATIENCE).await.unwrap().0.unwrap();

@@ -4,8 +4,8 @@ use klamm_protocol::ErrorCode;
 use klamm_tests::records::{batch, filler};
 use klamm_tests::until;
 
-use super::stage::{LAG, Stage};
-use crate::rig::{TWO_DIRECTORIES, refused};
+use super::stage::{CONTROLLER, LAG, Stage};
+use crate::rig::{TWO_DIRECTORIES, refused, waits};
 
 const SYNCED: &[(&str, &str)] = &[("flush.messages", "1")];
 
@@ -37,11 +37,26 @@ async fn a_full_disk_gives_up_the_lead_or_its_place_in_sync_and_returns_with_the
         assert_eq!(first, if full == 1 { refused(ErrorCode::KAFKA_STORAGE_ERROR) } else { Ok(1) });
         until("writes go on", async || stage.write(leader, "b").await.is_ok()).await;
         stage.until_led(leader, &others).await;
+        for _ in 0..5 {
+            tokio::time::sleep(LAG / 10).await;
+            assert!(!waits(stage.write(leader, "c")).await);
+        }
 
         disk.set_capacity(None);
         stage.until_led(leader, &[1, 2, 3]).await;
         assert_eq!(stage.log(full), stage.log(leader));
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_partition_that_is_made_on_a_full_disk_is_led_elsewhere() {
+    let mut stage = Stage::stopped(&[CONTROLLER], &[]);
+    stage.start(&[CONTROLLER, 1, 2, 3]).await;
+    let disk = stage.machine(1).disk.clone();
+    disk.set_capacity(Some(disk.used_bytes()));
+    stage.create("t", &[1, 2, 3], &[]).await;
+    stage.until_led(2, &[2, 3]).await;
+    assert_eq!(stage.write(2, "a").await, Ok(0));
 }
 
 #[tokio::test(start_paused = true)]

@@ -97,7 +97,11 @@ async fn a_consumer_past_the_end_of_an_unclean_leader_learns_where_the_logs_part
 
 #[tokio::test(start_paused = true)]
 async fn a_replica_known_to_be_complete_leads_when_the_last_in_sync_loses_its_tail() {
-    let mut stage = Stage::new(&[], &[]).await;
+    // The minimum is in the brokers' settings alone.
+    let mut stage = Stage::stopped(&[CONTROLLER], &[]);
+    stage.machine(CONTROLLER).settings.push(("min.insync.replicas", "1".into()));
+    stage.start(&[CONTROLLER, 1, 2, 3]).await;
+    stage.create("t", &[1, 2, 3], &[]).await;
     stage.stop(3).await;
     stage.write(1, "a").await.unwrap();
     stage.cut(1, &[2]);

@@ -25,6 +25,7 @@ wire_structs! {
         clean_epoch: i64 [0..],
         previous_epoch: i64 [0..],
         max_feature_level: i16 [0..],
+        min_in_sync: i32 [0..],
         offline: Vec<Partition> [0..],
     }
 
@@ -106,6 +107,7 @@ impl Carried for RegisterBroker {
             clean_epoch: self.clean_epoch.unwrap_or(-1),
             previous_epoch: self.previous_epoch.unwrap_or(-1),
             max_feature_level: self.max_feature_level,
+            min_in_sync: self.min_in_sync,
             offline: pack_partitions(&self.offline),
         }
     }
@@ -121,6 +123,7 @@ impl Carried for RegisterBroker {
             clean_epoch: epoch(message.clean_epoch),
             previous_epoch: epoch(message.previous_epoch),
             max_feature_level: message.max_feature_level,
+            min_in_sync: message.min_in_sync,
             offline: unpack_partitions(message.offline),
         }
     }
