@@ -33,11 +33,14 @@ const PIPE_BYTES: usize = 1 << 20;
 
 pub(super) type State = DescribeTopicPartitionsResponsePartition;
 
+/// A node and one of its ports.
+type Port = (i32, u16);
+
 /// The network as one node reaches it.
 #[derive(Clone, Debug, Default)]
 struct Lan {
     node: i32,
-    ports: Arc<Mutex<BTreeMap<(i32, u16), Arc<Pipes>>>>,
+    ports: Arc<Mutex<BTreeMap<Port, Arc<Pipes>>>>,
     /// From whom to whom bytes are held back.
     cuts: watch::Sender<BTreeSet<(i32, i32)>>,
 }
