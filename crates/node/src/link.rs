@@ -75,7 +75,7 @@ impl Link {
         let header =
             RequestHeader { key: ApiKey::Node, version: 0, correlation_id: 0, client_id: None };
         let (cluster_id, kind) = (self.cluster_id, M::KIND);
-        let envelope = NodeRequest { cluster_id, kind, version: VERSION, ..Default::default() };
+        let envelope = NodeRequest { cluster_id, kind, version: VERSION };
         let mut frame = BytesMut::with_capacity(256);
         header.encode_request(&envelope, &mut frame);
         message.encode(VERSION, &mut frame);
@@ -139,7 +139,7 @@ pub struct Envelope {
 impl Envelope {
     /// `reader` stands after the header, and is left at the message.
     pub fn read(reader: &mut Reader<'_>) -> Result<Envelope, DecodeError> {
-        let NodeRequest { cluster_id, kind, version, .. } = NodeRequest::decode_from(reader, 0)?;
+        let NodeRequest { cluster_id, kind, version } = NodeRequest::decode_from(reader, 0)?;
         Ok(Envelope { cluster_id, kind, version })
     }
 
@@ -184,7 +184,7 @@ impl<R: Default> Default for Answer<R> {
 
 impl<R: Message> Wire for Answer<R> {
     fn read(reader: &mut Reader<'_>) -> Result<Answer<R>, DecodeError> {
-        let NodeResponse { error_code, error_message, .. } = NodeResponse::read(reader)?;
+        let NodeResponse { error_code, error_message } = NodeResponse::read(reader)?;
         Ok(Answer(match error_code {
             ErrorCode::NONE => Ok(R::decode_from(reader, VERSION)?),
             code => Err(code.because(error_message.unwrap_or_default())),
@@ -199,7 +199,7 @@ impl<R: Message> Wire for Answer<R> {
             }
             Err(Refusal { code, message }) => {
                 let (error_code, error_message) = (*code, Some(message.clone()));
-                NodeResponse { error_code, error_message, ..Default::default() }.write(writer);
+                NodeResponse { error_code, error_message }.write(writer);
             }
         }
     }

@@ -52,7 +52,7 @@ impl Plan<'_> {
             )
         })?;
 
-        let mut shared = Vec::from(local_replication(count.into()));
+        let mut shared = Vec::from_iter(local_replication(count.into()));
         // The nodes stop together, so there is nobody to hand leaderships to.
         shared.push(("controlled.shutdown.enable".into(), "false".into()));
         shared.extend(given);

@@ -1,13 +1,16 @@
 //! What suits a cluster whose brokers are all in one process.
 
-/// Up to three replicas, and a minimum that lets writes go on while one broker is down.
-pub fn local_replication(brokers: usize) -> [(String, String); 3] {
+/// Up to three replicas, and a minimum that lets writes go on while one broker is down. A count of
+/// one is left unset, since tools show a setting that is given as an override of every topic.
+pub fn local_replication(brokers: usize) -> impl Iterator<Item = (String, String)> {
     let factor = brokers.min(3);
     [
         ("default.replication.factor", factor),
         ("offsets.topic.replication.factor", factor),
-        ("min.insync.replicas", factor.saturating_sub(1).max(1)),
+        ("min.insync.replicas", factor.saturating_sub(1)),
     ]
+    .into_iter()
+    .filter(|&(_, count)| count > 1)
     .map(|(name, value)| (name.to_owned(), value.to_string()))
 }
 

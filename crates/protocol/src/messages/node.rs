@@ -1,6 +1,4 @@
-//! The envelope of everything that Klamm's nodes say only to each other.
-
-use bytes::Bytes;
+//! The envelope of everything that Klamm's nodes say only to each other. The message follows it.
 
 use crate::{ErrorCode, Uuid};
 
@@ -9,12 +7,10 @@ crate::frame::messages! {
         cluster_id: Uuid [0..],
         kind: i16 [0..],
         version: i16 [0..],
-        body: Bytes [0..],
     }
 
     NodeResponse(0..=0, flexible 0) {
         error_code: ErrorCode [0..],
         error_message: Option<String> [0..] null [0..],
-        body: Bytes [0..],
     }
 }
