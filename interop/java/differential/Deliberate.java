@@ -18,6 +18,10 @@ record Deliberate(String scenario, String step, String path, String klamm, Strin
   private static final String NO_CLUSTER_DEFAULT =
       "Kafka's eligible leader replicas give min.insync.replicas a cluster-wide default";
 
+  private static final String SHORTER_TIMEOUTS =
+      "broker.heartbeat.interval|broker.session.timeout|controller.quorum.election.timeout"
+          + "|log.dir.failure.timeout|replica.fetch.backoff|replica.socket.timeout";
+
   static final List<Deliberate> ALL =
       List.of(
           new Deliberate(
@@ -72,6 +76,18 @@ record Deliberate(String scenario, String step, String path, String klamm, Strin
               ".*configs\\[(listener\\..*|num\\..*threads.*)]\\.readOnly",
               "true",
               "listeners and thread counts are fixed at the start"),
+          new Deliberate(
+              "broker-configs",
+              "all of a broker's settings",
+              ".*configs\\[(" + SHORTER_TIMEOUTS + ")\\.ms](\\.synonyms\\[.*])?\\.value",
+              "'\\d+'",
+              "shorter timeouts let writes resume sooner after a failure"),
+          new Deliberate(
+              "broker-configs",
+              "all of a broker's settings",
+              ".*configs\\[(leader|follower)\\.replication\\.throttled\\.rate]",
+              ".*'value':null.*",
+              "a broker lists the settings that act even while they have no value"),
           new Deliberate(
               "broker-configs",
               "all of a broker's settings",
