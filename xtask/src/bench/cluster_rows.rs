@@ -26,16 +26,8 @@ pub(super) fn method() -> String {
 - The throughput row replays ready-made requests, {IN_FLIGHT} in flight for each partition, after 78,000
   that warm the JVMs up. It reads every record back. The other rows use Kafka's Java producer on its
   defaults, for both sides, with a record for each partition every {PAUSE_MS} ms.
-- The time to resume is mostly a timeout. These defaults of Klamm's differ from Kafka's:
-
-| Setting | Klamm | Kafka |
-|---|---|---|
-| `broker.session.timeout.ms` | 3,000 | 9,000 |
-| `broker.heartbeat.interval.ms` | 500 | 2,000 |
-| `controller.quorum.election.timeout.ms` | 750 | 1,000, after `controller.quorum.fetch.timeout.ms` of 2,000 |
-| `replica.fetch.backoff.ms` | 100 | 1,000 |
-| `replica.socket.timeout.ms` | 5,000 | 30,000 |
-| `log.dir.failure.timeout.ms` | 5,000 | 30,000 |
+- The time to resume is mostly a timeout, and [six of Klamm's](cluster.md#what-happens-when) are shorter
+  than Kafka's. Above all, it fences a silent broker after 3 s, and Kafka after 9.
 "
     )
 }
