@@ -16,8 +16,15 @@ pub(super) fn read(data_dir: &Path) -> Result<Replica> {
 
 fn values(folder: &Path) -> Result<Vec<Value>> {
     let (mut values, mut scratch) = (Vec::new(), Vec::new());
-    for segment in segments(folder)? {
-        for batch in Batches(&std::fs::read(segment)?) {
+    let segments = segments(folder)?;
+    for (at, segment) in segments.iter().enumerate() {
+        // Until the node's next start, a file may go on with batches that a truncation has dropped.
+        let end = segments.get(at + 1).map_or(Ok(usize::MAX), |next| base_offset(next))?;
+        let bytes = std::fs::read(segment)?;
+        let mut batches = Batches(&bytes);
+        while values.len() < end
+            && let Some(batch) = batches.next()
+        {
             let batch = batch?;
             batch.verify_crc()?;
             for record in batch.records(&mut scratch, MAX_DECOMPRESSED_BYTES)? {
@@ -32,4 +39,9 @@ fn values(folder: &Path) -> Result<Vec<Value>> {
         }
     }
     Ok(values)
+}
+
+fn base_offset(segment: &Path) -> Result<usize> {
+    let name = segment.file_stem().and_then(|name| name.to_str()?.parse().ok());
+    name.with_context(|| format!("{segment:?} is not named for an offset"))
 }
