@@ -148,6 +148,10 @@ impl Placement<'_> {
             return (directory, Some(folder));
         }
         let directories = &self.node.directories;
+        // It was here before, and its folder is still there. A second one would stop the next start.
+        if let Some(former) = directories.iter().find(|it| it.data.holds(topic, index)) {
+            return (former.clone(), None);
+        }
         let count = |directory| {
             self.old.partitions().filter(|p| Arc::ptr_eq(&p.directory, directory)).count()
         };

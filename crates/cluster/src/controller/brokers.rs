@@ -7,7 +7,7 @@ use klamm_protocol::messages::{UnregisterBrokerRequest, UnregisterBrokerResponse
 use klamm_protocol::{ErrorCode, NodeId, PartitionIndex, ProducerId, Refusal, Uuid, wire_structs};
 
 use super::draft::Draft;
-use super::{Command, Context, Decision, Sessions, code_and_message};
+use super::{Command, Context, Decision, code_and_message};
 use crate::metadata::record::{BrokerRecord, ProducerIdsRecord, RemoveBrokerRecord};
 use crate::metadata::{Broker, Endpoint, Image};
 
@@ -39,7 +39,7 @@ pub struct RegisterBroker {
 }
 
 impl RegisterBroker {
-    fn check(&self, image: &Image, sessions: &Sessions) -> Result<(), Refusal> {
+    fn check(&self, image: &Image, is_beating: bool) -> Result<(), Refusal> {
         let (id, old) = (self.node_id, image.broker(self.node_id));
         let is_another =
             |old: &Broker| !old.directories.iter().any(|it| self.directories.contains(it));
@@ -53,8 +53,8 @@ impl RegisterBroker {
         } else if self.previous_epoch != old.map(|old| old.epoch) {
             ErrorCode::STALE_BROKER_EPOCH
                 .because(format!("The registration of broker {id} has changed meanwhile."))
-        } else if is_taken && !sessions.has_heard(id) {
-            // Each new controller gives the holder a full session, though it may be long dead.
+        } else if is_taken && !is_beating {
+            // A change of controller, or a stall, prolongs even a dead holder's session.
             ErrorCode::REQUEST_TIMED_OUT
                 .because(format!("It is not known yet whether the former broker {id} still runs."))
         } else if is_taken {
@@ -81,7 +81,9 @@ impl Command for RegisterBroker {
         if let Some(same) = old.filter(|old| old.incarnation == self.incarnation) {
             return Decision::only(Ok(same.epoch));
         }
-        if let Err(refusal) = self.check(context.image, context.sessions) {
+        let settings = context.sessions.static_settings(context.settings);
+        let is_beating = context.sessions.is_beating(id, context.now, &settings);
+        if let Err(refusal) = self.check(context.image, is_beating) {
             return Decision::only(Err(refusal));
         }
         let is_intact = old.is_some_and(|old| {

@@ -50,6 +50,12 @@ impl Sessions {
         self.heard.contains_key(&id)
     }
 
+    /// Whether the broker shows signs of life now, and not merely a session that has yet to run out.
+    pub(super) fn is_beating(&self, id: NodeId, now: Duration, settings: &BrokerSettings) -> bool {
+        let limit = 2 * settings.broker_heartbeat_interval;
+        self.heard.get(&id).is_some_and(|&heard| now.saturating_sub(heard) <= limit)
+    }
+
     /// To be called before sessions are judged.
     pub(super) fn allow_for_stall(&mut self, now: Duration) {
         if now.saturating_sub(self.last_check) > STALL {

@@ -153,6 +153,11 @@ impl DataDir {
         self.catalog.lock().folders()
     }
 
+    /// Whether it has a folder for this partition. It answers from memory.
+    pub fn holds(&self, topic_id: Uuid, index: PartitionIndex) -> bool {
+        self.catalog.lock().path((topic_id, index)).is_some()
+    }
+
     /// Durably makes a folder for each topic name, topic id and partition, and returns their paths
     /// in the same order. The directory must have been claimed.
     ///

@@ -10,6 +10,7 @@ use klamm_tests::{Member, requests, until};
 use tokio::time::{Instant, sleep};
 
 use super::stage::{CONTROLLER, LAG, Stage};
+use crate::rig::TWO_DIRECTORIES;
 
 /// What `cp -r` of the data directory makes.
 fn backup(disk: &SimDisk) -> SimDisk {
@@ -99,6 +100,23 @@ async fn a_broker_is_retired_even_while_it_is_down() {
     assert!(!stage.log(3).is_empty());
     stage.start(&[3]).await;
     assert!(stage.log(3).is_empty());
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_replica_that_returns_to_a_broker_takes_up_the_folder_that_it_left_there() {
+    let mut stage = Stage::new(&[TWO_DIRECTORIES], &[]).await;
+    stage.stop(3).await;
+    stage.reassign(1, "t", &[1, 2]).await;
+    // With no leader for it, broker 3 keeps the folder. Its next partition goes to the same disk.
+    stage.stop(2).await;
+    stage.stop(1).await;
+    stage.start(&[3]).await;
+    stage.create("other", &[3], &[]).await;
+    stage.start(&[1, 2]).await;
+    stage.reassign(1, "t", &[1, 2, 3]).await;
+    stage.until_led(1, &[1, 2, 3]).await;
+    stage.stop(3).await;
+    stage.start(&[3]).await;
 }
 
 #[tokio::test(start_paused = true)]
