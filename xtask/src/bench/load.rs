@@ -20,6 +20,7 @@ use super::connection::{Connection, PATIENCE, decode};
 use super::machine::{self, Usage};
 use super::stream::Stream;
 use crate::peers::Broker;
+use crate::peers::process::eventually;
 
 /// Each has a partition, a producer and a thread of its own.
 pub(super) const CONNECTIONS: usize = 4;
@@ -87,8 +88,13 @@ pub(super) fn delete_topic(
 ) -> Result<()> {
     let topics = vec![DeleteTopicState { name: None, topic_id }];
     let request = DeleteTopicsRequest { topics, timeout_ms: 60_000, ..Default::default() };
-    let code = only(Connection::open(address)?.call(&request)?.responses)?.error_code;
-    ensure!(!code.is_error(), "deleting a topic: {code}");
+    // Just after a load, the disk can be too busy for the metadata to be synced in time.
+    eventually(|| {
+        let code = only(Connection::open(address)?.call(&request)?.responses)?.error_code;
+        let is_gone = matches!(code, ErrorCode::NONE | ErrorCode::UNKNOWN_TOPIC_ID);
+        ensure!(is_gone, "deleting a topic: {code}");
+        Ok(())
+    })?;
     let deadline = Instant::now() + PATIENCE;
     while stored_bytes(data_dirs) > empty_bytes + (1 << 20) {
         ensure!(Instant::now() < deadline, "a deleted topic's files are still on disk");

@@ -1,13 +1,13 @@
 //! Asking a [`Cluster`] how it stands, by requests made by hand.
 
 use anyhow::{Context, Result, ensure};
-use klamm_protocol::Uuid;
 use klamm_protocol::messages::create_topics::{
     CreatableReplicaAssignment, CreatableTopic, CreatableTopicConfig,
 };
 use klamm_protocol::messages::describe_quorum::{PartitionData, PartitionResult, TopicData};
 use klamm_protocol::messages::metadata::MetadataResponseTopic;
 use klamm_protocol::messages::{CreateTopicsRequest, DescribeQuorumRequest, MetadataRequest};
+use klamm_protocol::{ErrorCode, Uuid};
 
 use super::Cluster;
 use super::connection::Connection;
@@ -33,17 +33,24 @@ impl Cluster {
         };
         let request =
             CreateTopicsRequest { topics: vec![topic], timeout_ms: 60_000, validate_only: false };
-        let created = Connection::open(self.address(1))?.call(&request)?.topics.remove(0);
-        let (code, why) = (created.error_code, created.error_message.unwrap_or_default());
-        ensure!(!code.is_error(), "creating {name}: {code} {why}");
+        // An attempt that timed out may have made it.
         eventually(|| {
-            for id in self.ids() {
-                let is_known = self.topics(id)?.iter().any(|t| t.topic_id == created.topic_id);
-                ensure!(is_known, "node {id} does not know {name}");
-            }
-            self.ensure_in_sync()
+            let created = Connection::open(self.address(1))?.call(&request)?.topics.remove(0);
+            let (code, why) = (created.error_code, created.error_message.unwrap_or_default());
+            let exists = matches!(code, ErrorCode::NONE | ErrorCode::TOPIC_ALREADY_EXISTS);
+            ensure!(exists, "creating {name}: {code} {why}");
+            Ok(())
         })?;
-        Ok(created.topic_id)
+        eventually(|| {
+            let mut topic_id = Uuid::ZERO;
+            for id in self.ids() {
+                let known =
+                    self.topics(id)?.into_iter().find(|it| it.name.as_deref() == Some(name));
+                topic_id =
+                    known.with_context(|| format!("node {id} does not know {name}"))?.topic_id;
+            }
+            self.ensure_in_sync().map(|()| topic_id)
+        })
     }
 
     /// Every topic, as one node sees it.
