@@ -253,6 +253,8 @@ fn the_preferred_replica_leads_again_when_asked_or_in_time() {
             ("auto.leader.rebalance.enable", enable),
             ("leader.imbalance.check.interval.seconds", "5"),
         ]);
+        // Static settings change only with a restart, which also ends the controller's spell.
+        cluster.sessions = Sessions::new(cluster.now, None);
         assert_eq!(cluster.elect(PREFERRED), E::ELECTION_NOT_NEEDED);
         cluster.restart(1);
         assert_eq!(cluster.elect(PREFERRED), E::PREFERRED_LEADER_NOT_AVAILABLE);
