@@ -26,15 +26,25 @@ const APIS: &[&str] = &[
     "SyncGroup",
     "DescribeGroups",
     "ListGroups",
+    "SaslHandshake",
     "ApiVersions",
     "CreateTopics",
     "DeleteTopics",
     "DeleteRecords",
     "InitProducerId",
     "OffsetForLeaderEpoch",
+    "AddPartitionsToTxn",
+    "AddOffsetsToTxn",
+    "EndTxn",
+    "WriteTxnMarkers",
+    "TxnOffsetCommit",
+    "DescribeAcls",
+    "CreateAcls",
+    "DeleteAcls",
     "DescribeConfigs",
     "AlterConfigs",
     "DescribeLogDirs",
+    "SaslAuthenticate",
     "CreatePartitions",
     "DeleteGroups",
     "ElectLeaders",
@@ -42,9 +52,17 @@ const APIS: &[&str] = &[
     "AlterPartitionReassignments",
     "ListPartitionReassignments",
     "OffsetDelete",
+    "DescribeClientQuotas",
+    "AlterClientQuotas",
+    "DescribeUserScramCredentials",
+    "AlterUserScramCredentials",
     "DescribeQuorum",
     "DescribeCluster",
+    "DescribeProducers",
     "UnregisterBroker",
+    "DescribeTransactions",
+    "ListTransactions",
+    "ConsumerGroupHeartbeat",
     "ConsumerGroupDescribe",
     "ListConfigResources",
     "DescribeTopicPartitions",
@@ -61,6 +79,26 @@ const PAYLOADS: &[(&str, &[&str])] = &[
         "group_records",
         &["OffsetCommitKey", "OffsetCommitValue", "GroupMetadataKey", "GroupMetadataValue"],
     ),
+    (
+        "consumer_group_records",
+        &[
+            "ConsumerGroupMetadataKey",
+            "ConsumerGroupMetadataValue",
+            "ConsumerGroupPartitionMetadataKey",
+            "ConsumerGroupPartitionMetadataValue",
+            "ConsumerGroupMemberMetadataKey",
+            "ConsumerGroupMemberMetadataValue",
+            "ConsumerGroupTargetAssignmentMetadataKey",
+            "ConsumerGroupTargetAssignmentMetadataValue",
+            "ConsumerGroupTargetAssignmentMemberKey",
+            "ConsumerGroupTargetAssignmentMemberValue",
+            "ConsumerGroupCurrentMemberAssignmentKey",
+            "ConsumerGroupCurrentMemberAssignmentValue",
+            "ConsumerGroupRegularExpressionKey",
+            "ConsumerGroupRegularExpressionValue",
+        ],
+    ),
+    ("transaction_records", &["TransactionLogKey", "TransactionLogValue"]),
 ];
 
 const NOTICE: &str = "// Written by `cargo xtask codegen`. Do not edit.\n";
@@ -68,7 +106,7 @@ const NOTICE: &str = "// Written by `cargo xtask codegen`. Do not edit.\n";
 pub(crate) fn run(check: bool) -> Result<()> {
     let jars = Jars::fetch(KAFKA_VERSION)?;
     let unpacked = tempfile::tempdir()?;
-    for name in ["kafka-clients", "kafka-group-coordinator"] {
+    for name in ["kafka-clients", "kafka-group-coordinator", "kafka-transaction-coordinator"] {
         let jar = jars.folder().join(format!("{name}-{KAFKA_VERSION}.jar"));
         let mut unpack = Command::new("jar");
         unpack.arg("xf").arg(jar).arg("common/message").current_dir(&unpacked);
@@ -108,6 +146,8 @@ fn load(schemas: &Path, name: &str) -> Result<Value> {
         json = json
             .replace("]TopicData", "]TopicResult")
             .replace("]PartitionData", "]PartitionResult");
+    } else if name == "AlterClientQuotasResponse" {
+        json = json.replace("]EntryData", "]EntryResult");
     }
     serde_json::from_str(&json).with_context(|| format!("reading the schema of {name}"))
 }
@@ -135,7 +175,7 @@ fn declare_module(schemas: &Path, names: &[&str]) -> Result<String> {
     if body.contains(": Bytes") || body.contains("<Bytes>") {
         imports.push_str("use bytes::Bytes;\n\n");
     }
-    for path in ["ErrorCode", "Uuid", "wire::Records"] {
+    for path in ["ErrorCode", "Uuid", "wire::Float", "wire::Records"] {
         let name = path.trim_start_matches("wire::");
         if body.contains(&format!(": {name} ")) || body.contains(&format!("<{name}>")) {
             writeln!(imports, "use crate::{path};")?;
@@ -170,7 +210,10 @@ fn declare_struct(head: &str, schema: &Value, structs: &mut Vec<String>) -> Resu
 }
 
 fn declare_field(field: &Value) -> Result<String> {
-    let name = text(field, "name")?.to_snake_case();
+    let name = match text(field, "name")? {
+        "Match" => "match_name".to_owned(),
+        name => name.to_snake_case(),
+    };
     ensure!(field["flexibleVersions"].is_null(), "{name} has a layout of its own");
     let kind = text(field, "type")?;
     let mut ty = match kind.strip_prefix("[]") {
@@ -178,7 +221,8 @@ fn declare_field(field: &Value) -> Result<String> {
         None if name.ends_with("error_code") => "ErrorCode".to_owned(),
         None => rust_type(kind).to_owned(),
     };
-    let mut layout = format!("[{}]", pattern(text(field, "versions")?)?);
+    let versions = text(field, "versions").or_else(|_| text(field, "taggedVersions"))?;
+    let mut layout = format!("[{}]", pattern(versions)?);
     if let Some(nullable) = field["nullableVersions"].as_str() {
         ty = format!("Option<{ty}>");
         write!(layout, " null [{}]", pattern(nullable)?)?;
@@ -202,6 +246,7 @@ fn rust_type(kind: &str) -> &str {
         "uint16" => "u16",
         "int32" => "i32",
         "int64" => "i64",
+        "float64" => "Float",
         "string" => "String",
         "bytes" => "Bytes",
         "records" => "Records",

@@ -7,7 +7,7 @@ use proptest::prelude::RngExt;
 use proptest::test_runner::{RngAlgorithm, TestRng};
 
 use crate::messages::{MetadataRequest, check_every_message};
-use crate::wire::{DecodeError, Message, Reader, Records};
+use crate::wire::{DecodeError, Float, Message, Reader, Records};
 use crate::{ApiKey, ErrorCode, RequestHeader, Uuid};
 
 /// Makes a random value that `version` can carry whole.
@@ -55,6 +55,7 @@ sample_by! { rng:
     u16 => rng.random(),
     i32 => rng.random(),
     i64 => rng.random(),
+    Float => Float(rng.random()),
     Uuid => Uuid(rng.random()),
     ErrorCode => ErrorCode(rng.random()),
     String => "aé€".repeat(rng.random_range(0..30)),

@@ -5,7 +5,33 @@ use klamm_protocol::{ApiKey, ErrorCode, NodeId};
 use super::{Call, Outcome};
 
 /// What only the client speaks, and what is no part of Kafka's protocol.
-const UNLISTED: &[ApiKey] = &[ApiKey::ConsumerGroupDescribe, ApiKey::Node];
+const UNLISTED: &[ApiKey] = &[
+    ApiKey::AddPartitionsToTxn,
+    ApiKey::AddOffsetsToTxn,
+    ApiKey::EndTxn,
+    ApiKey::WriteTxnMarkers,
+    ApiKey::TxnOffsetCommit,
+    ApiKey::DescribeProducers,
+    ApiKey::DescribeTransactions,
+    ApiKey::ListTransactions,
+    //
+    ApiKey::ConsumerGroupHeartbeat,
+    ApiKey::ConsumerGroupDescribe,
+    //
+    ApiKey::SaslHandshake,
+    ApiKey::SaslAuthenticate,
+    ApiKey::DescribeUserScramCredentials,
+    ApiKey::AlterUserScramCredentials,
+    //
+    ApiKey::DescribeAcls,
+    ApiKey::CreateAcls,
+    ApiKey::DeleteAcls,
+    //
+    ApiKey::DescribeClientQuotas,
+    ApiKey::AlterClientQuotas,
+    //
+    ApiKey::Node,
+];
 
 pub(super) async fn api_versions(call: Call, request: ApiVersionsRequest) -> ApiVersionsResponse {
     let refuse = |error_code| ApiVersionsResponse { error_code, ..Default::default() };

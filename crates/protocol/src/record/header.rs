@@ -59,6 +59,13 @@ impl Attributes {
         self.0 & Self::TRANSACTIONAL != 0
     }
 
+    pub fn with_transactional(self, present: bool) -> Attributes {
+        Attributes(self.0 & !Self::TRANSACTIONAL | if present { Self::TRANSACTIONAL } else { 0 })
+    }
+
+    /// The flags of a transaction's marker.
+    pub(super) const MARKER: Attributes = Attributes(Self::TRANSACTIONAL | Self::CONTROL);
+
     /// Whether the batch is a broker's marker, which applications never see.
     pub fn is_control(self) -> bool {
         self.0 & Self::CONTROL != 0

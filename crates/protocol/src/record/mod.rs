@@ -6,6 +6,7 @@ mod compression;
 mod compressor;
 mod decompressor;
 mod header;
+mod marker;
 #[cfg(test)]
 mod tests;
 mod validate;
@@ -17,6 +18,7 @@ pub use compression::Compression;
 pub use compressor::Compressor;
 pub use decompressor::Decompressor;
 pub use header::{Attributes, BatchHeader, TimestampType};
+pub use marker::{Marker, Verdict};
 pub use validate::{Invalid, RecordFault, Rules, ValidBatch};
 
 /// The most that one batch may hold once decompressed.

@@ -6,7 +6,7 @@ use bytes::Bytes;
 
 use super::{
     Batch, BatchBuilder, BatchError, BatchHeader, Batches, Compression, MAX_DECOMPRESSED_BYTES,
-    Record, RecordIter, TimestampType,
+    Marker, Record, RecordIter, TimestampType,
 };
 use crate::{ErrorCode, Offset, Timestamp};
 
@@ -103,6 +103,13 @@ pub struct ValidBatch {
 }
 
 impl ValidBatch {
+    /// The batch that holds `marker`.
+    pub fn marker(marker: &Marker, now: Timestamp) -> ValidBatch {
+        let bytes = marker.to_batch(now);
+        let header = BatchHeader::parse(&bytes).expect("it was just built");
+        ValidBatch { header, body: bytes.slice(BatchHeader::SIZE..) }
+    }
+
     /// Checks what a produce request holds for one partition.
     ///
     /// The records are copied only if their codec or their offsets have to change.

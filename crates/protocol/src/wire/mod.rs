@@ -10,7 +10,7 @@ use std::ops::RangeInclusive;
 use bytes::{Bytes, BytesMut};
 
 pub use reader::{DecodeError, Reader};
-pub use types::{Field, Records, Wire};
+pub use types::{Field, Float, Records, Wire};
 pub use writer::Writer;
 
 /// The longest string that the protocol can carry, in bytes.

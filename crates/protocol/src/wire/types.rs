@@ -86,7 +86,20 @@ fixed_size! {
     i32: i32::from_be_bytes, i32::to_be_bytes;
     i64: i64::from_be_bytes, i64::to_be_bytes;
     Uuid: Uuid, |id: Uuid| id.0;
+    Float: |bytes| Float(f64::from_be_bytes(bytes)), |value: Float| value.0.to_be_bytes();
 }
+
+/// A floating-point field. It is compared by its bits, so that messages can be.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Float(pub f64);
+
+impl PartialEq for Float {
+    fn eq(&self, other: &Float) -> bool {
+        self.0.to_bits() == other.0.to_bits()
+    }
+}
+
+impl Eq for Float {}
 
 macro_rules! newtypes {
     ($($ty:ident)*) => {$(

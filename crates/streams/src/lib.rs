@@ -1,0 +1,1 @@
+//! Topologies, tasks and state stores. Internal to Klamm.
