@@ -14,6 +14,7 @@ pub(crate) struct Peer {
     pub(crate) address: SocketAddr,
     /// The name of the listener that accepted it.
     pub(crate) listener: Arc<str>,
+    principal: parking_lot::Mutex<Arc<str>>,
     ending: AtomicBool,
     ended: Notify,
     has_more: AtomicBool,
@@ -24,7 +25,17 @@ pub(crate) struct Peer {
 impl Peer {
     pub(super) fn new(address: SocketAddr, listener: Arc<str>) -> Peer {
         let (ending, ended, has_more, feed) = Default::default();
-        Peer { address, listener, ending, ended, has_more, feed }
+        let principal = parking_lot::Mutex::new("User:ANONYMOUS".into());
+        Peer { address, listener, principal, ending, ended, has_more, feed }
+    }
+
+    /// Whom it has proved to be, such as `User:alice`.
+    pub(crate) fn principal(&self) -> Arc<str> {
+        self.principal.lock().clone()
+    }
+
+    pub(super) fn set_principal(&self, principal: Arc<str>) {
+        *self.principal.lock() = principal;
     }
 
     pub(crate) fn feed(&self) -> &Mutex<Feed> {
