@@ -19,6 +19,7 @@ mod decoder;
 mod driver;
 mod fetch;
 mod group;
+mod group_metadata;
 mod handle;
 mod interceptor;
 mod lookups;
@@ -32,6 +33,7 @@ mod troubles;
 mod undecodable;
 
 pub use builder::ConsumerBuilder;
+pub use group_metadata::GroupMetadata;
 pub use handle::ConsumerHandle;
 pub use interceptor::{Interceptor, Verdict};
 pub use lookups::Watermarks;
