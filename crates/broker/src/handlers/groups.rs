@@ -88,5 +88,6 @@ fn caller(call: &Call) -> Caller {
         version: call.version(),
         client_id: call.header.client_id.clone().unwrap_or_default(),
         client_host: format!("/{}", call.peer.address.ip()),
+        topics: group::VisibleTopics::default(),
     }
 }

@@ -10,7 +10,7 @@ use klamm_protocol::messages::offset_delete::{
 use klamm_protocol::messages::{
     OffsetCommitRequest, OffsetCommitResponse, OffsetDeleteRequest, OffsetDeleteResponse,
 };
-use klamm_protocol::{ErrorCode, PartitionIndex, Uuid};
+use klamm_protocol::{ErrorCode, PartitionIndex, ProducerId, Uuid};
 
 use super::answers::{Answers, Mention};
 use super::coordinator::{Coordinator, Group};
@@ -23,6 +23,26 @@ use crate::metadata::{Image, Topic};
 const GROUP_NOT_FOUND_FROM: i16 = 9;
 /// From this version on, OffsetCommit and OffsetFetch name topics by their ids.
 pub(super) const TOPIC_IDS_FROM: i16 = 10;
+
+/// What OffsetCommit and TxnOffsetCommit differ in, and their versions.
+#[derive(Clone, Copy)]
+pub(super) struct Manner {
+    /// The offsets stay pending until this producer's transaction ends.
+    pub(super) producer: Option<ProducerId>,
+    pub(super) names_topics_by_id: bool,
+    /// GROUP_ID_NOT_FOUND and STALE_MEMBER_EPOCH.
+    pub(super) knows_new_errors: bool,
+}
+
+impl Manner {
+    pub(super) fn plain(version: i16) -> Manner {
+        Manner {
+            producer: None,
+            names_topics_by_id: version >= TOPIC_IDS_FROM,
+            knows_new_errors: version >= GROUP_NOT_FOUND_FROM,
+        }
+    }
+}
 
 pub(super) fn refusal(request: &OffsetCommitRequest, code: ErrorCode) -> OffsetCommitResponse {
     let topics = request.topics.iter().map(|topic| {
@@ -60,7 +80,7 @@ impl Coordinator {
     pub(super) fn commit(
         &mut self,
         step: &mut Step,
-        version: i16,
+        manner: Manner,
         request: &OffsetCommitRequest,
         image: &Image,
     ) -> OffsetCommitResponse {
@@ -68,9 +88,9 @@ impl Coordinator {
         let mut targets = Vec::new();
         for (place, named) in request.topics.iter().enumerate() {
             let mention = Mention { place, name: &named.name, id: named.topic_id };
-            let (topic, unknown) = match version {
-                TOPIC_IDS_FROM.. => (image.topic_by_id(mention.id), ErrorCode::UNKNOWN_TOPIC_ID),
-                _ => (image.topic(mention.name), ErrorCode::UNKNOWN_TOPIC_OR_PARTITION),
+            let (topic, unknown) = match manner.names_topics_by_id {
+                true => (image.topic_by_id(mention.id), ErrorCode::UNKNOWN_TOPIC_ID),
+                false => (image.topic(mention.name), ErrorCode::UNKNOWN_TOPIC_OR_PARTITION),
             };
             if topic.is_none() {
                 answers.refuse_topic(mention);
@@ -90,8 +110,8 @@ impl Coordinator {
         }
 
         let stored = self
-            .admit_commit(step, version, request)
-            .and_then(|()| self.store_commit(step, request, &targets));
+            .admit_commit(step, manner, request)
+            .and_then(|()| self.store_commit(step, manner, request, &targets));
         for Target { mention, partition, .. } in targets {
             let code = match stored {
                 Ok(()) if has_room_for_metadata(step, partition) => ErrorCode::NONE,
@@ -109,14 +129,14 @@ impl Coordinator {
     fn admit_commit(
         &mut self,
         step: &Step,
-        version: i16,
+        manner: Manner,
         request: &OffsetCommitRequest,
     ) -> Result<(), ErrorCode> {
         let generation = request.generation_id_or_member_epoch;
         let Some(Group { membership, .. }) = self.groups.get_mut(&request.group_id) else {
-            return match (generation, version) {
+            return match (generation, manner.knows_new_errors) {
                 (..0, _) => self.check_room_for_a_group(),
-                (_, GROUP_NOT_FOUND_FROM..) => Err(ErrorCode::GROUP_ID_NOT_FOUND),
+                (_, true) => Err(ErrorCode::GROUP_ID_NOT_FOUND),
                 _ => Err(ErrorCode::ILLEGAL_GENERATION),
             };
         };
@@ -124,6 +144,13 @@ impl Coordinator {
             return Ok(());
         }
         let instance_id = request.group_instance_id.as_deref();
+        if manner.producer.is_some() {
+            // Producers from before KIP-447 name no member. The others need no live session.
+            if generation < 0 && request.member_id.is_empty() && instance_id.is_none() {
+                return Ok(());
+            }
+            return membership.check_member(&request.member_id, instance_id, generation);
+        }
         membership.check_member(&request.member_id, instance_id, generation)?;
         if membership.state == State::CompletingRebalance {
             return Err(ErrorCode::REBALANCE_IN_PROGRESS);
@@ -137,6 +164,7 @@ impl Coordinator {
     fn store_commit(
         &mut self,
         step: &mut Step,
+        manner: Manner,
         request: &OffsetCommitRequest,
         targets: &[Target<'_>],
     ) -> Result<(), ErrorCode> {
@@ -167,7 +195,7 @@ impl Coordinator {
         }
         for (topic, index, value, record) in commits {
             step.append(record);
-            self.apply_commit(group_id, &topic.name, index, value);
+            self.apply_commit(manner.producer, group_id, &topic.name, index, value);
         }
         Ok(())
     }

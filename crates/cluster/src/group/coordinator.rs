@@ -6,9 +6,10 @@ use std::time::Duration;
 use klamm_protocol::messages::group_records::OffsetCommitValue;
 use klamm_protocol::messages::{HeartbeatResponse, JoinGroupRequest, OffsetDeleteResponse};
 use klamm_protocol::record::Record;
-use klamm_protocol::{ErrorCode, PartitionIndex, Uuid};
+use klamm_protocol::{ErrorCode, PartitionIndex, ProducerId, Uuid};
 use rand::rngs::StdRng;
 
+use super::commit::Manner;
 use super::deadlines::Deadlines;
 use super::join::{self, Join};
 use super::limits::MAX_GROUPS;
@@ -54,6 +55,8 @@ pub struct Coordinator {
     next_sweep: Option<Duration>,
     /// At least the topics that have commits, so that most changes of the metadata need no scan.
     committed_topics: BTreeSet<Uuid>,
+    /// The groups in which each open transaction has stored offsets.
+    pub(super) transactions: BTreeMap<ProducerId, BTreeSet<String>>,
 }
 
 impl Coordinator {
@@ -66,6 +69,7 @@ impl Coordinator {
             deadlines: Deadlines::default(),
             next_sweep: None,
             committed_topics: BTreeSet::new(),
+            transactions: BTreeMap::new(),
         }
     }
 
@@ -73,7 +77,8 @@ impl Coordinator {
     pub fn replay(&mut self, record: &Record<'_>) -> Result<(), ReplayError> {
         match records::decode(record)? {
             Decoded::Offset(key, Some(value)) => {
-                self.apply_commit(&key.group, &key.topic, PartitionIndex(key.partition), value);
+                let index = PartitionIndex(key.partition);
+                self.apply_commit(None, &key.group, &key.topic, index, value);
             }
             Decoded::Offset(key, None) => {
                 if let Some(group) = self.groups.get_mut(&key.group) {
@@ -186,7 +191,12 @@ impl Coordinator {
                 let group_id = request.group_id.clone();
                 self.with_membership(&group_id, |it| it.leave(step, version, request)).into()
             }
-            GroupRequest::Commit(request) => self.commit(step, version, &request, image).into(),
+            GroupRequest::Commit(request) => {
+                self.commit(step, Manner::plain(version), &request, image).into()
+            }
+            GroupRequest::CommitInTransaction(request) => {
+                self.commit_in_transaction(step, version, request, image).into()
+            }
             GroupRequest::DeleteOffsets(request) => match self.groups.get_mut(&request.group_id) {
                 Some(group) => group.delete_offsets(step, &request, image).into(),
                 None => {
@@ -194,10 +204,10 @@ impl Coordinator {
                     OffsetDeleteResponse { error_code, ..Default::default() }.into()
                 }
             },
-            GroupRequest::FetchOffsets(request) => {
+            GroupRequest::FetchOffsets { group: request, stable } => {
                 let none = Offsets::default();
                 let offsets = self.groups.get(&request.group_id).map_or(&none, |it| &it.offsets);
-                fetch::fetch(offsets, &request, version, image).into()
+                fetch::fetch(offsets, &request, stable, version, image).into()
             }
             GroupRequest::Describe(group_id) => self.describe(group_id, version).into(),
             GroupRequest::Delete(group_id) => self.delete(step, group_id).into(),
@@ -238,6 +248,7 @@ impl Coordinator {
     /// A group that only stores offsets has no record of its own: its first commit creates it.
     pub(super) fn apply_commit(
         &mut self,
+        producer: Option<ProducerId>,
         group_id: &str,
         topic: &str,
         index: PartitionIndex,
@@ -251,7 +262,9 @@ impl Coordinator {
                 self.groups.entry(group_id.into()).or_insert(group)
             }
         };
-        group.offsets.insert(topic, index, value);
+        let Some(producer) = producer else { return group.offsets.insert(topic, index, value) };
+        group.offsets.pending.insert(producer, (topic.into(), index), value);
+        self.transactions.entry(producer).or_default().insert(group_id.into());
     }
 
     fn drop_deleted_topics(&mut self, image: &Image) -> Outcome {
@@ -271,7 +284,7 @@ impl Coordinator {
     fn sweep(&mut self, step: &mut Step) {
         let (retention, now) = (self.config.offsets_retention, step.now.wall);
         self.groups.retain(|id, group| {
-            group.offsets.remove_where(id, &mut step.outcome.records, |topic, commit| {
+            group.offsets.remove_settled_where(id, &mut step.outcome.records, |topic, commit| {
                 has_expired(&group.membership, topic, commit, retention, now)
             });
             if group.is_abandoned() {

@@ -31,9 +31,10 @@ const ALL_GROUP_OPERATIONS: i32 = 1 << 3 | 1 << 6 | 1 << 8 | 1 << 10 | 1 << 11;
 const ITEM_BYTES: usize = 32;
 
 pub fn split_offset_fetch(request: OffsetFetchRequest, version: i16) -> Vec<GroupRequest> {
+    let stable = request.require_stable;
     if version >= BATCHED_FETCH_FROM {
         return limit_mentions(request.groups, |it| &it.group_id, MAX_MENTIONS)
-            .map(GroupRequest::FetchOffsets)
+            .map(|group| GroupRequest::FetchOffsets { group, stable })
             .collect();
     }
     let topics = request.topics.map(|topics| {
@@ -46,7 +47,7 @@ pub fn split_offset_fetch(request: OffsetFetchRequest, version: i16) -> Vec<Grou
     });
     let group =
         OffsetFetchRequestGroup { group_id: request.group_id, topics, ..Default::default() };
-    vec![GroupRequest::FetchOffsets(group)]
+    vec![GroupRequest::FetchOffsets { group, stable }]
 }
 
 /// The answers to an OffsetFetch. Each can be as large as a whole reply, so it is added, or let

@@ -29,16 +29,18 @@ pub(super) fn refusal(
 }
 
 /// An unknown group, topic name or partition is no error: it has no commit. Neither has a topic
-/// whose commits were made for an earlier one of its name.
+/// whose commits were made for an earlier one of its name. If only `stable` offsets are wanted, a
+/// partition with a pending one gets UNSTABLE_OFFSET_COMMIT.
 pub(super) fn fetch(
     offsets: &Offsets,
     request: &OffsetFetchRequestGroup,
+    stable: bool,
     version: i16,
     image: &Image,
 ) -> OffsetFetchResponseGroup {
     let topics = match &request.topics {
-        Some(topics) => named_topics(offsets, topics, version, image),
-        None => Some(all_topics(offsets, image)),
+        Some(topics) => named_topics(offsets, topics, stable, version, image),
+        None => Some(all_topics(offsets, stable, image)),
     };
     let Some(topics) = topics else {
         return refusal(request, version, ErrorCode::MESSAGE_TOO_LARGE);
@@ -51,6 +53,7 @@ pub(super) fn fetch(
 fn named_topics(
     offsets: &Offsets,
     topics: &[OffsetFetchRequestTopics],
+    stable: bool,
     version: i16,
     image: &Image,
 ) -> Option<Vec<OffsetFetchResponseTopics>> {
@@ -68,6 +71,12 @@ fn named_topics(
         }
         let mut partitions = Vec::with_capacity(named.partition_indexes.len());
         for &index in &named.partition_indexes {
+            if stable
+                && topic.is_some_and(|it| offsets.pending.covers(&it.name, PartitionIndex(index)))
+            {
+                partitions.push(partition(index, None, ErrorCode::UNSTABLE_OFFSET_COMMIT));
+                continue;
+            }
             let commit = topic.and_then(|topic| {
                 offsets.get(&topic.name, PartitionIndex(index)).filter(|it| it.topic_id == topic.id)
             });
@@ -81,13 +90,16 @@ fn named_topics(
     Some(answered)
 }
 
-fn all_topics(offsets: &Offsets, image: &Image) -> Vec<OffsetFetchResponseTopics> {
+fn all_topics(offsets: &Offsets, stable: bool, image: &Image) -> Vec<OffsetFetchResponseTopics> {
     let topics = offsets.topics().filter_map(|(name, commits)| {
         let topic_id = image.topic(name)?.id;
         let partitions = commits
             .iter()
             .filter(|(_, commit)| commit.topic_id == topic_id)
-            .map(|(index, commit)| partition(index.0, Some(commit), ErrorCode::NONE))
+            .map(|(&index, commit)| match stable && offsets.pending.covers(name, index) {
+                true => partition(index.0, None, ErrorCode::UNSTABLE_OFFSET_COMMIT),
+                false => partition(index.0, Some(commit), ErrorCode::NONE),
+            })
             .collect();
         Some(OffsetFetchResponseTopics { name: name.clone(), topic_id, partitions })
     });

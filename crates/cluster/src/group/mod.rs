@@ -18,6 +18,7 @@ pub mod limits;
 mod member;
 mod membership;
 mod offsets;
+mod pending;
 mod records;
 mod request;
 mod roster;
@@ -25,7 +26,10 @@ mod session;
 mod step;
 #[cfg(test)]
 mod tests;
+mod transactional;
 
+use std::fmt;
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -54,12 +58,37 @@ pub struct Now {
 pub struct Ticket(pub u64);
 
 /// Who sent a request, and in which version.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default)]
 pub struct Caller {
     pub version: i16,
     pub client_id: String,
     /// As DescribeGroups shows it, such as `/127.0.0.1`.
     pub client_host: String,
+    pub topics: VisibleTopics,
+}
+
+/// The topics that a caller may describe: by default, all. Its regular expression matches no
+/// others, and a consumer group that is assigned any other is not described to it.
+#[derive(Clone, Default)]
+pub struct VisibleTopics(Option<Arc<TopicPredicate>>);
+
+type TopicPredicate = dyn Fn(&str) -> bool + Send + Sync;
+
+impl VisibleTopics {
+    /// Those whose names `allows` accepts.
+    pub fn only(allows: impl Fn(&str) -> bool + Send + Sync + 'static) -> VisibleTopics {
+        VisibleTopics(Some(Arc::new(allows)))
+    }
+
+    pub fn contains(&self, topic: &str) -> bool {
+        self.0.as_ref().is_none_or(|allows| allows(topic))
+    }
+}
+
+impl fmt::Debug for VisibleTopics {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(if self.0.is_some() { "some topics" } else { "all topics" })
+    }
 }
 
 /// What the driver must do after a call.

@@ -1,60 +1,94 @@
 //! A group's committed offsets, and when they expire.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use klamm_protocol::messages::group_records::OffsetCommitValue;
-use klamm_protocol::{PartitionIndex, Timestamp, Uuid};
+use klamm_protocol::record::Verdict;
+use klamm_protocol::{PartitionIndex, ProducerId, Timestamp, Uuid};
 
 use super::membership::{Membership, State};
+use super::pending::Pending;
 use super::records::{self, Encoded};
 use crate::metadata::Image;
 
 type Partitions = BTreeMap<PartitionIndex, OffsetCommitValue>;
 
-/// The last commit for each partition, by the name of its topic.
 #[derive(Debug, Default)]
-pub(super) struct Offsets(BTreeMap<String, Partitions>);
+pub(super) struct Offsets {
+    /// The last commit for each partition, by the name of its topic.
+    committed: BTreeMap<String, Partitions>,
+    pub(super) pending: Pending,
+}
 
 impl Offsets {
     pub(super) fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.committed.is_empty() && self.pending.is_empty()
     }
 
     pub(super) fn topics(&self) -> impl Iterator<Item = (&String, &Partitions)> {
-        self.0.iter()
+        self.committed.iter()
     }
 
     pub(super) fn get(&self, topic: &str, index: PartitionIndex) -> Option<&OffsetCommitValue> {
-        self.0.get(topic)?.get(&index)
+        self.committed.get(topic)?.get(&index)
     }
 
     pub(super) fn insert(&mut self, topic: &str, index: PartitionIndex, value: OffsetCommitValue) {
-        match self.0.get_mut(topic) {
-            Some(partitions) => drop(partitions.insert(index, value)),
-            None => drop(self.0.insert(topic.into(), Partitions::from([(index, value)]))),
+        self.pending.overtake(topic, index);
+        self.store(topic, index, value);
+    }
+
+    pub(super) fn end_transaction(&mut self, producer: ProducerId, verdict: Verdict) {
+        for ((topic, index), value) in self.pending.end(producer, verdict) {
+            self.store(&topic, index, value);
         }
     }
 
-    /// Says whether there was a commit.
+    fn store(&mut self, topic: &str, index: PartitionIndex, value: OffsetCommitValue) {
+        match self.committed.get_mut(topic) {
+            Some(partitions) => drop(partitions.insert(index, value)),
+            None => drop(self.committed.insert(topic.into(), Partitions::from([(index, value)]))),
+        }
+    }
+
+    /// Says whether there was a commit. A tombstone follows pending ones too, so they go as well.
     pub(super) fn remove(&mut self, topic: &str, index: PartitionIndex) -> bool {
-        let Some(partitions) = self.0.get_mut(topic) else { return false };
-        let found = partitions.remove(&index).is_some();
+        let pending = self.pending.remove(topic, index);
+        let Some(partitions) = self.committed.get_mut(topic) else { return pending };
+        let found = partitions.remove(&index).is_some() || pending;
         if partitions.is_empty() {
-            self.0.remove(topic);
+            self.committed.remove(topic);
         }
         found
     }
 
-    /// Removes the commits that `doomed` picks, and adds a tombstone for each to `tombstones`.
+    /// Removes the commits that `doomed` picks, pending or not, and adds their `tombstones`.
     pub(super) fn remove_where(
         &mut self,
         group_id: &str,
         tombstones: &mut Vec<Encoded>,
         mut doomed: impl FnMut(&str, &OffsetCommitValue) -> bool,
     ) {
-        self.0.retain(|topic, partitions| {
-            let removed = partitions.extract_if(.., |_, commit| doomed(topic, commit));
+        let pending = self.pending.iter().filter(|((topic, _), commit)| doomed(topic, commit));
+        for (topic, index) in pending.map(|(key, _)| key.clone()).collect::<BTreeSet<_>>() {
+            self.remove(&topic, index);
+            tombstones.push(records::offset(group_id, &topic, index, None));
+        }
+        self.remove_settled_where(group_id, tombstones, doomed);
+    }
+
+    /// The same, but leaves alone each partition for which a transaction has an offset pending.
+    pub(super) fn remove_settled_where(
+        &mut self,
+        group_id: &str,
+        tombstones: &mut Vec<Encoded>,
+        mut doomed: impl FnMut(&str, &OffsetCommitValue) -> bool,
+    ) {
+        self.committed.retain(|topic, partitions| {
+            let removed = partitions.extract_if(.., |&index, commit| {
+                doomed(topic, commit) && !self.pending.covers(topic, index)
+            });
             tombstones
                 .extend(removed.map(|(index, _)| records::offset(group_id, topic, index, None)));
             !partitions.is_empty()
@@ -63,7 +97,7 @@ impl Offsets {
 
     /// Takes each commit whose record had no topic id to be for the topic that has its name now.
     pub(super) fn adopt_topic_ids(&mut self, image: &Image) {
-        for (name, partitions) in &mut self.0 {
+        for (name, partitions) in &mut self.committed {
             let Some(topic) = image.topic(name) else { continue };
             for commit in partitions.values_mut().filter(|commit| commit.topic_id == Uuid::ZERO) {
                 commit.topic_id = topic.id;

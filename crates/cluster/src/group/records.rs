@@ -39,6 +39,8 @@ pub enum ReplayError {
          release of Klamm; run a newer release"
     )]
     UnknownVersion { offset: Offset, version: i16 },
+    #[error("the group record at offset {offset} is in a transaction, but commits no offset")]
+    InTransaction { offset: Offset },
     #[error("the group record at offset {offset} is malformed: {cause}")]
     Malformed { offset: Offset, cause: DecodeError },
 }

@@ -8,10 +8,10 @@ use klamm_protocol::messages::{
     HeartbeatRequest, HeartbeatResponse, JoinGroupRequest, JoinGroupResponse, LeaveGroupRequest,
     LeaveGroupResponse, ListGroupsRequest, ListGroupsResponse, OffsetCommitRequest,
     OffsetCommitResponse, OffsetDeleteRequest, OffsetDeleteResponse, SyncGroupRequest,
-    SyncGroupResponse,
+    SyncGroupResponse, TxnOffsetCommitRequest, TxnOffsetCommitResponse,
 };
 
-use super::{commit, fetch, join, session};
+use super::{commit, fetch, join, session, transactional};
 
 /// A request about one group, or for the list of a coordinator's groups.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -21,8 +21,14 @@ pub enum GroupRequest {
     Heartbeat(HeartbeatRequest),
     Leave(LeaveGroupRequest),
     Commit(OffsetCommitRequest),
+    /// All the records of its outcome belong in one batch of the producer's transaction.
+    CommitInTransaction(TxnOffsetCommitRequest),
     DeleteOffsets(OffsetDeleteRequest),
-    FetchOffsets(OffsetFetchRequestGroup),
+    FetchOffsets {
+        group: OffsetFetchRequestGroup,
+        /// The request's `require_stable`.
+        stable: bool,
+    },
     Describe(String),
     Delete(String),
     List(ListGroupsRequest),
@@ -63,6 +69,7 @@ responses! {
     Heartbeat(HeartbeatResponse),
     Leave(LeaveGroupResponse),
     Commit(OffsetCommitResponse),
+    CommitInTransaction(TxnOffsetCommitResponse),
     DeleteOffsets(OffsetDeleteResponse),
     FetchOffsets(OffsetFetchResponseGroup),
     Describe(DescribedGroup),
@@ -80,7 +87,8 @@ impl GroupRequest {
             GroupRequest::Leave(request) => &request.group_id,
             GroupRequest::Commit(request) => &request.group_id,
             GroupRequest::DeleteOffsets(request) => &request.group_id,
-            GroupRequest::FetchOffsets(request) => &request.group_id,
+            GroupRequest::CommitInTransaction(request) => &request.group_id,
+            GroupRequest::FetchOffsets { group, .. } => &group.group_id,
             GroupRequest::Describe(group_id) | GroupRequest::Delete(group_id) => group_id,
             GroupRequest::List(_) => return None,
         })
@@ -96,7 +104,7 @@ impl GroupRequest {
         let error_code = self.malformed(version).unwrap_or(match self {
             GroupRequest::Heartbeat(_) if loading => ErrorCode::NONE,
             GroupRequest::Sync(_) if loading => ErrorCode::REBALANCE_IN_PROGRESS,
-            GroupRequest::FetchOffsets(_) if code == ErrorCode::COORDINATOR_NOT_AVAILABLE => {
+            GroupRequest::FetchOffsets { .. } if code == ErrorCode::COORDINATOR_NOT_AVAILABLE => {
                 ErrorCode::NOT_COORDINATOR
             }
             _ => code,
@@ -114,8 +122,11 @@ impl GroupRequest {
             GroupRequest::DeleteOffsets(_) => {
                 OffsetDeleteResponse { error_code, ..Default::default() }.into()
             }
-            GroupRequest::FetchOffsets(request) => {
-                fetch::refusal(request, version, error_code).into()
+            GroupRequest::CommitInTransaction(request) => {
+                transactional::refusal(request, version, error_code).into()
+            }
+            GroupRequest::FetchOffsets { group, .. } => {
+                fetch::refusal(group, version, error_code).into()
             }
             GroupRequest::Describe(id) => {
                 DescribedGroup { group_id: id.clone(), error_code, ..Default::default() }.into()
@@ -142,6 +153,7 @@ impl GroupRequest {
             | GroupRequest::Sync(_)
             | GroupRequest::Heartbeat(_)
             | GroupRequest::Leave(_)
+            | GroupRequest::CommitInTransaction(_)
             | GroupRequest::DeleteOffsets(_)
                 if self.group_id() == Some("") =>
             {

@@ -69,6 +69,7 @@ fn the_number_of_groups_is_limited() {
     let mut world = World::new(config());
     for group in 0..MAX_GROUPS {
         world.coordinator.apply_commit(
+            None,
             &group.to_string(),
             "t",
             Default::default(),

@@ -9,6 +9,7 @@ mod rebalance;
 mod requests;
 mod show;
 mod static_members;
+mod transactions;
 mod world;
 
 use super::GroupConfig;

@@ -29,7 +29,8 @@ fn random_command(rng: &mut StdRng) -> String {
     let commit = pick(&["", "gen=-1", "v=10", "v=2 retention_ms=20000", "metadata=100"]);
     let assignment = pick(&["A", "AA", "AAA", &"A".repeat(500)]);
     let (topic, seconds) = (pick(&["t", "u"]), pick(&["0", "1", "1", "3", "3", "11", "70"]));
-    let request = match rng.random_range(0..40) {
+    let producer = pick(&["1", "2"]);
+    let request = match rng.random_range(0..46) {
         0..7 => return format!("wait {seconds}"),
         7 => return "restart".into(),
         8 if rng.random() => return format!("create {topic}"),
@@ -40,6 +41,9 @@ fn random_command(rng: &mut StdRng) -> String {
         35 => format!("forget at={at}"),
         36 => "delete".into(),
         37 => format!("leave {quirk}"),
+        40..43 => format!("offer at={at} offset={} producer={producer}", rng.random::<u16>()),
+        43 | 44 => return format!("commit {producer}"),
+        45 => return format!("abort {producer}"),
         _ => format!("heartbeat {quirk}"),
     };
     format!("{client} {request} {identity}")
@@ -51,6 +55,7 @@ fn durable(coordinator: &Coordinator, settled: impl Fn(&str) -> bool) -> Vec<Str
     let mut facts = Vec::new();
     for (id, group) in &coordinator.groups {
         facts.extend(group.offsets.topics().map(|offsets| format!("{id} {offsets:?}")));
+        facts.extend(group.offsets.pending.iter().map(|it| format!("{id} pending {it:?}")));
         let mut record = group.membership.to_record();
         if settled(id) && record.generation > 0 {
             if group.membership.state == State::Stable {
@@ -68,8 +73,8 @@ fn check_replay(world: &World) {
         let state = world.coordinator.groups.get(id).map(|group| group.membership.state);
         matches!(state, None | Some(State::Empty | State::Stable))
     };
-    for log in [&world.log, &world.compacted_log()] {
-        let (loaded, outcome) = world.load(log);
+    for compacted in [false, true] {
+        let (loaded, outcome) = world.load(compacted);
         assert_eq!(outcome, Default::default());
         assert_eq!(durable(&loaded, settled), durable(&world.coordinator, settled));
     }
@@ -98,6 +103,7 @@ fn run(seed: u64) -> BTreeSet<&'static str> {
     }
     assert!(world.log.iter().all(|record| batched_bytes(record) <= config.max_batch_bytes));
 
+    world.check("commit 1\n abort 2");
     world.run("wait 1000");
     assert_eq!(world.waiting, Default::default(), "requests were never answered");
     assert_eq!(world.coordinator.next_deadline(), None);

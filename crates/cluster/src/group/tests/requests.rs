@@ -12,6 +12,7 @@ use klamm_protocol::messages::offset_commit::*;
 use klamm_protocol::messages::offset_delete::*;
 use klamm_protocol::messages::offset_fetch::*;
 use klamm_protocol::messages::sync_group::*;
+use klamm_protocol::messages::txn_offset_commit::*;
 use klamm_protocol::messages::{HeartbeatRequest, ListGroupsRequest};
 use klamm_protocol::wire::Message;
 
@@ -137,6 +138,26 @@ impl World {
                 };
                 ("9", GroupRequest::Commit(request))
             }
+            "offer" => {
+                let topics = partitions().map(|(name, partition_index)| {
+                    let partitions = vec![TxnOffsetCommitRequestPartition {
+                        partition_index,
+                        committed_offset: number("offset", "7").into(),
+                        ..Default::default()
+                    }];
+                    TxnOffsetCommitRequestTopic { topic_id: topic_id(&name), name, partitions }
+                });
+                let request = TxnOffsetCommitRequest {
+                    group_id,
+                    producer_id: number("producer", "1").into(),
+                    generation_id_or_member_epoch: generation_id,
+                    member_id,
+                    group_instance_id,
+                    topics: topics.collect(),
+                    ..Default::default()
+                };
+                ("5", GroupRequest::CommitInTransaction(request))
+            }
             "forget" => {
                 let topics = partitions().map(|(name, partition_index)| {
                     let partitions = vec![OffsetDeleteRequestPartition { partition_index }];
@@ -153,7 +174,13 @@ impl World {
                 });
                 let topics = options.contains_key("at").then(|| topics.collect());
                 let request = OffsetFetchRequestGroup { group_id, topics, ..Default::default() };
-                ("9", GroupRequest::FetchOffsets(request))
+                (
+                    "9",
+                    GroupRequest::FetchOffsets {
+                        group: request,
+                        stable: options.contains_key("stable"),
+                    },
+                )
             }
             "describe" => ("6", GroupRequest::Describe(group_id)),
             "delete" => ("3", GroupRequest::Delete(group_id)),

@@ -48,6 +48,9 @@ impl World {
             GroupResponse::Commit(it) => words(it.topics.iter().flat_map(|topic| {
                 topic.partitions.iter().map(|partition| or_ok(partition.error_code))
             })),
+            GroupResponse::CommitInTransaction(it) => words(it.topics.iter().flat_map(|topic| {
+                topic.partitions.iter().map(|partition| or_ok(partition.error_code))
+            })),
             GroupResponse::DeleteOffsets(it) if it.error_code.is_error() => or_ok(it.error_code),
             GroupResponse::DeleteOffsets(it) => words(it.topics.iter().flat_map(|topic| {
                 topic.partitions.iter().map(|partition| or_ok(partition.error_code))

@@ -1,21 +1,23 @@
 //! A coordinator with its log, its clocks and its clients, driven by lines of text.
 //!
 //! A line of a transcript is a command, then `=>` and the replies that it releases, if any. The
-//! commands are `wait SECONDS`, `restart`, `create TOPIC`, `drop TOPIC`, and `CLIENT VERB` with
-//! options (see `requests`). Topics `t` and `u` exist at first, with two partitions each.
+//! commands are `wait SECONDS`, `restart`, `create TOPIC`, `drop TOPIC`, `commit PRODUCER`,
+//! `abort PRODUCER`, and `CLIENT VERB` with options (see `requests`).
+//! Topics `t` and `u` exist at first, with two partitions each.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
 
 use bytes::Bytes;
-use klamm_protocol::record::{Headers, Record};
-use klamm_protocol::{Offset, PartitionIndex, Timestamp, Uuid};
+use klamm_protocol::record::{Headers, Record, Verdict};
+use klamm_protocol::{Offset, PartitionIndex, ProducerId, Timestamp, Uuid};
 use rand::SeedableRng;
 use rand::rngs::StdRng;
 
 use crate::group::records::Encoded;
 use crate::group::{
     Caller, Coordinator, GroupConfig, GroupRequest, GroupResponse, Now, Outcome, Ticket,
+    VisibleTopics,
 };
 use crate::metadata::Image;
 use crate::metadata::record::{PartitionRecord, RemoveTopicRecord, TopicRecord};
@@ -24,6 +26,10 @@ pub(super) struct World {
     pub(super) config: GroupConfig,
     pub(super) coordinator: Coordinator,
     pub(super) log: Vec<Encoded>,
+    /// The producer of each record that is part of a transaction, by its place in the log.
+    producers: BTreeMap<usize, ProducerId>,
+    /// Each marker, and how many records precede it.
+    markers: Vec<(usize, ProducerId, Verdict)>,
     pub(super) image: Image,
     pub(super) now: Now,
     /// What each client remembers: its options, its member id and its generation.
@@ -32,6 +38,7 @@ pub(super) struct World {
     pub(super) names: BTreeMap<String, String>,
     /// The client behind each request that is not yet answered.
     pub(super) waiting: BTreeMap<Ticket, String>,
+    pub(super) visible: VisibleTopics,
     tickets: u64,
 }
 
@@ -46,11 +53,14 @@ impl World {
             config,
             coordinator: Coordinator::new(config, StdRng::seed_from_u64(0)),
             log: Vec::new(),
+            producers: BTreeMap::new(),
+            markers: Vec::new(),
             image: Image::default(),
             now: Now { wall: Timestamp(1_800_000_000_000), monotonic: Duration::ZERO },
             clients: BTreeMap::new(),
             names: BTreeMap::new(),
             waiting: BTreeMap::new(),
+            visible: VisibleTopics::default(),
             tickets: 0,
         };
         world.create_topic("t");
@@ -71,7 +81,7 @@ impl World {
         let outcomes = match command.split_whitespace().collect::<Vec<_>>()[..] {
             ["wait", seconds] => self.wait(Duration::from_secs(seconds.parse().unwrap())),
             ["restart"] => {
-                let (coordinator, outcome) = self.load(&self.log);
+                let (coordinator, outcome) = self.load(false);
                 self.coordinator = coordinator;
                 self.waiting.clear();
                 vec![outcome]
@@ -82,6 +92,13 @@ impl World {
                     self.create_topic(topic);
                 }
                 vec![self.coordinator.topics_changed(&self.image)]
+            }
+            [verb @ ("commit" | "abort"), producer] => {
+                let verdict = if verb == "commit" { Verdict::Commit } else { Verdict::Abort };
+                let producer = ProducerId(producer.parse().unwrap());
+                self.markers.push((self.log.len(), producer, verdict));
+                self.coordinator.end_transaction(producer, verdict);
+                Vec::new()
             }
             [client, verb, ref options @ ..] => {
                 let (version, request) = self.request(client, verb, options);
@@ -103,20 +120,43 @@ impl World {
         reply
     }
 
-    pub(super) fn load(&self, log: &[Encoded]) -> (Coordinator, Outcome) {
+    pub(super) fn load(&self, compacted: bool) -> (Coordinator, Outcome) {
         let mut coordinator = Coordinator::new(self.config, StdRng::seed_from_u64(self.tickets));
-        for (key, value) in log {
-            coordinator.replay(&record(key, value.as_deref())).unwrap();
+        let kept = if compacted { self.survivors() } else { (0..self.log.len()).collect() };
+        let mut markers = self.markers.iter().peekable();
+        for at in kept {
+            while let Some(&(_, producer, verdict)) = markers.next_if(|it| it.0 <= at) {
+                coordinator.end_transaction(producer, verdict);
+            }
+            let record = record(&self.log[at].0, self.log[at].1.as_deref());
+            match self.producers.get(&at) {
+                Some(&producer) => coordinator.replay_in_transaction(producer, &record).unwrap(),
+                None => coordinator.replay(&record).unwrap(),
+            }
         }
+        markers.for_each(|&(_, producer, verdict)| coordinator.end_transaction(producer, verdict));
         let outcome = coordinator.finish_loading(&self.image, self.now);
         (coordinator, outcome)
     }
 
-    /// The last record for each key, in the log's order, without the tombstones.
     pub(super) fn compacted_log(&self) -> Vec<Encoded> {
-        let last: BTreeMap<&Bytes, usize> = self.log.iter().map(|it| &it.0).zip(0..).collect();
-        let kept = self.log.iter().enumerate().filter(|(at, it)| last[&it.0] == *at);
-        kept.map(|(_, record)| record.clone()).filter(|(_, value)| value.is_some()).collect()
+        self.survivors().into_iter().map(|at| self.log[at].clone()).collect()
+    }
+
+    /// The last committed record for each key, unless it is a tombstone; and all from the start of
+    /// the first open transaction.
+    fn survivors(&self) -> Vec<usize> {
+        let verdict = |at: usize| {
+            let Some(&producer) = self.producers.get(&at) else { return Some(Verdict::Commit) };
+            self.markers.iter().find(|it| it.0 > at && it.1 == producer).map(|it| it.2)
+        };
+        let end = self.log.len();
+        let stable = (0..end).find(|&at| verdict(at).is_none()).unwrap_or(end);
+        let committed = (0..stable).filter(|&at| verdict(at) == Some(Verdict::Commit));
+        let last: BTreeMap<&Bytes, usize> = committed.map(|at| (&self.log[at].0, at)).collect();
+        let mut kept: Vec<_> = last.into_values().filter(|&at| self.log[at].1.is_some()).collect();
+        kept.sort();
+        kept.into_iter().chain(stable..end).collect()
     }
 
     /// Changes the metadata without telling the coordinator.
@@ -138,8 +178,20 @@ impl World {
         self.tickets += 1;
         let ticket = Ticket(self.tickets);
         self.waiting.insert(ticket, client.into());
-        let caller = Caller { version, client_id: client.into(), client_host: "/127.0.0.1".into() };
-        self.coordinator.handle(ticket, &caller, request, &self.image, self.now)
+        let caller = Caller {
+            version,
+            client_id: client.into(),
+            client_host: "/127.0.0.1".into(),
+            topics: self.visible.clone(),
+        };
+        let producer = match &request {
+            GroupRequest::CommitInTransaction(request) => Some(ProducerId(request.producer_id)),
+            _ => None,
+        };
+        let outcome = self.coordinator.handle(ticket, &caller, request, &self.image, self.now);
+        let places = (self.log.len()..).take(outcome.records.len());
+        self.producers.extend(places.filter_map(|at| Some((at, producer?))));
+        outcome
     }
 
     /// Ticks only when the coordinator asks for it.
