@@ -50,6 +50,8 @@ pub enum ErrorKind {
     RecordTooLarge,
     /// An interceptor kept a record from being sent.
     Filtered,
+    /// A transaction was aborted by the application, or before this record of it was sent.
+    Aborted,
 }
 
 impl Error {

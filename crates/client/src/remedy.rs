@@ -20,6 +20,8 @@ pub(crate) enum Remedy {
     FindCoordinator,
     /// The group has moved on: join it again.
     Rejoin,
+    /// The transaction cannot be committed, but its producer may go on after an abort.
+    Abort,
     /// Sending the same again will not help.
     Fatal,
 }
@@ -72,6 +74,7 @@ pub(crate) fn remedy(key: ApiKey, code: ErrorCode) -> Remedy {
         // A batch may have been damaged on its way to the broker; a stored one stays damaged.
         Code::CORRUPT_MESSAGE if key == Produce => Remedy::Retry,
         Code::REQUEST_TIMED_OUT
+        | Code::CONCURRENT_TRANSACTIONS
         | Code::COORDINATOR_LOAD_IN_PROGRESS
         | Code::NOT_ENOUGH_REPLICAS
         | Code::NOT_ENOUGH_REPLICAS_AFTER_APPEND
@@ -92,6 +95,50 @@ pub(crate) fn remedy_for(key: ApiKey, error: &Error) -> Remedy {
         (ErrorKind::Refused, Some(code)) => remedy(key, code),
         (ErrorKind::Network | ErrorKind::Timeout, _) => Remedy::Refresh,
         _ => Remedy::Fatal,
+    }
+}
+
+/// What `error` calls for in a transaction. Only its own coordinator can say that a producer is done
+/// for: a partition or a group cannot tell one that was fenced from one whose transaction timed out.
+pub(crate) fn remedy_in_transaction(key: ApiKey, error: &Error) -> Remedy {
+    use ApiKey::*;
+    use ErrorCode as Code;
+    match (error.code().filter(|_| error.kind() == ErrorKind::Refused), key) {
+        (Some(Code::COORDINATOR_NOT_AVAILABLE | Code::NOT_COORDINATOR), _) => {
+            Remedy::FindCoordinator
+        }
+        // The coordinator may not have heard of a new topic yet.
+        (Some(Code::UNKNOWN_TOPIC_OR_PARTITION), AddPartitionsToTxn | TxnOffsetCommit) => {
+            Remedy::Retry
+        }
+        (Some(Code::INVALID_TXN_STATE | Code::TRANSACTION_ABORTABLE), EndTxn) => Remedy::Abort,
+        (
+            Some(
+                Code::PRODUCER_FENCED
+                | Code::INVALID_PRODUCER_EPOCH
+                | Code::INVALID_PRODUCER_ID_MAPPING
+                | Code::TRANSACTIONAL_ID_AUTHORIZATION_FAILED,
+            ),
+            AddPartitionsToTxn | AddOffsetsToTxn,
+        ) => Remedy::Fatal,
+        _ => match remedy_for(key, error) {
+            Remedy::Refresh => Remedy::FindCoordinator,
+            Remedy::Fatal | Remedy::Rejoin if !matches!(key, InitProducerId | EndTxn) => {
+                Remedy::Abort
+            }
+            remedy => remedy,
+        },
+    }
+}
+
+/// How long to wait after so many failures, of which `error` is the last. The transaction before
+/// takes only a moment to end, and the usual back-off would be most of a small one's time.
+pub(crate) fn pause_after(error: &Error, failures: u32, usual: Duration) -> Duration {
+    match error.code() {
+        Some(ErrorCode::CONCURRENT_TRANSACTIONS) => {
+            usual.min(Duration::from_micros(500 << failures.min(12)))
+        }
+        _ => usual,
     }
 }
 

@@ -60,12 +60,30 @@ pub(crate) async fn find_coordinator(
     metadata: &Metadata,
     group: &str,
 ) -> Result<Address, Error> {
+    find(links, metadata, (0, "group"), group).await
+}
+
+/// The same for a `transactional.id`.
+pub(crate) async fn find_transaction_coordinator(
+    links: &Links,
+    metadata: &Metadata,
+    id: &str,
+) -> Result<Address, Error> {
+    find(links, metadata, (1, "transactional.id"), id).await
+}
+
+async fn find(
+    links: &Links,
+    metadata: &Metadata,
+    (key_type, noun): (i8, &str),
+    name: &str,
+) -> Result<Address, Error> {
     let connection = links.connect_any(metadata.current().addresses()).await?;
-    let (key, coordinator_keys) = (group.to_owned(), vec![group.to_owned()]);
-    let request = FindCoordinatorRequest { key, coordinator_keys, ..Default::default() };
+    let (key, coordinator_keys) = (name.to_owned(), vec![name.to_owned()]);
+    let request = FindCoordinatorRequest { key, key_type, coordinator_keys };
     let (response, version) = links.call_on(&connection, |_| Ok(request)).await?;
     connection.throttle(response.throttle_time_ms);
-    let what = format!("finding the coordinator of group {group:?}");
+    let what = format!("finding the coordinator of {noun} {name:?}");
     let nonsense = || Error::new(ErrorKind::Protocol, format!("{what} gave no address"));
     let (code, said, host, port) = if version >= FIRST_FIND_WITH_MANY_KEYS {
         let found = response.coordinators.into_iter().next().ok_or_else(nonsense)?;

@@ -4,6 +4,9 @@ mod lookup;
 mod metadata;
 mod snapshot;
 
-pub(crate) use lookup::{FoundOffset, OffsetQuery, fetch_metadata, find_coordinator, list_offsets};
+pub(crate) use lookup::{
+    FoundOffset, OffsetQuery, fetch_metadata, find_coordinator, find_transaction_coordinator,
+    list_offsets,
+};
 pub(crate) use metadata::{Interest, Metadata};
 pub use snapshot::{BrokerMetadata, Cluster, PartitionMetadata, TopicMetadata};

@@ -20,5 +20,5 @@ mod values;
 pub use choices::{Acks, Compression, IsolationLevel, OffsetReset};
 pub(crate) use client::ClientConfig;
 pub(crate) use consumer::{AssignorChoice, ConsumerConfig};
-pub(crate) use producer::{PartitionerChoice, ProducerConfig};
+pub(crate) use producer::{PartitionerChoice, ProducerConfig, TransactionConfig};
 pub use properties::Properties;

@@ -52,6 +52,13 @@ pub(crate) struct ProducerConfig {
     pub(crate) partitioner_availability_timeout: Option<Duration>,
     pub(crate) metadata_max_idle: Duration,
     pub(crate) allow_auto_create_topics: bool,
+    pub(crate) transaction: Option<TransactionConfig>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct TransactionConfig {
+    pub(crate) id: String,
+    pub(crate) timeout: Duration,
 }
 
 impl ProducerConfig {
@@ -63,7 +70,8 @@ impl ProducerConfig {
             "1" => Acks::Leader,
             _ => Acks::All,
         };
-        let enable_idempotence = idempotence(&values, acks)?;
+        let transaction = transaction(&values, acks)?;
+        let enable_idempotence = transaction.is_some() || idempotence(&values, acks)?;
         let (compression, compression_level) = compression(&values)?;
         let (partitioner, spreads_keys) = partitioner(&values)?;
         let buffer_memory = values.size("buffer.memory");
@@ -89,9 +97,26 @@ impl ProducerConfig {
             metadata_max_idle: values.duration("metadata.max.idle.ms"),
             allow_auto_create_topics: values.flag("allow.auto.create.topics")
                 || values.origin("allow.auto.create.topics") == Some(Origin::Java),
+            transaction,
             client,
         })
     }
+}
+
+fn transaction(values: &Values<'_>, acks: Acks) -> Result<Option<TransactionConfig>, Error> {
+    const NAME: &str = "transactional.id";
+    let Some(id) = values.name(NAME)? else { return Ok(None) };
+    let (obstacle, why) = if acks != Acks::All {
+        ("acks", "transactions need acks=all")
+    } else if values.number("retries") == 0 {
+        ("retries", "transactions need retries")
+    } else if values.is_set("enable.idempotence") && !values.flag("enable.idempotence") {
+        ("enable.idempotence", "transactions need idempotence")
+    } else {
+        let timeout = values.duration("transaction.timeout.ms");
+        return Ok(Some(TransactionConfig { id, timeout }));
+    };
+    Err(values.contradiction(NAME, obstacle, why))
 }
 
 fn idempotence(values: &Values<'_>, acks: Acks) -> Result<bool, Error> {

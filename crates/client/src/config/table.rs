@@ -97,7 +97,6 @@ const LONG: Kind = Number(0, i64::MAX);
 
 const NO_CLASSES: &str = "Java classes cannot be loaded: give the builder an interceptor instead.";
 const SNAPSHOT: &str = "Metrics are read as a snapshot, and are sent nowhere.";
-const NO_TRANSACTIONS: &str = "The producer has no transactions.";
 const UTF8: &str = "Strings are always UTF-8.";
 const NO_SHARE: &str = "It is for share groups.";
 
@@ -158,15 +157,15 @@ const PRODUCER: &[Setting] = &[
     acts("partitioner.availability.timeout.ms", "0", LONG, "How long a broker may stall before it gets none of them. 0 means for ever."),
     acts("metadata.max.idle.ms", "300000", Number(5000, i64::MAX), "When a topic that is no longer written to is forgotten."),
     acts("allow.auto.create.topics", "true", Bool, "Whether writing to a missing topic may create it. Only from the builder or the librdkafka preset: in Java it is the consumer's alone."),
+    acts("transactional.id", "", Text, "The lasting name of a transactional producer, which fences any other of that name. Needs idempotence, and `build_transactional`."),
+    acts("transaction.timeout.ms", "60000", POSITIVE, "How long a transaction may stay open before the broker aborts it."),
     ignored("key.serializer", "", Text, "The producer's key type chooses the serializer. Java's built-in classes pass without a warning."),
     ignored("value.serializer", "", Text, "The producer's value type chooses the serializer. Java's built-in classes pass without a warning."),
     refused("serializer.encoding", "UTF-8", Text, UTF8),
     refused("key.serializer.encoding", "UTF-8", Text, UTF8),
     refused("value.serializer.encoding", "UTF-8", Text, UTF8),
     refused("interceptor.classes", "", Text, NO_CLASSES),
-    refused("transactional.id", "", Text, NO_TRANSACTIONS),
-    refused("transaction.two.phase.commit.enable", "false", Bool, NO_TRANSACTIONS),
-    ignored("transaction.timeout.ms", "60000", INT, NO_TRANSACTIONS),
+    refused("transaction.two.phase.commit.enable", "false", Bool, "A transaction cannot be prepared for another system to decide."),
     ignored("compression.lz4.level", "9", Number(1, 17), "LZ4 has one level here."),
     ignored("buffer.memory.allocation.strategy", "full", Choice(&["full", "incremental"]), "There is one way to allocate batches."),
     ignored("partitioner.rack.aware", "false", Bool, "Records without keys go to leaders in any rack."),

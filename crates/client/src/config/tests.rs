@@ -103,7 +103,7 @@ fn a_bad_value_is_named() {
 fn what_cannot_be_honoured_is_an_error() {
     for setting in [
         "security.protocol=SASL_SSL",
-        "transactional.id=t",
+        "transaction.two.phase.commit.enable=true",
         "group.protocol=consumer",
         "partitioner.class=com.example.Mine",
         "interceptor.classes=com.example.Mine",

@@ -1,7 +1,8 @@
 //! Who a consumer is to its group, for a transaction that commits its offsets.
 
 use super::ConsumerHandle;
-use crate::Error;
+use crate::config::IsolationLevel;
+use crate::{Error, ErrorKind};
 
 /// A consumer's place in its group at one moment. A transaction sends it with the offsets, so that
 /// the group can refuse those of a member whose partitions have gone to another.
@@ -50,6 +51,26 @@ impl GroupMetadata {
             Standing::Alone | Standing::Outside => None,
         }
     }
+
+    pub(crate) fn instance_id(&self) -> Option<&str> {
+        match &self.standing {
+            Standing::Member { instance_id, .. } => instance_id.as_deref(),
+            Standing::Alone | Standing::Outside => None,
+        }
+    }
+
+    /// Whether offsets may be sent with it. The group would take one that is outside for one that is
+    /// alone, and let it overwrite the offsets of its partitions' new owners.
+    pub(crate) fn check(&self) -> Result<(), Error> {
+        if !(1..=i16::MAX as usize).contains(&self.group_id.len()) {
+            return Err(Error::new(ErrorKind::Usage, "a group's id has 1 to 32767 bytes"));
+        } else if self.standing == Standing::Outside {
+            let message =
+                format!("the consumer is not, or no longer, in group {:?}", self.group_id);
+            return Err(Error::new(ErrorKind::NotAssigned, message));
+        }
+        Ok(())
+    }
 }
 
 impl ConsumerHandle {
@@ -69,5 +90,20 @@ impl ConsumerHandle {
             },
         };
         Ok(GroupMetadata { group_id, standing })
+    }
+
+    /// What it would need for its offsets to be committed by transactions, and by nothing else.
+    pub(crate) fn lacks_for_transactions(&self) -> Option<&'static str> {
+        let config = &self.shared.config;
+        let needs = [
+            (config.group_id.is_some(), "a group.id"),
+            (self.shared.store.is_none(), "no offset store"),
+            (!config.enable_auto_commit, "enable.auto.commit=false"),
+            (
+                config.isolation_level == IsolationLevel::ReadCommitted,
+                "isolation.level=read_committed",
+            ),
+        ];
+        needs.into_iter().find_map(|(is_met, need)| (!is_met).then_some(need))
     }
 }

@@ -227,7 +227,7 @@ pub(super) fn checked(
     Ok(partitions)
 }
 
-fn committable(
+pub(crate) fn committable(
     partition: TopicPartition,
     offset: Offset,
 ) -> Result<(TopicPartition, Offset), Error> {

@@ -35,6 +35,7 @@ mod undecodable;
 pub use builder::ConsumerBuilder;
 pub use group_metadata::GroupMetadata;
 pub use handle::ConsumerHandle;
+pub(crate) use handle::committable;
 pub use interceptor::{Interceptor, Verdict};
 pub use lookups::Watermarks;
 pub use metrics::ConsumerMetrics;

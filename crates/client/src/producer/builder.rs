@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use super::shared::Shared;
 use super::stages::Stages;
-use super::{Interceptor, Partitioner, Producer};
+use super::{Interceptor, Partitioner, Producer, TransactionalProducer};
 use crate::config::{Acks, Compression, ProducerConfig, Properties};
 use crate::serialization::Serializer;
 use crate::shared::Core;
-use crate::{Client, Error};
+use crate::{Client, Error, ErrorKind};
 
 impl Client {
     /// Starts a producer whose serializers are of these types, such as `String` or `Json<Order>`.
@@ -127,6 +127,11 @@ impl<K: Serializer, V: Serializer> ProducerBuilder<K, V> {
         self.put("allow.auto.create.topics", is_allowed)
     }
 
+    /// `transaction.timeout.ms`: how long a transaction may stay open before the broker aborts it.
+    pub fn transaction_timeout(self, timeout: Duration) -> Self {
+        self.put_duration("transaction.timeout.ms", timeout)
+    }
+
     /// Any setting, by its name.
     pub fn set(mut self, key: impl AsRef<str>, value: impl fmt::Display) -> Self {
         self.properties.set(key, value);
@@ -142,7 +147,40 @@ impl<K: Serializer, V: Serializer> ProducerBuilder<K, V> {
     /// Checks the settings and makes the producer, which connects when it first has to.
     pub fn build(self) -> Result<Producer<K, V>, Error> {
         let config = ProducerConfig::resolve(&self.properties)?;
+        if config.transaction.is_some() {
+            let message = "transactional.id is set, and this producer sends no transactions: \
+                           unset it, or use build_transactional";
+            return Err(Error::new(ErrorKind::Config, message));
+        }
         Ok(Producer::start(Shared::new(self.core, config), self.stages))
+    }
+
+    /// Makes a producer of transactions whose `transactional.id` is this. It fences any other
+    /// producer of that id, and waits for at most `max.block.ms` until that one's transaction is over.
+    ///
+    /// # Cancel safety
+    ///
+    /// The other producer may be fenced all the same.
+    pub fn transactional(
+        self,
+        id: impl fmt::Display,
+    ) -> impl Future<Output = Result<TransactionalProducer<K, V>, Error>> + Send + 'static {
+        self.put("transactional.id", id).build_transactional()
+    }
+
+    /// As [`transactional`](Self::transactional), with the `transactional.id` of its settings.
+    ///
+    /// # Cancel safety
+    ///
+    /// As for `transactional`.
+    pub async fn build_transactional(self) -> Result<TransactionalProducer<K, V>, Error> {
+        let config = ProducerConfig::resolve(&self.properties)?;
+        if config.transaction.is_none() {
+            let message = "a transactional producer needs a transactional.id that is not empty";
+            return Err(Error::new(ErrorKind::Config, message));
+        }
+        let producer = Producer::start(Shared::new(self.core, config), self.stages);
+        TransactionalProducer::start(producer).await
     }
 
     fn put(mut self, key: &'static str, value: impl fmt::Display) -> Self {

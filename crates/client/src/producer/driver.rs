@@ -15,10 +15,11 @@ use super::batch::{Ended, Receipt};
 use super::callbacks::Hooks;
 use super::sender::{Identity, JobDone, Plan, Sender};
 use super::shared::{Phase, Shared};
+use super::transaction::{Answer, Ask, Coordinators};
 use super::wire::{self, Reply};
 use crate::Error;
 use crate::config::Acks;
-use crate::net::{Connection, Links};
+use crate::net::{Connection, Links, SendFailure};
 
 const MAX_COMPRESSING_THREADS: usize = 4;
 
@@ -28,6 +29,7 @@ enum Event {
     Disconnected,
     Replied(Reply),
     Identified(Result<Identity, Error>),
+    Coordinated(Ask, Result<Answer, SendFailure>),
     Worked(Compressor, Vec<JobDone>),
     /// The ids of the batches whose callbacks have run.
     CalledBack(Vec<u64>),
@@ -39,6 +41,10 @@ pub(super) struct Driver {
     sender: Sender,
     links: Arc<Links>,
     connections: BTreeMap<i32, Connection>,
+    /// None unless the producer is transactional.
+    coordinators: Option<Arc<Coordinators>>,
+    /// When a closed producer stops trying to end its transaction, which has timed out by then.
+    give_up_at: Option<Instant>,
     events: FuturesUnordered<BoxFuture<'static, Event>>,
     /// One for each worker that is free.
     compressors: Vec<Compressor>,
@@ -52,10 +58,16 @@ impl Driver {
         let config = &shared.config;
         let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
         let compressor = |_| Compressor::new(config.compression, config.compression_level);
+        let links = Arc::new(shared.core.links(&config.client));
+        let coordinators = config.transaction.clone().map(|own| {
+            Arc::new(Coordinators::new(links.clone(), shared.core.metadata.clone(), own))
+        });
         Driver {
             hooks,
             sender: Sender::new(config.clone()),
-            links: Arc::new(shared.core.links(&config.client)),
+            links,
+            coordinators,
+            give_up_at: None,
             connections: BTreeMap::new(),
             events: FuturesUnordered::new(),
             compressors: (0..cores.min(MAX_COMPRESSING_THREADS)).map(compressor).collect(),
@@ -65,7 +77,7 @@ impl Driver {
         }
     }
 
-    /// Ends once the producer is closed and every record has its result.
+    /// Ends once the producer is closed and every record and transaction has its result.
     pub(super) async fn run(mut self) {
         let shared = self.shared.clone();
         let mut updates = shared.core.metadata.subscribe();
@@ -100,24 +112,26 @@ impl Driver {
             }
         }
         let hooks = self.hooks;
-        drop((self.events, self.connections, self.links));
+        drop((self.events, self.connections, self.links, self.coordinators));
         off_thread(move || hooks.close()).await;
         shared.phase.send_replace(Phase::Ended);
     }
 
     /// Does all that can be done now. Gives the time of the next step, or None after the last.
-    fn step(&mut self, now: Instant, latest: Instant) -> Option<Instant> {
+    fn step(&mut self, now: Instant, mut latest: Instant) -> Option<Instant> {
         self.connections.retain(|&id, open| self.sender.nodes.keeps(id, !open.is_closed()));
-        if *self.shared.phase.borrow() == Phase::Aborting {
+        let phase = *self.shared.phase.borrow();
+        if let Some(own) = self.shared.config.transaction.as_ref().filter(|_| phase > Phase::Open) {
+            self.give_up_at.get_or_insert(now + own.timeout);
+        }
+        if phase == Phase::Aborting || self.give_up_at.is_some_and(|at| now >= at) {
             self.sender.abort();
+        } else if let Some(at) = self.give_up_at {
+            latest = latest.min(at);
         }
         loop {
-            {
-                let mut accumulator = self.shared.accumulator.lock();
-                if accumulator.is_closed() && accumulator.ledger.is_settled() {
-                    return None;
-                }
-                self.sender.collect(&mut accumulator, now);
+            if !self.collect(now) {
+                return None;
             }
             let plan = self.sender.plan(now, &|| self.shared.core.metadata.trouble());
             let (is_last, wake_at) =
@@ -128,6 +142,27 @@ impl Driver {
                 return Some(wake_at.map_or(latest, |at| at.min(latest)));
             }
         }
+    }
+
+    /// The part of a round that needs the lock. Says whether there is anything left to do, ever.
+    fn collect(&mut self, now: Instant) -> bool {
+        let mut accumulator = self.shared.accumulator.lock();
+        self.sender.collect(&mut accumulator, now);
+        let call = self.sender.steer(&mut accumulator, now);
+        let (has_news, has_open) = accumulator.session.as_mut().map_or((false, false), |session| {
+            (std::mem::take(&mut session.has_news), session.has_open())
+        });
+        let is_over = accumulator.is_closed() && accumulator.ledger.is_settled() && !has_open;
+        drop(accumulator);
+        if has_news {
+            self.shared.news.notify_waiters();
+        }
+        if let Some((call, coordinators)) = call.and_then(|c| Some((c, self.coordinators.clone()?)))
+        {
+            let answered = coordinators.call(call);
+            self.events.push(answered.map(|(ask, answer)| Event::Coordinated(ask, answer)).boxed());
+        }
+        !is_over
     }
 
     fn carry_out(&mut self, plan: Plan, now: Instant) {
@@ -229,6 +264,11 @@ impl Driver {
                 }
             }
             Event::Identified(result) => self.sender.got_id(result),
+            Event::Coordinated(ask, answer) => {
+                if let Some(session) = &mut self.shared.accumulator.lock().session {
+                    session.answer(ask, answer, Instant::now());
+                }
+            }
             Event::Worked(compressor, done) => {
                 self.compressors.push(compressor);
                 done.into_iter().for_each(|done| self.sender.job_done(done));

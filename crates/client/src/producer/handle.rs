@@ -7,6 +7,7 @@ use super::delivery::{Completion, Place};
 use super::driver::Driver;
 use super::shared::{Patience, Shared};
 use super::stages::Stages;
+use super::transaction::Serial;
 use super::{Delivery, ProducerMetrics, Record, RecordMetadata, SendError};
 use crate::serialization::Serializer;
 use crate::{Error, PartitionMetadata};
@@ -31,6 +32,14 @@ impl<K: Serializer, V: Serializer> Producer<K, V> {
         // It ends by itself, once the producer is closed or dropped and has sent what it holds.
         shared.core.spawn(Driver::new(shared.clone(), stages.clone()).run());
         Producer(Arc::new(Inner { stages, shared }))
+    }
+
+    pub(super) fn shared(&self) -> &Arc<Shared> {
+        &self.0.shared
+    }
+
+    pub(super) fn stages(&self) -> &Arc<Stages<K, V>> {
+        &self.0.stages
     }
 
     /// Sends a record and waits for its acknowledgement, which takes at least `linger.ms`. To send
@@ -61,7 +70,8 @@ impl<K: Serializer, V: Serializer> Producer<K, V> {
         let Inner { stages, shared } = &*self.0;
         let mut callback = (!stages.interceptors.is_empty()).then_some(NoCallback);
         let added = |batch: &Arc<Completion>, place: Place| Delivery::new(batch.clone(), place);
-        let result = stages.submit(shared, &mut record, &mut callback, added).await;
+        let result =
+            stages.submit(shared, Serial::default(), &mut record, &mut callback, added).await;
         result.map_err(|error| stages.refuse(shared, &record, callback, error))
     }
 
@@ -84,7 +94,8 @@ impl<K: Serializer, V: Serializer> Producer<K, V> {
         let Inner { stages, shared } = &*self.0;
         let mut callback = Some(callback);
         let added = |_: &Arc<Completion>, _: Place| ();
-        let result = stages.submit(shared, &mut record, &mut callback, added).await;
+        let result =
+            stages.submit(shared, Serial::default(), &mut record, &mut callback, added).await;
         result.map_err(|error| stages.refuse(shared, &record, callback, error))
     }
 

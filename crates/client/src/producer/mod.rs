@@ -16,6 +16,9 @@
 //! A record passes the [`Interceptor`]s, the serializers and the [`Partitioner`], and joins a batch,
 //! all on the thread that sends it. The client's I/O thread takes the batches to the brokers.
 //! Compression and callbacks run on other threads.
+//!
+//! A [`TransactionalProducer`] writes records that take effect together, and [`ExactlyOnce`] commits
+//! a consumer's offsets with them.
 
 mod accumulator;
 mod batch;
@@ -36,6 +39,7 @@ mod shared;
 mod stages;
 #[cfg(test)]
 mod tests;
+mod transaction;
 mod wire;
 
 pub use builder::ProducerBuilder;
@@ -47,3 +51,7 @@ pub use metrics::ProducerMetrics;
 pub use outcome::{RecordMetadata, SendError};
 pub use partitioner::{PartitionContext, Partitioner};
 pub use record::Record;
+pub use transaction::{
+    ExactlyOnce, Recovery, Round, Transaction, TransactionError, TransactionHandle,
+    TransactionalProducer,
+};

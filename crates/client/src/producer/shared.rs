@@ -12,6 +12,7 @@ use tokio::time::Instant;
 use super::ProducerMetrics;
 use super::accumulator::{Accumulator, Serialized};
 use super::callbacks::is_calling_back;
+use super::ledger::Pending;
 use super::metrics::Meters;
 use crate::config::ProducerConfig;
 use crate::shared::Core;
@@ -39,6 +40,8 @@ pub(super) struct Shared {
     pub(super) meters: Mutex<Meters>,
     /// Brings the driver.
     pub(super) wake: Notify,
+    /// Brings those who wait on the session of transactions.
+    pub(super) news: Notify,
     pub(super) phase: watch::Sender<Phase>,
 }
 
@@ -59,6 +62,7 @@ impl Shared {
             accumulator: Mutex::new(Accumulator::new(config.clone(), rng)),
             meters: Mutex::new(Meters::new(config.client.metrics_sample_window)),
             wake: Notify::new(),
+            news: Notify::new(),
             phase: watch::Sender::new(Phase::Open),
             core,
             config,
@@ -184,7 +188,15 @@ impl Shared {
         for completion in &pending.batches {
             completion.released().await;
         }
-        self.accumulator.lock().ledger.report(pending)
+        self.report(pending)
+    }
+
+    /// What fails in a transaction is for its commit to tell of.
+    fn report(&self, awaited: Pending) -> Result<(), Error> {
+        match self.config.transaction {
+            Some(_) => Ok(()),
+            None => self.accumulator.lock().ledger.report(awaited),
+        }
     }
 
     pub(super) fn begin_close(&self) {
@@ -206,10 +218,15 @@ impl Shared {
         let ended = |patience| self.core.timeout(patience, self.reached(Phase::Ended));
         let mut has_ended = ended(timeout.min(FOREVER)).await.is_some();
         if !has_ended {
+            let unfinished = self.accumulator.lock().session.as_ref().and_then(|session| {
+                let late = || Error::timeout("ending the transaction", session.trouble());
+                session.has_open().then(late)
+            });
             self.advance(Phase::Aborting);
             has_ended = ended(CLOSE_GRACE).await.is_some();
+            unfinished.map_or(Ok(()), Err)?;
         }
-        self.accumulator.lock().ledger.report(pending)?;
+        self.report(pending)?;
         let late = || Error::timeout("waiting for the producer's callbacks and interceptors", None);
         has_ended.then_some(()).ok_or_else(late)
     }

@@ -11,6 +11,7 @@ use super::accumulator::{Effects, Grant, Obstacle, Route, Serialized};
 use super::callbacks::{Callback, Hooks, guarded};
 use super::delivery::{Completion, Place};
 use super::shared::{Patience, Shared, closed};
+use super::transaction::Serial;
 use super::{
     Interceptor, PartitionContext, Partitioner, Record, RecordMetadata, SendError, Verdict, hashes,
 };
@@ -37,6 +38,7 @@ impl<K: Serializer, V: Serializer> Stages<K, V> {
     pub(super) async fn submit<C: Callback, T>(
         &self,
         shared: &Shared,
+        transaction: Serial,
         record: &mut RecordFor<'_, K, V>,
         callback: &mut Option<C>,
         added: impl Fn(&Arc<Completion>, Place) -> T + Copy,
@@ -85,6 +87,7 @@ impl<K: Serializer, V: Serializer> Stages<K, V> {
             key,
             value,
             headers: Headers::from_encoded(record.headers.encoded()),
+            transaction,
         };
         let obstacle = match self.append(shared, &serialized, callback, &mut None, added) {
             Ok(kept) => return Ok(kept),
@@ -132,6 +135,8 @@ impl<K: Serializer, V: Serializer> Stages<K, V> {
             let mut grant = None;
             match obstacle {
                 Obstacle::Closed => return Err(closed()),
+                // Whoever holds the transaction knows the reason, and puts it in.
+                Obstacle::Ended => return Err(Error::new(ErrorKind::Aborted, "it has ended")),
                 Obstacle::TooLarge => return Err(shared.too_large(&record)),
                 Obstacle::Memory(bytes) => grant = Some(shared.memory(bytes, &mut patience).await?),
                 Obstacle::Metadata => {

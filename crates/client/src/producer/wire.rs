@@ -13,12 +13,15 @@ use klamm_protocol::{ErrorCode, Offset, Timestamp, Uuid};
 
 use super::delivery::Stored;
 use super::sender::{Answer, Identity, Outgoing, Request};
+use super::transaction::Generation;
 use crate::cluster::Metadata;
 use crate::config::{Acks, ProducerConfig};
 use crate::net::{Connection, Links, SendFailure};
 use crate::{Error, ErrorKind};
 
 const FIRST_WITH_TOPIC_IDS: i16 = 13;
+/// From the next on, the leader takes a transaction to be of the second generation.
+const LAST_OF_FIRST_GENERATION: i16 = 11;
 
 /// How a request ended.
 #[derive(Debug)]
@@ -36,7 +39,11 @@ pub(super) fn produce(
     mut request: Request,
 ) -> impl Future<Output = Reply> + Send + use<> {
     let has_ids = request.batches.iter().all(|batch| batch.topic_id.is_some());
-    let newest = if has_ids { i16::MAX } else { FIRST_WITH_TOPIC_IDS - 1 };
+    let newest = match request.generation {
+        Some(Generation::First) => LAST_OF_FIRST_GENERATION,
+        _ if has_ids => i16::MAX,
+        _ => FIRST_WITH_TOPIC_IDS - 1,
+    };
     let sent = connection.version_up_to::<ProduceRequest>(newest).map(|version| {
         let wire = encode(&request.batches, config, version);
         let bytes = request.batches.iter_mut().map(|b| std::mem::take(&mut b.bytes)).collect();
@@ -87,7 +94,7 @@ fn encode(batches: &[Outgoing], config: &ProducerConfig, version: i16) -> Produc
         TopicProduceData { name: name.to_owned(), topic_id, partition_data }
     });
     ProduceRequest {
-        transactional_id: None,
+        transactional_id: config.transaction.as_ref().map(|transaction| transaction.id.clone()),
         acks: config.acks.to_wire(),
         timeout_ms: i32::try_from(config.client.request_timeout.as_millis()).unwrap_or(i32::MAX),
         topic_data: topics.collect(),
@@ -127,18 +134,23 @@ fn meaning(response: &PartitionProduceResponse) -> Answer {
         // Only these come before the append for certain. NOT_LEADER_OR_FOLLOWER, for one, is also
         // what a leader says when it is deposed while it waits for its followers.
         Code::CLUSTER_AUTHORIZATION_FAILED
+        | Code::CONCURRENT_TRANSACTIONS
         | Code::CORRUPT_MESSAGE
         | Code::INVALID_PRODUCER_EPOCH
+        | Code::INVALID_PRODUCER_ID_MAPPING
         | Code::INVALID_RECORD
         | Code::INVALID_REQUIRED_ACKS
         | Code::INVALID_TIMESTAMP
         | Code::INVALID_TOPIC_EXCEPTION
+        | Code::INVALID_TXN_STATE
         | Code::MESSAGE_TOO_LARGE
         | Code::NOT_ENOUGH_REPLICAS
         | Code::OUT_OF_ORDER_SEQUENCE_NUMBER
         | Code::POLICY_VIOLATION
         | Code::RECORD_LIST_TOO_LARGE
         | Code::TOPIC_AUTHORIZATION_FAILED
+        | Code::TRANSACTIONAL_ID_AUTHORIZATION_FAILED
+        | Code::TRANSACTION_ABORTABLE
         | Code::UNKNOWN_PRODUCER_ID
         | Code::UNKNOWN_TOPIC_ID
         | Code::UNKNOWN_TOPIC_OR_PARTITION

@@ -11,6 +11,7 @@ use crate::TopicPartition;
 use crate::producer::batch::{Batch, Key, Receipt};
 use crate::producer::callbacks::{Callback, Callbacks};
 use crate::producer::delivery::{Completion, Place};
+use crate::producer::transaction::Serial;
 
 /// What a batch costs besides its buffer: its completion, and its entries in queues that double.
 const BATCH_OVERHEAD_BYTES: usize = 1024;
@@ -26,6 +27,7 @@ pub(in crate::producer) struct Serialized<'a> {
     pub(in crate::producer) key: Option<&'a [u8]>,
     pub(in crate::producer) value: Option<&'a [u8]>,
     pub(in crate::producer) headers: Headers<'a>,
+    pub(in crate::producer) transaction: Serial,
 }
 
 impl Serialized<'_> {
@@ -50,6 +52,8 @@ pub(in crate::producer) enum Obstacle {
     Memory(u32),
     TooLarge,
     Closed,
+    /// Its transaction takes no more records.
+    Ended,
 }
 
 /// What is left to do once the lock is released, whether or not the record was added.
@@ -75,6 +79,8 @@ impl Accumulator {
     ) -> Result<T, Obstacle> {
         if self.is_closed {
             return Err(Obstacle::Closed);
+        } else if self.session.as_ref().is_some_and(|session| !session.admits(record.transaction)) {
+            return Err(Obstacle::Ended);
         }
         let slot = self.slot(record.topic).ok_or(Obstacle::Metadata)?;
         let first_run = if callback.is_some() { Callbacks::default().cost::<C>() } else { 0 };

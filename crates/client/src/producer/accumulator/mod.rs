@@ -22,6 +22,7 @@ use topic::{Lane, Topic};
 
 use super::batch::{Batch, Ended, Key, Receipt};
 use super::ledger::Ledger;
+use super::transaction::Session;
 use crate::cluster::Interest;
 use crate::config::ProducerConfig;
 use crate::{Cluster, Error, ErrorKind, TopicPartition};
@@ -53,6 +54,8 @@ pub(super) struct Accumulator {
     has_alarm: bool,
     pub(super) brokers: BrokerLoad,
     pub(super) ledger: Ledger,
+    /// Here, so that no record can slip in after its transaction has begun to end.
+    pub(super) session: Option<Box<Session>>,
     rng: StdRng,
 }
 
@@ -70,6 +73,7 @@ impl Accumulator {
         let batch_bytes = config.batch_size.min(config.max_request_size);
         Accumulator {
             pool: Pool::new(config.buffer_memory, batch_bytes),
+            session: config.transaction.as_ref().map(|own| Box::new(Session::new(own.timeout))),
             config,
             batch_bytes,
             cluster: Arc::default(),
@@ -167,10 +171,16 @@ impl Accumulator {
         self.is_closed = true;
         self.flush();
         self.pool.free.close();
+        self.session.iter_mut().for_each(|session| session.close());
     }
 
     pub(super) fn is_closed(&self) -> bool {
         self.is_closed
+    }
+
+    /// Whether the sender has taken every batch.
+    pub(super) fn is_empty(&self) -> bool {
+        self.open.is_empty() && self.closed.is_empty()
     }
 
     /// Whether ending the linger could set anything off.
@@ -221,8 +231,14 @@ impl Accumulator {
         lane(&mut self.topics, receipt.key).backlog -= 1;
         buffer.into_iter().for_each(|buffer| self.pool.put_back(buffer));
         drop(receipt.charge.split(receipt.buffer_bytes));
-        if receipt.completion.parts().iter().any(|part| part.result.is_err()) {
-            self.ledger.note_failure(receipt.completion.clone());
+        let Receipt { completion, .. } = &receipt;
+        if let Some(error) = completion.parts().iter().find_map(|part| part.result.as_ref().err()) {
+            let blame = || error.prefaced(format_args!("a record for {}", completion.partition));
+            match &mut self.session {
+                // The commit tells of it.
+                Some(session) => session.doom(&blame()),
+                None => self.ledger.note_failure(completion.clone()),
+            }
         }
         receipt
     }

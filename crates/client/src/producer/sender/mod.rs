@@ -4,6 +4,7 @@ mod identity;
 mod nodes;
 mod piece;
 mod queue;
+mod transaction;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -24,6 +25,7 @@ use queue::{Queue, Rules};
 
 use super::accumulator::Accumulator;
 use super::batch::{Batch, Ended, Key};
+use super::transaction::Generation;
 use crate::config::ProducerConfig;
 use crate::net::Address;
 use crate::remedy::{Remedy, remedy_for};
@@ -39,6 +41,8 @@ const JOB_BYTES: usize = 512 << 10;
 pub(super) struct Request {
     pub(super) node: i32,
     pub(super) batches: Vec<Outgoing>,
+    /// None outside of a transaction.
+    pub(super) generation: Option<Generation>,
 }
 
 #[derive(Debug)]
@@ -83,6 +87,9 @@ pub(super) struct Sender {
     collected: Vec<Batch>,
     has_pieces: bool,
     is_aborted: bool,
+    generation: Option<Generation>,
+    /// A transaction's stream has lost a batch since the session last heard.
+    has_gap: bool,
 }
 
 impl Sender {
@@ -92,6 +99,7 @@ impl Sender {
         Sender {
             rules: Rules {
                 is_idempotent: config.enable_idempotence,
+                is_transactional: config.transaction.is_some(),
                 is_compressed: config.compression != Compression::None,
                 window,
                 retries: config.retries,
@@ -110,6 +118,8 @@ impl Sender {
             collected: Vec::new(),
             has_pieces: false,
             is_aborted: false,
+            generation: None,
+            has_gap: false,
             config,
         }
     }
@@ -132,12 +142,16 @@ impl Sender {
             // No deadline would bring the driver back in time for a new batch's.
             accumulator.brokers.busy.clear();
         }
+        let mut takes_all = self.is_aborted;
+        if let Some(session) = accumulator.session.as_ref().filter(|session| session.is_ending()) {
+            takes_all |= session.discards().is_some();
+            accumulator.flush();
+        }
         self.take_closed(accumulator);
         self.collect_at = accumulator.close_ready(now, |key, partition| {
             let new = || Queue::new(partition.clone(), self.rules, &self.cluster);
             let queue = self.queues.entry(key).or_insert_with(new);
-            self.is_aborted
-                || (queue.has_room(now) && queue.leader.is_some_and(|id| self.nodes.ask(id)))
+            takes_all || (queue.has_room(now) && queue.leader.is_some_and(|id| self.nodes.ask(id)))
         });
         self.take_closed(accumulator);
     }
@@ -175,6 +189,7 @@ impl Sender {
                 queue.fail_while(|piece| self.is_aborted || now >= piece.created + timeout, &error);
             }
             queue.settle(&mut self.newest, &mut plan.ended);
+            self.has_gap |= queue.has_gap();
             let Some(oldest) = queue.oldest() else { return !queue.is_idle() };
             self.has_pieces = true;
             wake(oldest + timeout);
@@ -228,7 +243,7 @@ impl Sender {
         }
         batches.sort_unstable_by_key(|batch| batch.key);
         self.nodes.sent(node);
-        Request { node, batches }
+        Request { node, batches, generation: self.generation }
     }
 
     /// Takes an answer for each batch of a request. Returns whether to ask for new metadata.
@@ -287,10 +302,11 @@ impl Sender {
         }
     }
 
-    /// Forgets a topic, unless it has a request in flight. Returns whether it did.
+    /// Forgets a topic, unless it has a request in flight or a sequence that must go on. Returns whether it did.
     pub(super) fn forget(&mut self, slot: usize) -> bool {
         let keys = Key { slot, partition: 0 }..=Key { slot, partition: i32::MAX };
-        let is_idle = self.active.range(keys.clone()).next().is_none();
+        let is_idle = self.active.range(keys.clone()).next().is_none()
+            && !self.queues.range(keys.clone()).any(|(_, queue)| queue.must_go_on(&self.newest));
         if is_idle {
             let forgotten = self.queues.extract_if(keys, |_, _| true);
             forgotten.for_each(|(_, mut queue)| queue.end_stream(&mut self.newest));

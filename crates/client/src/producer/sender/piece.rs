@@ -76,12 +76,13 @@ impl Piece {
     }
 
     /// Writes the stamp and the CRC into its bytes.
-    pub(super) fn seal(&mut self) -> Bytes {
+    pub(super) fn seal(&mut self, is_transactional: bool) -> Bytes {
         let mut bytes = Vec::from(std::mem::take(&mut self.bytes));
         BatchBuilder::seal(&mut bytes, |header| {
             if let Some(Stamp { identity, sequence }) = self.stamp {
                 header.producer_id = Some(ProducerId(identity.id));
                 (header.producer_epoch, header.base_sequence) = (identity.epoch, sequence);
+                header.attributes = header.attributes.with_transactional(is_transactional);
             }
         });
         self.bytes = bytes.into();

@@ -19,7 +19,7 @@ use super::identity::{Newest, Stamp};
 use super::piece::{Job, Packed, Piece, PieceId, State, Work};
 use crate::producer::batch::{Batch, Ended, Key, Receipt};
 use crate::producer::delivery::{Part, Stored};
-use crate::remedy::{Remedy, remedy_for};
+use crate::remedy::{Remedy, pause_after, remedy_for};
 use crate::{Cluster, Error, ErrorKind, TopicPartition};
 
 /// After this long without an acknowledgement, the broker may have forgotten the producer.
@@ -41,6 +41,7 @@ pub(in crate::producer) enum Answer {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Rules {
     pub(super) is_idempotent: bool,
+    pub(super) is_transactional: bool,
     pub(super) is_compressed: bool,
     /// How many pieces from the head may be sent.
     pub(super) window: usize,
@@ -83,6 +84,8 @@ pub(super) struct Queue {
     /// For the next piece that has none. None before a stream starts.
     pub(super) next_stamp: Option<Stamp>,
     stream: Stream,
+    /// Its transaction does not let it send now.
+    pub(super) is_held: bool,
 }
 
 impl Queue {
@@ -102,6 +105,7 @@ impl Queue {
             last_error: None,
             next_stamp: None,
             stream: Stream::Whole,
+            is_held: false,
         };
         queue.update(cluster);
         queue
@@ -124,6 +128,26 @@ impl Queue {
 
     pub(super) fn is_idle(&self) -> bool {
         self.pieces.is_empty() && self.in_flight == 0
+    }
+
+    pub(super) fn has_in_flight(&self) -> bool {
+        self.in_flight > 0
+    }
+
+    pub(super) fn has_gap(&self) -> bool {
+        self.stream != Stream::Whole
+    }
+
+    /// Whether its next batch needs its sequence, since it cannot move to a new epoch by itself.
+    pub(super) fn must_go_on(&self, newest: &Newest) -> bool {
+        self.rules.is_transactional && self.next_stamp.is_some_and(|s| Some(s.identity) == newest.0)
+    }
+
+    /// Starts a new stream if the coordinator has given another epoch.
+    pub(super) fn follow(&mut self, newest: &Newest) {
+        if self.next_stamp.take_if(|stamp| Some(stamp.identity) != newest.0).is_some() {
+            (self.stream, self.proven_until, self.last_error) = (Stream::Whole, None, None);
+        }
     }
 
     pub(super) fn oldest(&self) -> Option<Instant> {
@@ -149,7 +173,7 @@ impl Queue {
     pub(super) fn next(&self, now: Instant) -> Option<&Piece> {
         let piece = self.pieces.get(self.turn(now)?)?;
         let fits_stream = self.stream == Stream::Whole || piece.stamp.is_some();
-        (matches!(piece.state, State::Waiting) && fits_stream).then_some(piece)
+        (matches!(piece.state, State::Waiting) && fits_stream && !self.is_held).then_some(piece)
     }
 
     /// Whether it cannot go on without a new producer id.
@@ -167,7 +191,7 @@ impl Queue {
         }
         piece.state = State::InFlight;
         (self.in_flight, self.sent_to) = (self.in_flight + 1, self.leader);
-        (piece.seal(), std::mem::replace(&mut piece.is_retry, true))
+        (piece.seal(self.rules.is_transactional), std::mem::replace(&mut piece.is_retry, true))
     }
 
     /// `backoff` gives the pause after so many failures.
@@ -209,6 +233,8 @@ impl Queue {
                 if at > 0 {
                     // The piece before it has failed, and this one is not to blame.
                     return;
+                } else if self.rules.is_transactional {
+                    return self.give_up(at, error);
                 }
                 let was_overtaken =
                     self.pieces.iter().any(|p| matches!(p.state, State::Done(Ok(_))));
@@ -226,7 +252,8 @@ impl Queue {
         piece.failures = piece.failures.saturating_add(was_sent.into());
         if is_retriable && piece.failures <= self.rules.retries {
             tracing::debug!(partition = %self.partition, "will send a batch again: {error}");
-            self.retry_at = self.retry_at.max(Some(now + backoff(piece.failures)));
+            let pause = pause_after(&error, piece.failures, backoff(piece.failures));
+            self.retry_at = self.retry_at.max(Some(now + pause));
             self.last_error = Some(error);
         } else {
             self.give_up(at, error);
@@ -269,7 +296,7 @@ impl Queue {
 
     /// Restarts the stream if it must and safely can, and moves the ended batches to `out`.
     pub(super) fn settle(&mut self, newest: &mut Newest, out: &mut Vec<Ended>) {
-        if self.stream != Stream::Whole && self.in_flight == 0 {
+        if self.has_gap() && self.in_flight == 0 && !self.rules.is_transactional {
             self.restart(newest);
         }
         while let Some(piece) = self.pieces.pop_front_if(|piece| piece.is_done()) {

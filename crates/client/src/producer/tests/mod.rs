@@ -23,6 +23,7 @@ use super::accumulator::{Accumulator, Effects, Obstacle, Route, Serialized};
 use super::callbacks::NoCallback;
 use super::delivery::{Completion, Stored};
 use super::sender::{Answer, Identity, Request, Sender};
+use super::transaction::{Call, Serial};
 use super::{Delivery, RecordMetadata, SendError};
 use crate::cluster::Metadata;
 use crate::config::{ProducerConfig, Properties};
@@ -40,6 +41,10 @@ struct World {
     /// Of the last record.
     effects: Effects,
     wake_at: Option<Instant>,
+    /// The transaction that records are put in.
+    serial: Serial,
+    /// What the coordinator has been asked, and has not answered.
+    call: Option<Call>,
 }
 
 impl World {
@@ -56,6 +61,8 @@ impl World {
             identity: Identity { id: 7, epoch: 0 },
             effects: Effects::default(),
             wake_at: None,
+            serial: Serial::default(),
+            call: None,
         };
         world.use_topic();
         world.lead(leaders);
@@ -88,7 +95,8 @@ impl World {
 
     fn try_put(&mut self, route: Route, value: &[u8]) -> Result<Delivery, Obstacle> {
         let (key, value, headers) = (None, Some(value), Headers::default());
-        let record = Serialized { topic: "t", route, timestamp: Timestamp(5), key, value, headers };
+        let (timestamp, transaction) = (Timestamp(5), self.serial);
+        let record = Serialized { topic: "t", route, timestamp, key, value, headers, transaction };
         let added = |batch: &Arc<Completion>, place| Delivery::new(batch.clone(), place);
         self.effects = Effects::default();
         let (callback, effects) = (&mut None::<NoCallback>, &mut self.effects);
@@ -104,6 +112,9 @@ impl World {
         let mut requests = Vec::new();
         loop {
             self.sender.collect(&mut self.accumulator, self.now);
+            if let Some(call) = self.sender.steer(&mut self.accumulator, self.now) {
+                assert!(self.call.replace(call).is_none(), "one thing is asked at a time");
+            }
             let (plan, jobs) = (self.sender.plan(self.now, &|| None), self.sender.take_jobs());
             let work = plan.requests.len() + plan.connect.len() + plan.ended.len() + jobs.len();
             if work == 0 && plan.ask_for_id.is_none() {
