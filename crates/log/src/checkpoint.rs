@@ -10,8 +10,9 @@ use crate::disk::read_file;
 use crate::epochs::EpochStart;
 use crate::error::{Context, LogError};
 use crate::index::Summary;
-use crate::producers::Producer;
+use crate::producers::{NO_OFFSET, Producer};
 use crate::storage::Storage;
+use crate::transactions::Ended;
 
 const MAGIC: &[u8; 8] = b"KLAMMLOG";
 const VERSION: i16 = 0;
@@ -36,10 +37,19 @@ wire_structs! {
         segments: Vec<Summary> [0..],
         epochs: Vec<EpochStart> [0..],
         producers: Vec<Producer> [0..],
+        /// The offset of the latest marker whose producer has been forgotten.
+        forgotten_marker: Offset [0..] = NO_OFFSET,
+        /// The transactions whose markers the high watermark has not passed.
+        unstable: Vec<Ended> [0..],
     }
 }
 
 impl Checkpoint {
+    /// Where the first transaction begins that is open at the recovery point.
+    pub(crate) fn first_open(&self) -> Option<Offset> {
+        self.producers.iter().filter_map(Producer::transaction_start).min()
+    }
+
     pub(crate) fn load(storage: &Storage, path: PathBuf) -> Result<Checkpoint, LogError> {
         let bytes = storage.with_descriptor(|disk| read_file(disk, &path, MAX_BYTES as u64));
         let bytes = Bytes::from(bytes.doing("read", &path)?);

@@ -1,8 +1,9 @@
-//! A segment's summary and its two sparse indexes, whose entries are laid out as Kafka's are.
+//! A segment's summary and its indexes. The entries of the two sparse ones are laid out as Kafka's.
 
 use klamm_protocol::record::BatchHeader;
 use klamm_protocol::{Offset, Timestamp, wire_structs};
 
+use crate::Aborted;
 use crate::names::Part;
 
 /// Positions and relative offsets are 32-bit signed numbers in an index.
@@ -28,6 +29,7 @@ wire_structs! {
         last_written: Timestamp [0..],
         offset_entries: i32 [0..],
         time_entries: i32 [0..],
+        abort_entries: i32 [0..],
         indexed_position: i64 [0..],
         indexed_timestamp: Timestamp [0..] = NO_TIMESTAMP,
         /// The earliest time at which compaction may drop one of the tombstones.
@@ -62,7 +64,13 @@ impl Summary {
             Part::Log => self.size(),
             Part::Index => self.offset_entries as u64 * OffsetEntry::BYTES as u64,
             Part::TimeIndex => self.time_entries as u64 * TimeEntry::BYTES as u64,
+            Part::Aborts => self.abort_entries as u64 * Aborted::BYTES as u64,
         }
+    }
+
+    /// Whether the segment has this file.
+    pub(crate) fn has(&self, part: Part) -> bool {
+        part != Part::Aborts || self.abort_entries > 0
     }
 
     /// Whether an index has no room for another batch. One time entry is kept back for sealing.
@@ -118,6 +126,7 @@ pub(crate) struct Indexer {
     pub(crate) summary: Summary,
     offsets: Vec<u8>,
     times: Vec<u8>,
+    aborts: Vec<u8>,
 }
 
 impl Indexer {
@@ -127,11 +136,11 @@ impl Indexer {
 
     /// Goes on from a summary whose entries are all in the files.
     pub(crate) fn resume(summary: Summary) -> Indexer {
-        Indexer { summary, offsets: Vec::new(), times: Vec::new() }
+        Indexer { summary, offsets: Vec::new(), times: Vec::new(), aborts: Vec::new() }
     }
 
     /// Goes back to just before the last batch that is indexed and starts before `position`.
-    /// `offsets` and `times` are the segment's whole indexes.
+    /// `offsets` and `times` are the segment's whole indexes. No aborted transaction is kept.
     pub(crate) fn rewind(
         old: &Summary,
         mut offsets: Vec<u8>,
@@ -159,12 +168,13 @@ impl Indexer {
             max_timestamp_offset: latest.map_or(base, |latest| latest.offset),
             offset_entries: kept as i32,
             time_entries: timed as i32,
+            abort_entries: 0,
             indexed_position: last.position as i64,
             indexed_timestamp: max_timestamp,
             // The delete horizon may be that of a dropped batch, which costs one round at most.
             ..*old
         };
-        Indexer { summary, offsets, times }
+        Indexer { summary, offsets, times, aborts: Vec::new() }
     }
 
     /// Takes note of a batch at the segment's end.
@@ -185,7 +195,10 @@ impl Indexer {
             summary.max_timestamp = batch.max_timestamp;
             summary.max_timestamp_offset = batch.last_offset();
         }
-        if let Some(horizon) = batch.delete_horizon().filter(|new| *new < summary.delete_horizon) {
+        // A marker may have to outlive its horizon, so it never makes a round due.
+        if let Some(horizon) = batch.delete_horizon().filter(|new| *new < summary.delete_horizon)
+            && !batch.attributes.is_control()
+        {
             summary.delete_horizon = horizon;
             summary.delete_horizon_offset = batch.last_offset();
         }
@@ -197,6 +210,12 @@ impl Indexer {
             summary.indexed_position = position;
             self.index_max_timestamp();
         }
+    }
+
+    /// Adds whole entries to the aborted index.
+    pub(crate) fn add_aborts(&mut self, entries: &[u8]) {
+        self.aborts.extend_from_slice(entries);
+        self.summary.abort_entries += (entries.len() / Aborted::BYTES) as i32;
     }
 
     /// Makes the time index end in the largest timestamp, as that of a closed segment must.
@@ -217,14 +236,18 @@ impl Indexer {
             Part::Log => &[][..],
             Part::Index => &self.offsets,
             Part::TimeIndex => &self.times,
+            Part::Aborts => &self.aborts,
         };
         (bytes, self.summary.file_bytes(part) - bytes.len() as u64)
     }
 
     /// Lets go of the entries that the files hold, now that they match `written`.
     pub(crate) fn forget_written(&mut self, written: &Summary) {
-        for (part, bytes) in [(Part::Index, &mut self.offsets), (Part::TimeIndex, &mut self.times)]
-        {
+        for (part, bytes) in [
+            (Part::Index, &mut self.offsets),
+            (Part::TimeIndex, &mut self.times),
+            (Part::Aborts, &mut self.aborts),
+        ] {
             let newer = (self.summary.file_bytes(part) - written.file_bytes(part)) as usize;
             *bytes = bytes[bytes.len() - newer..].to_vec();
         }

@@ -25,11 +25,13 @@ mod shared;
 mod storage;
 #[cfg(test)]
 mod tests;
+mod transactions;
 
 pub use compaction::{Compacted, CompactionJob};
 pub use config::LogConfig;
 pub use error::{AppendError, CopyError, LogError, ReadError};
-pub use log::{Appended, Cut, Log, Recovery, SyncJob, SyncKind, Synced};
-pub use producers::MAX_PRODUCERS;
+pub use log::{Appended, Cut, Log, MAX_OPEN_TRANSACTIONS, Recovery, SyncJob, SyncKind, Synced};
+pub use producers::{ActiveProducer, MAX_PRODUCERS};
 pub use reader::{LogReader, ReadRequest, Slice, TimedOffset};
 pub use storage::{Storage, Wait};
+pub use transactions::Aborted;

@@ -10,22 +10,25 @@ pub(crate) const TRUNCATION: &str = "klamm.truncation";
 /// An empty file, which says that batches were copied whose offsets do not follow one another.
 pub(crate) const GAPS: &str = "klamm.gaps";
 
-/// One of a segment's three files.
+/// One of a segment's files.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Part {
     Log,
     Index,
     TimeIndex,
+    /// Only a segment in which a transaction was aborted has this one.
+    Aborts,
 }
 
 impl Part {
-    pub(crate) const ALL: [Part; 3] = [Part::Log, Part::Index, Part::TimeIndex];
+    pub(crate) const ALL: [Part; 4] = [Part::Log, Part::Index, Part::TimeIndex, Part::Aborts];
 
     fn extension(self) -> &'static str {
         match self {
             Part::Log => "log",
             Part::Index => "index",
             Part::TimeIndex => "timeindex",
+            Part::Aborts => "aborted",
         }
     }
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
 
-use klamm_protocol::record::{Batch, BatchError, BatchHeader};
+use klamm_protocol::record::{Batch, BatchError, BatchHeader, Marker};
 
 use crate::Wait;
 use crate::disk::DiskFile;
@@ -66,6 +66,14 @@ impl<'a> Scan<'a> {
         let batch = Batch::parse(&self.window[bytes]).map_err(|error| self.damaged(error))?;
         batch.verify_crc().map_err(|error| self.damaged(error))?;
         Ok(batch)
+    }
+
+    /// The marker that the batch here holds. Any other batch is not read.
+    pub(crate) fn marker(&mut self, header: &BatchHeader) -> Result<Option<Marker>, LogError> {
+        if !header.attributes.is_control() {
+            return Ok(None);
+        }
+        Marker::parse(&self.batch(header)?).map_err(|error| self.damaged(error))
     }
 
     pub(crate) fn skip(&mut self, header: &BatchHeader) {

@@ -6,12 +6,13 @@ use std::sync::atomic::{AtomicI64, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use klamm_protocol::Offset;
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 
 use crate::epochs::Epochs;
 use crate::error::LogError;
 use crate::segment::Segment;
 use crate::storage::Storage;
+use crate::transactions::Unstable;
 
 /// Only the writer changes this, and no lock in it is held across a disk call.
 #[derive(Debug)]
@@ -24,6 +25,9 @@ pub(crate) struct Shared {
     pub(crate) epochs: RwLock<Epochs>,
     pub(crate) start: SharedOffset,
     pub(crate) end: SharedOffset,
+    pub(crate) unstable: Mutex<Unstable>,
+    /// No abort from this offset on is in the aborted index.
+    pub(crate) aborts_end: SharedOffset,
     pub(crate) size_bytes: AtomicU64,
     /// Why nothing more may be written or synced.
     pub(crate) stopped: OnceLock<String>,

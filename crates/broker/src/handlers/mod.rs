@@ -13,6 +13,7 @@ mod offsets;
 mod operations;
 mod produce;
 mod producer_ids;
+mod producers;
 mod topic_partitions;
 mod topics;
 
@@ -85,6 +86,7 @@ pub(crate) fn start(node: &Arc<Node>, peer: &Arc<Peer>, frame: Frame) -> Result<
         ApiKey::ListOffsets => call.answer(body, offsets::list_offsets),
         ApiKey::OffsetForLeaderEpoch => call.answer(body, offsets::offset_for_leader_epoch),
         ApiKey::DeleteRecords => call.answer(body, offsets::delete_records),
+        ApiKey::DescribeProducers => call.answer(body, producers::describe),
         ApiKey::InitProducerId => call.answer(body, producer_ids::init_producer_id),
 
         ApiKey::ApiVersions => call.answer(body, api_versions::api_versions),

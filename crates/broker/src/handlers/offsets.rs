@@ -22,6 +22,7 @@ use tokio::time::{Instant, timeout_at};
 use super::Call;
 use crate::view::View;
 
+pub(super) const READ_COMMITTED: i8 = 1;
 const LATEST: i64 = -1;
 const EARLIEST: i64 = -2;
 const MAX_TIMESTAMP: i64 = -3;
@@ -45,6 +46,7 @@ pub(super) async fn list_offsets(call: Call, request: ListOffsetsRequest) -> Lis
             *times_asked.entry(asked.partition_index).or_default() += 1;
         }
     }
+    let is_committed = request.isolation_level == READ_COMMITTED;
     let mut response = ListOffsetsResponse::default();
     for topic in &request.topics {
         let mut partitions = Vec::with_capacity(topic.partitions.len());
@@ -52,7 +54,9 @@ pub(super) async fn list_offsets(call: Call, request: ListOffsetsRequest) -> Lis
         for asked in &topic.partitions {
             let answer = match times_asked.remove(&asked.partition_index) {
                 None => continue,
-                Some(1) => list_offset(&view, &topic.name, asked, call.version()).await,
+                Some(1) => {
+                    list_offset(&view, &topic.name, asked, call.version(), is_committed).await
+                }
                 Some(_) => Err(ErrorCode::INVALID_REQUEST),
             };
             let refused =
@@ -72,6 +76,7 @@ async fn list_offset(
     topic: &str,
     asked: &ListOffsetsPartition,
     version: i16,
+    is_committed: bool,
 ) -> Result<ListOffsetsPartitionResponse, ErrorCode> {
     let first_version = match asked.timestamp {
         EARLIEST.. => 1,
@@ -86,7 +91,7 @@ async fn list_offset(
     }
     let partition = view.partition(topic, asked.partition_index)?;
     let leading = partition.leading(named_epoch(asked.current_leader_epoch))?;
-    let below = leading.high_watermark;
+    let below = if is_committed { leading.last_stable } else { leading.high_watermark };
     let at = |offset: Offset, epoch| ListOffsetsPartitionResponse {
         offset: offset.0,
         leader_epoch: LeaderEpoch::to_wire(epoch),
@@ -107,7 +112,9 @@ async fn list_offset(
         LATEST_TIERED | EARLIEST_PENDING_UPLOAD => None,
         MAX_TIMESTAMP => {
             unsure?;
-            partition.search(move |log| log.max_timestamp(below)).await?
+            // As in Kafka, there is no answer while that record is undecided.
+            let found = partition.search(move |log| log.max_timestamp(leading.high_watermark));
+            found.await?.filter(|found| found.offset < below)
         }
         time => {
             let found =

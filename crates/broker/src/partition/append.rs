@@ -6,7 +6,7 @@ use std::time::Duration;
 use klamm_cluster::replica::Acks;
 use klamm_log::{AppendError, Appended, Log, LogError};
 use klamm_protocol::record::ValidBatch;
-use klamm_protocol::{ErrorCode, LeaderEpoch, Offset, Refusal};
+use klamm_protocol::{ErrorCode, LeaderEpoch, Offset, Refusal, Timestamp};
 
 use super::{Partition, refusal};
 
@@ -22,6 +22,13 @@ pub(crate) struct Written {
     acks: Acks,
 }
 
+impl Written {
+    #[inline]
+    pub(super) fn new(appended: Appended, log: &Log, epoch: LeaderEpoch, acks: Acks) -> Written {
+        Written { appended, log_start: log.start_offset(), epoch, acks }
+    }
+}
+
 impl Partition {
     /// Appends as the leader, in the epoch that the caller believes in if it names one. If the wait
     /// is cancelled, the batch may still be appended.
@@ -33,19 +40,38 @@ impl Partition {
     ) -> Result<Written, Refusal> {
         let bytes = batch.header().size_bytes;
         let append = move |this: &Arc<Self>, log: &mut Log| {
-            let state = this.in_service().map_err(refusal)?.1;
-            let epoch = state.replica.check_append(believed, acks).map_err(refusal)?;
-            drop(state);
-            let now = this.directory.host.clock.now();
-            let appended = match this.directory.timed(|| log.append(&batch, epoch, now)) {
-                Ok(appended) => appended,
-                Err(AppendError::Refused(refusal)) => return Err(refusal),
-                Err(AppendError::Storage(error)) => return Err(this.write_failed(&error)),
-            };
-            this.note_progress(log);
-            Ok(Written { appended, log_start: log.start_offset(), epoch, acks })
+            let epoch = this.check_append(believed, acks)?;
+            let appended = this.appending(log, |log, now| log.append(&batch, epoch, now))?;
+            Ok(Written::new(appended, log, epoch, acks))
         };
         self.write(bytes, true, append).await
+    }
+
+    /// Gives the epoch to stamp a batch with. The caller holds the log.
+    #[inline]
+    pub(super) fn check_append(
+        &self,
+        believed: Option<LeaderEpoch>,
+        acks: Acks,
+    ) -> Result<LeaderEpoch, Refusal> {
+        self.in_service().and_then(|it| it.1.replica.check_append(believed, acks)).map_err(refusal)
+    }
+
+    /// Runs one of the log's appends, and passes on what came of it.
+    #[inline]
+    pub(super) fn appending<T>(
+        self: &Arc<Self>,
+        log: &mut Log,
+        append: impl FnOnce(&mut Log, Timestamp) -> Result<T, AppendError>,
+    ) -> Result<T, Refusal> {
+        let now = self.directory.host.clock.now();
+        let appended = match self.directory.timed(|| append(log, now)) {
+            Ok(appended) => appended,
+            Err(AppendError::Refused(refusal)) => return Err(refusal),
+            Err(AppendError::Storage(error)) => return Err(self.write_failed(&error)),
+        };
+        self.note_progress(log);
+        Ok(appended)
     }
 
     /// Runs a write of `bytes` on this thread, if it `may_block` and that is safe, and else through

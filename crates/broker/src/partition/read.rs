@@ -1,7 +1,7 @@
 //! Reading a partition. Nothing here waits for the log's writer.
 
 use klamm_cluster::replica::Replica;
-use klamm_log::{LogError, LogReader, ReadError, ReadRequest, Slice, Wait};
+use klamm_log::{Aborted, LogError, LogReader, ReadError, ReadRequest, Slice, Wait};
 use klamm_node::LogThrottle;
 use klamm_protocol::{ErrorCode, LeaderEpoch, Offset};
 
@@ -13,6 +13,7 @@ pub(crate) struct Serving {
     pub(crate) epoch: LeaderEpoch,
     pub(crate) log_start: Offset,
     pub(crate) high_watermark: Offset,
+    pub(crate) last_stable: Offset,
     /// Whether no earlier leader can have shown a higher watermark.
     pub(crate) is_watermark_current: bool,
     /// For [`Partition::watch`].
@@ -40,6 +41,7 @@ impl Partition {
             epoch: state.replica.state().leader_epoch,
             log_start: stored.reader.start_offset(),
             high_watermark: state.replica.high_watermark(),
+            last_stable: stored.reader.last_stable_offset(state.replica.high_watermark()),
             is_watermark_current: state.replica.is_watermark_current(),
             version: state.watchers.version,
         })
@@ -60,9 +62,29 @@ impl Partition {
     ) -> Result<Option<Slice>, ErrorCode> {
         let request =
             move |wait| ReadRequest { offset, below, max_bytes, at_least_one_batch, wait };
-        match self.reader()?.read(request(Wait::Never)) {
+        self.read_with(move |reader, wait| reader.read(request(wait))).await
+    }
+
+    /// As [`read`](Partition::read), up to a stable offset, with the aborted transactions.
+    pub(crate) async fn read_committed(
+        &self,
+        offset: Offset,
+        below: Offset,
+        max_bytes: usize,
+        at_least_one_batch: bool,
+    ) -> Result<Option<(Slice, Vec<Aborted>)>, ErrorCode> {
+        let request =
+            move |wait| ReadRequest { offset, below, max_bytes, at_least_one_batch, wait };
+        self.read_with(move |reader, wait| reader.read_committed(request(wait))).await
+    }
+
+    async fn read_with<T: Send + 'static>(
+        &self,
+        read: impl Fn(&LogReader, Wait) -> Result<T, ReadError> + Send + 'static,
+    ) -> Result<T, ErrorCode> {
+        match read(self.reader()?, Wait::Never) {
             Err(ReadError::WouldBlock) => {
-                self.search(move |reader| reader.read(request(Wait::ForDisk))).await
+                self.search(move |reader| read(reader, Wait::ForDisk)).await
             }
             result => result.map_err(|error| self.read_failed(error)),
         }

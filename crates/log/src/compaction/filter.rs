@@ -15,21 +15,29 @@ pub(super) struct Filter<'a> {
     pub(super) latest: &'a LatestOffsets,
     pub(super) start_offset: Offset,
     pub(super) tombstone_bound: Offset,
+    /// The markers before this offset have no data left in any replica, if they have none here.
+    pub(super) marker_bound: Offset,
     pub(super) now: Timestamp,
     /// When the tombstones that this round is the first to pass may go.
     pub(super) new_horizon: Timestamp,
 }
 
 impl Filter<'_> {
-    /// The batch to write instead; none if no record is left.
+    /// The batch to write instead; none if no record is left. For a marker, `is_spent` says that
+    /// nothing needs it any more, and for any other batch that it was aborted.
     pub(super) fn apply<'b>(
         &self,
         batch: &Batch<'b>,
+        is_spent: bool,
         scratch: &mut Vec<u8>,
     ) -> Result<Option<Cow<'b, [u8]>>, BatchError> {
         let header = &batch.header;
-        if header.base_offset >= self.latest.end || header.attributes.is_control() {
+        if header.base_offset >= self.latest.end {
             return Ok(Some(batch.as_bytes().into()));
+        } else if header.attributes.is_control() {
+            return self.apply_to_marker(batch, is_spent, scratch);
+        } else if is_spent {
+            return Ok(None);
         }
         let tombstones_expired = header.delete_horizon().is_some_and(|horizon| horizon <= self.now);
         let may_go = |offset: Offset| tombstones_expired && offset < self.tombstone_bound;
@@ -60,22 +68,50 @@ impl Filter<'_> {
             return Ok(Some(batch.as_bytes().into()));
         }
 
-        let mut survivors = records.flatten().filter(keeps).peekable();
-        let first_timestamp = survivors.peek().map_or(NO_TIMESTAMP, |first| first.timestamp);
-        let mut builder = BatchBuilder::new(BatchHeader {
-            attributes: header.attributes.with_delete_horizon(horizon.is_some()),
-            base_timestamp: horizon.unwrap_or(first_timestamp),
-            ..*header
-        });
-        survivors.for_each(|record| builder.push(&record));
-        // Timestamps counted from a horizon take more room, which could put the batch past the
-        // limit on decompression and so out of every later round's reach.
-        let compression = match builder.size_bytes() > MAX_DECOMPRESSED_BYTES {
-            true => Compression::None,
-            false => header.attributes.compression()?,
-        };
-        Ok(Some(Vec::from(builder.finish(compression, None)).into()))
+        Ok(Some(rebuilt(header, records.flatten().filter(keeps), horizon)?.into()))
     }
+
+    /// A spent marker waits as a tombstone does, for the sake of a reader that has seen its data.
+    fn apply_to_marker<'b>(
+        &self,
+        batch: &Batch<'b>,
+        is_spent: bool,
+        scratch: &mut Vec<u8>,
+    ) -> Result<Option<Cow<'b, [u8]>>, BatchError> {
+        let header = &batch.header;
+        let may_go = |horizon| horizon <= self.now && header.base_offset < self.marker_bound;
+        match header.delete_horizon() {
+            _ if header.record_count == 0 => Ok(None),
+            Some(horizon) if is_spent && may_go(horizon) => Ok(None),
+            None if is_spent => {
+                let records = batch.records(scratch, MAX_DECOMPRESSED_BYTES)?.flatten();
+                Ok(Some(rebuilt(header, records, Some(self.new_horizon))?.into()))
+            }
+            _ => Ok(Some(batch.as_bytes().into())),
+        }
+    }
+}
+
+fn rebuilt<'r>(
+    header: &BatchHeader,
+    survivors: impl Iterator<Item = Record<'r>>,
+    horizon: Option<Timestamp>,
+) -> Result<Vec<u8>, BatchError> {
+    let mut survivors = survivors.peekable();
+    let first_timestamp = survivors.peek().map_or(NO_TIMESTAMP, |first| first.timestamp);
+    let mut builder = BatchBuilder::new(BatchHeader {
+        attributes: header.attributes.with_delete_horizon(horizon.is_some()),
+        base_timestamp: horizon.unwrap_or(first_timestamp),
+        ..*header
+    });
+    survivors.for_each(|record| builder.push(&record));
+    // Timestamps counted from a horizon take more room, which could put the batch past the
+    // limit on decompression and so out of every later round's reach.
+    let compression = match builder.size_bytes() > MAX_DECOMPRESSED_BYTES {
+        true => Compression::None,
+        false => header.attributes.compression()?,
+    };
+    Ok(builder.finish(compression, None).into())
 }
 
 /// A batch without records that still declares its offsets, its epoch and its producer's sequence.

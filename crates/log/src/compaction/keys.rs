@@ -6,6 +6,7 @@ use std::sync::Arc;
 use klamm_protocol::Offset;
 use klamm_protocol::record::{BatchError, MAX_DECOMPRESSED_BYTES};
 
+use super::aborts::Aborts;
 use crate::scan::BULK_BYTES;
 use crate::segment::Segment;
 use crate::{LogError, Wait};
@@ -26,6 +27,7 @@ pub(super) struct LatestOffsets {
 impl LatestOffsets {
     pub(super) fn build(
         segments: &[Arc<Segment>],
+        mut aborts: Aborts<'_>,
         from: Offset,
         limit_bytes: usize,
         is_stopped: &dyn Fn() -> bool,
@@ -42,6 +44,9 @@ impl LatestOffsets {
             while let Some(header) = scan.header()? {
                 if is_stopped() {
                     return Ok(map);
+                } else if header.attributes.is_control() || aborts.cover(&header)? {
+                    scan.skip(&header);
+                    continue;
                 }
                 let position = scan.position();
                 let damaged =
@@ -53,7 +58,6 @@ impl LatestOffsets {
                     let record = record.map_err(damaged)?;
                     if let Some(key) = record.key
                         && record.offset >= from
-                        && !header.attributes.is_control()
                         && !map.insert(key, record.offset)
                     {
                         map.end = record.offset;

@@ -4,6 +4,7 @@
 //! to the last of them under staged names. Writing the checkpoint commits the round: before that,
 //! recovery removes the staged files, and after it, recovery moves them into place.
 
+mod aborts;
 mod filter;
 mod keys;
 mod output;
@@ -14,13 +15,14 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use klamm_protocol::{Offset, Timestamp};
 
+use self::aborts::Aborts;
 use self::filter::Filter;
 use self::keys::LatestOffsets;
 use self::output::Output;
 pub(crate) use self::output::discard;
 use crate::checkpoint::Checkpoint;
 use crate::index::Summary;
-use crate::names::CHECKPOINT;
+use crate::names::{CHECKPOINT, Part};
 use crate::scan::BULK_BYTES;
 use crate::segment::Segment;
 use crate::shared::Shared;
@@ -73,14 +75,16 @@ impl Log {
 
     /// Prepares a round, without touching the disk, if enough of the log is dirty, a record has
     /// waited too long, or a tombstone is due. It covers only segments that are closed, are in the
-    /// checkpoint and end by `high_watermark`.
+    /// checkpoint and end by the last stable offset that `high_watermark` gives.
     pub fn start_compaction(
         &mut self,
         high_watermark: Offset,
         now: Timestamp,
     ) -> Option<CompactionJob> {
         let config = &self.config;
-        let limit = self.checkpointed.filter(|_| config.compact)?.segment.min(high_watermark);
+        let closed = self.checkpointed.filter(|_| config.compact)?.segment.min(high_watermark);
+        let stable = self.reader().last_stable_offset(high_watermark);
+        let limit = closed.min(stable).min(self.checkpointed_open.unwrap_or(closed));
         let dirty_offset = self.compacted_offset();
         let (mut clean_bytes, mut dirty_bytes, mut is_due) = (0, 0, false);
         let mut sources = Vec::new();
@@ -155,8 +159,13 @@ impl Log {
             }
             shared.size_bytes.fetch_add(new_bytes.wrapping_sub(old_bytes), Ordering::Relaxed);
             sources.iter().for_each(|old| old.retire());
-            for file in staged.iter().flat_map(|new| new.locations()) {
-                storage.rename(file.staged.as_deref().unwrap_or(&file.path), &file.path)?;
+            for new in &staged {
+                for (part, file) in Part::ALL.into_iter().zip(new.locations()) {
+                    match file.staged.as_deref().filter(|_| new.summary().has(part)) {
+                        Some(staged) => storage.rename(staged, &file.path)?,
+                        None => storage.remove(&file.path)?,
+                    }
+                }
             }
             for old in &sources {
                 if outputs.binary_search_by_key(&old.base_offset, |new| new.base_offset).is_err() {
@@ -183,6 +192,7 @@ impl CompactionJob {
         let is_stopped = || stop.load(Ordering::Relaxed) || self.shared.stopped.get().is_some();
         let latest = LatestOffsets::build(
             &self.sources,
+            Aborts::new(&self.shared),
             self.dirty_offset,
             memory_limit_bytes,
             &is_stopped,
@@ -214,14 +224,18 @@ impl CompactionJob {
         output: &mut Output<'_>,
         is_stopped: &dyn Fn() -> bool,
     ) -> Result<bool, LogError> {
+        // A marker's last data may have been superseded by any record that a round here has seen,
+        // and a replica that is being filled may hold that data until the bound is past them all.
+        let is_level = self.tombstone_bound >= self.dirty_offset;
         let filter = Filter {
             latest,
             start_offset: self.start_offset,
             tombstone_bound: self.tombstone_bound,
+            marker_bound: if is_level { self.dirty_offset } else { Offset(0) },
             now: self.now,
             new_horizon: self.now + self.config.delete_retention,
         };
-        let mut scratch = Vec::new();
+        let (mut aborts, mut scratch) = (Aborts::new(&self.shared), Vec::new());
         for source in &self.sources {
             let summary = source.summary();
             output.begin_source(&summary)?;
@@ -242,14 +256,17 @@ impl CompactionJob {
                 }
                 expected = header.next_offset();
                 let position = scan.position();
-                let kept = (filter.apply(&scan.batch(&header)?, &mut scratch))
+                let is_remembered = self.producers_last_offsets.contains(&header.last_offset());
+                let is_spent = match scan.marker(&header)? {
+                    Some(marker) => !is_remembered && !output.needs_marker(marker.producer_id),
+                    None => aborts.cover(&header)?,
+                };
+                let kept = (filter.apply(&scan.batch(&header)?, is_spent, &mut scratch))
                     .map_err(|error| LogError::damaged(source.path(), position, error))?;
                 match kept {
                     Some(batch) => output.write(&batch)?,
                     // From its header, a replica that copies this log still knows a resend of it.
-                    None if self.producers_last_offsets.contains(&header.last_offset()) => {
-                        output.write(&filter::emptied(&header))?;
-                    }
+                    None if is_remembered => output.write(&filter::emptied(&header))?,
                     None => output.leave_out(header),
                 }
                 scan.skip(&header);

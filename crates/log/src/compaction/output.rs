@@ -4,8 +4,8 @@ use std::io::IoSlice;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use klamm_protocol::Offset;
-use klamm_protocol::record::BatchHeader;
+use klamm_protocol::record::{Batch, BatchHeader, Marker};
+use klamm_protocol::{Offset, ProducerId};
 
 use super::filter::emptied;
 use crate::disk::{DiskFile, OpenMode};
@@ -14,6 +14,7 @@ use crate::index::{Indexer, MAX_SEGMENT_SPAN, Summary};
 use crate::names::Part;
 use crate::scan::BULK_BYTES;
 use crate::shared::Shared;
+use crate::transactions::Tracker;
 use crate::{LogConfig, LogError};
 
 pub(super) struct Output<'a> {
@@ -24,6 +25,8 @@ pub(super) struct Output<'a> {
     source: Summary,
     closed: Vec<Summary>,
     open: Option<Open>,
+    /// The transactions in what has been written.
+    transactions: Tracker,
 }
 
 struct Open {
@@ -38,7 +41,13 @@ struct Open {
 
 impl<'a> Output<'a> {
     pub(super) fn new(shared: &'a Shared, config: &'a LogConfig, round: i64) -> Output<'a> {
-        Output { shared, config, round, source: Summary::default(), closed: Vec::new(), open: None }
+        let (source, closed, open, transactions) = Default::default();
+        Output { shared, config, round, source, closed, open, transactions }
+    }
+
+    /// Whether a batch of the producer has been written since its last marker.
+    pub(super) fn needs_marker(&self, producer: ProducerId) -> bool {
+        self.transactions.is_open(producer)
     }
 
     /// Starts a new segment, unless all of `source` would fit the open one.
@@ -104,7 +113,13 @@ impl<'a> Output<'a> {
     fn push(&mut self, header: &BatchHeader, batch: &[u8]) -> Result<(), LogError> {
         let (interval_bytes, written) =
             (self.config.index_interval_bytes, self.source.last_written);
+        let marker = Batch::parse(batch).and_then(|batch| Marker::parse(&batch));
+        let marker = marker.expect("a marker is read before it is stored");
+        let aborted = self.transactions.record(header, marker.as_ref());
         let open = self.current();
+        if let Some(aborted) = aborted {
+            open.indexer.add_aborts(&aborted.encode());
+        }
         open.left_out = None;
         open.indexer.add(header, interval_bytes, written);
         open.buffer.extend_from_slice(batch);
@@ -122,7 +137,7 @@ impl<'a> Output<'a> {
         open.file.sync().syncing(&open.path)?;
         open.indexer.index_max_timestamp();
         let summary = open.indexer.summary;
-        for part in [Part::Index, Part::TimeIndex] {
+        for part in Part::ALL.into_iter().filter(|part| *part != Part::Log && summary.has(*part)) {
             let path = part.staged_path(&self.shared.folder, summary.base_offset, self.round);
             self.shared.storage.write_synced(&path, open.indexer.unwritten(part).0, 0)?;
         }

@@ -3,13 +3,23 @@
 use std::io::IoSlice;
 
 use klamm_protocol::Timestamp;
-use klamm_protocol::record::{BatchHeader, Batches};
+use klamm_protocol::record::{BatchHeader, Batches, Marker};
 
 use super::Log;
 use crate::disk::OpenMode;
 use crate::index::{Indexer, MAX_SEGMENT_SPAN};
 use crate::names::GAPS;
 use crate::{CopyError, LogError};
+
+/// What a leader's reply holds.
+#[derive(Default)]
+struct Copied {
+    headers: Vec<BatchHeader>,
+    /// What each control batch holds.
+    markers: Vec<Option<Marker>>,
+    /// Whether any batch does not start just where the one before it ends.
+    has_gaps: bool,
+}
 
 impl Log {
     /// Appends the whole batches of a leader's reply, without a sync, in one write to each segment.
@@ -19,28 +29,31 @@ impl Log {
     /// the first, or none.
     pub fn append_copied(&mut self, batches: &[u8], now: Timestamp) -> Result<(), CopyError> {
         self.shared.check_running()?;
-        let (headers, has_gaps) = self.check_copied(batches).map_err(CopyError::Invalid)?;
+        let Copied { headers, markers, has_gaps } =
+            self.check_copied(batches).map_err(CopyError::Invalid)?;
         if has_gaps {
             self.allow_gaps()?;
         }
-        let (mut headers, mut bytes) = (&headers[..], batches);
+        let (mut headers, mut markers, mut bytes) = (&headers[..], markers.into_iter(), batches);
         while let Some(first) = headers.first() {
             let position = self.make_room(first, now)?;
             let run = headers.split_off(..self.fitting(headers, now)).expect("no more than all");
             let run_bytes = run.iter().map(|header| header.size_bytes).sum();
             let written = bytes.split_off(..run_bytes).expect("the batches are whole");
-            self.write(run, &[IoSlice::new(written)], position, now)?;
+            self.write(run, &mut markers, &[IoSlice::new(written)], position, now)?;
         }
         Ok(())
     }
 
-    /// Gives the headers, and whether any batch does not start just where the one before it ends.
-    fn check_copied(&self, batches: &[u8]) -> Result<(Vec<BatchHeader>, bool), String> {
+    fn check_copied(&self, batches: &[u8]) -> Result<Copied, String> {
         let (mut end, mut epoch) = (self.end_offset(), self.last_epoch);
-        let (mut headers, mut has_gaps) = (Vec::new(), false);
+        let Copied { mut headers, mut markers, mut has_gaps } = Copied::default();
         for batch in Batches(batches) {
-            let header = batch
-                .and_then(|batch| batch.verify_crc().map(|()| batch.header))
+            let (header, marker) = batch
+                .and_then(|batch| {
+                    batch.verify_crc()?;
+                    Ok((batch.header, Marker::parse(&batch)?))
+                })
                 .map_err(|error| format!("the batch at offset {end} is damaged: {error}"))?;
             let (first, delta) = (header.base_offset, header.last_offset_delta);
             if first.0 < 0 || delta < 0 || first.0 > i64::MAX - 2 * MAX_SEGMENT_SPAN {
@@ -61,8 +74,9 @@ impl Log {
             has_gaps |= first != end;
             (end, epoch) = (header.next_offset(), header.leader_epoch);
             headers.push(header);
+            markers.extend(header.attributes.is_control().then_some(marker));
         }
-        Ok((headers, has_gaps))
+        Ok(Copied { headers, markers, has_gaps })
     }
 
     /// Tells recovery, which otherwise takes a jump in the offsets for damage.

@@ -4,6 +4,7 @@ mod copy;
 mod recovery;
 mod retention;
 mod sync;
+mod transactions;
 mod truncation;
 
 use std::io::IoSlice;
@@ -12,11 +13,12 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
-use klamm_protocol::record::{BatchHeader, TimestampType, ValidBatch};
+use klamm_protocol::record::{BatchHeader, Marker, TimestampType, ValidBatch};
 use klamm_protocol::{ErrorCode, LeaderEpoch, Offset, Timestamp};
 
 pub use recovery::{Cut, Recovery};
 pub use sync::{SyncJob, SyncKind, Synced};
+pub use transactions::MAX_OPEN_TRANSACTIONS;
 
 use crate::index::{Indexer, Summary};
 use crate::producers::Producers;
@@ -46,6 +48,8 @@ pub struct Log {
     pub(crate) round: i64,
     /// How far the checkpoint on disk reaches; none if it says nothing of today's segments.
     pub(crate) checkpointed: Option<sync::Mark>,
+    /// Where the first transaction begins that was open then. A power cut could open it again.
+    pub(crate) checkpointed_open: Option<Offset>,
     synced: Option<sync::Mark>,
     /// Whether the checkpoint is out of date in something other than its reach.
     checkpoint_is_stale: bool,
@@ -122,6 +126,7 @@ impl Log {
     /// Gives the next checkpoint a high watermark to keep.
     pub fn set_high_watermark(&mut self, offset: Offset) {
         self.high_watermark = offset.min(self.end_offset());
+        self.shared.unstable.lock().settle(self.high_watermark);
     }
 
     pub fn config(&self) -> &LogConfig {
@@ -147,17 +152,10 @@ impl Log {
         now: Timestamp,
     ) -> Result<Appended, AppendError> {
         self.shared.check_running()?;
-        let base_offset = self.end_offset();
-        let header = BatchHeader { base_offset, leader_epoch: Some(epoch), ..*batch.header() };
-        let is_append_time = header.attributes.timestamp_type() == TimestampType::LogAppendTime;
-        if header.size_bytes as u64 > self.config.segment_bytes {
-            return Err(AppendError::Refused(ErrorCode::RECORD_LIST_TOO_LARGE.because(format!(
-                "the batch has {} bytes, and segment.bytes is {}",
-                header.size_bytes, self.config.segment_bytes
-            ))));
-        }
-        let first_copy =
-            self.producers.check(&header, base_offset).map_err(AppendError::Refused)?;
+        let first_copy = self
+            .producers
+            .check(batch.header(), self.end_offset())
+            .map_err(AppendError::Refused)?;
         if let Some(first_copy) = first_copy {
             return Ok(Appended {
                 base_offset: first_copy.base_offset,
@@ -166,10 +164,33 @@ impl Log {
                 duplicate: true,
             });
         }
+        self.store(batch, None, epoch, now)
+    }
 
+    /// Writes a batch that its producer may write, with the marker that it holds.
+    #[inline]
+    fn store(
+        &mut self,
+        batch: &ValidBatch,
+        marker: Option<Marker>,
+        epoch: LeaderEpoch,
+        now: Timestamp,
+    ) -> Result<Appended, AppendError> {
+        self.shared.check_running()?;
+        let base_offset = self.end_offset();
+        let header = BatchHeader { base_offset, leader_epoch: Some(epoch), ..*batch.header() };
+        let is_append_time = header.attributes.timestamp_type() == TimestampType::LogAppendTime;
+        // A transaction must be able to end, however small the segments are.
+        if header.size_bytes as u64 > self.config.segment_bytes && marker.is_none() {
+            return Err(AppendError::Refused(ErrorCode::RECORD_LIST_TOO_LARGE.because(format!(
+                "the batch has {} bytes, and segment.bytes is {}",
+                header.size_bytes, self.config.segment_bytes
+            ))));
+        }
         let position = self.make_room(&header, now)?;
         let head = header.encode();
-        self.write(&[header], &[IoSlice::new(&head), IoSlice::new(batch.body())], position, now)?;
+        let bytes = [IoSlice::new(&head), IoSlice::new(batch.body())];
+        self.write(&[header], &mut [marker].into_iter(), &bytes, position, now)?;
         Ok(Appended {
             base_offset,
             last_offset: header.last_offset(),
@@ -202,11 +223,13 @@ impl Log {
         }
     }
 
-    /// Adds batches to the log, all or none. `bytes` is all of them.
+    /// Adds batches to the log, all or none. `bytes` is all of them, and `markers` has an item for
+    /// each control batch.
     #[inline]
     fn write(
         &mut self,
         headers: &[BatchHeader],
+        markers: &mut impl Iterator<Item = Option<Marker>>,
         bytes: &[IoSlice<'_>],
         position: u64,
         now: Timestamp,
@@ -218,9 +241,17 @@ impl Log {
             self.needs_trim = active.trim().is_err();
             return Err(error);
         }
+        for header in headers {
+            let marker = header.attributes.is_control().then(|| markers.next()).flatten().flatten();
+            if let Some(change) = self.producers.record(header, marker.as_ref(), now)
+                && let Some(aborted) = self.shared.unstable.lock().apply(change)
+            {
+                active.add_aborted(&aborted);
+                self.shared.aborts_end.set(header.next_offset());
+            }
+        }
         let (mut end, mut size_bytes) = (self.end_offset(), 0);
         for header in headers {
-            self.producers.record(header, now);
             if let Some(epoch) = header.leader_epoch {
                 self.begin_epoch_at(epoch, end);
             }

@@ -13,7 +13,8 @@ use crate::shared::Shared;
 
 impl Log {
     /// Deletes the segments that time, size or the start offset have left behind, and forgets idle
-    /// producers. Records from `high_watermark` on are kept. Blocks only if there is work to do.
+    /// producers. Records from `high_watermark` on are kept, and time and size take none from the
+    /// last stable offset on. Blocks only if there is work to do.
     pub fn enforce_retention(
         &mut self,
         high_watermark: Offset,
@@ -43,13 +44,14 @@ impl Log {
         let max_age = config.retention_time.filter(|_| config.delete);
         let max_bytes = config.retention_bytes.filter(|_| config.delete);
         let mut left_bytes = self.shared.size_bytes.load(Ordering::Relaxed);
+        let stable = self.reader().last_stable_offset(high_watermark);
         let mut keep_from = Offset(0);
         for segment in self.shared.segments.read().iter().map(|segment| segment.summary()) {
             left_bytes -= segment.size();
             let has_expired = segment.end_offset <= self.start_offset()
                 || max_bytes.is_some_and(|max_bytes| left_bytes >= max_bytes)
                 || max_age.is_some_and(|max_age| now.since(segment.newest()) > max_age);
-            if !has_expired || segment.end_offset > high_watermark {
+            if !has_expired || segment.end_offset > stable.min(high_watermark) {
                 break;
             }
             keep_from = segment.end_offset;

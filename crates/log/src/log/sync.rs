@@ -109,6 +109,8 @@ impl Log {
                 segments: since(None).map(|segment| segment.summary()).collect(),
                 epochs: self.shared.epochs.read().0.clone(),
                 producers: self.producers.snapshot(),
+                forgotten_marker: self.producers.forgotten_marker,
+                unstable: self.shared.unstable.lock().ended(mark.end),
             });
         }
         Some(job)
@@ -131,6 +133,7 @@ impl Log {
 
     pub(super) fn note_checkpoint(&mut self, written: &Checkpoint) {
         self.checkpointed_bounds = (written.high_watermark, written.tombstone_bound);
+        self.checkpointed_open = written.first_open();
         (self.checkpoint_is_stale, self.folder_was_synced) = (false, true);
     }
 
@@ -179,9 +182,9 @@ impl SyncJob {
             storage.sync_dir(folder)?;
         }
         for IndexWrite { segment, indexer, files_exist } in &self.indexes {
-            for part in [Part::Index, Part::TimeIndex] {
+            for part in [Part::Index, Part::TimeIndex, Part::Aborts] {
                 let (entries, position) = indexer.unwritten(part);
-                if !entries.is_empty() || !files_exist {
+                if !entries.is_empty() || !files_exist && indexer.summary.has(part) {
                     let path = part.path(folder, segment.base_offset);
                     storage.write_synced(&path, entries, position)?;
                 }

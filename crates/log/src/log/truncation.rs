@@ -22,7 +22,8 @@ use crate::producers::Producers;
 use crate::scan::LOOKUP_BYTES;
 use crate::segment::Segment;
 use crate::shared::Shared;
-use crate::{LogError, Wait};
+use crate::transactions::Unstable;
+use crate::{Aborted, LogError, Wait};
 
 /// What is left of a log.
 #[derive(Default)]
@@ -35,6 +36,7 @@ struct Remains {
     cut: Option<(Arc<Segment>, Indexer)>,
     epochs: Epochs,
     producers: Producers,
+    unstable: Unstable,
 }
 
 impl Log {
@@ -61,10 +63,12 @@ impl Log {
         let mut epochs = self.shared.epochs.read().clone();
         epochs.forget_from(end);
         let producers = self.producers.rewound(&self.shared, end)?;
+        let ended = self.shared.unstable.lock().ended(end);
+        let unstable = Unstable::new(producers.transaction_starts(), ended);
         let whole =
             self.shared.segments.read().partition_point(|s| s.base_offset < segment.base_offset);
         let cut = (kept.summary.size_bytes > 0).then_some((segment, kept));
-        self.keep_only(Remains { start, end, whole, cut, epochs, producers })
+        self.keep_only(Remains { start, end, whole, cut, epochs, producers, unstable })
     }
 
     /// Drops everything, producers and epochs too, durably. The log is then empty at `start`.
@@ -76,7 +80,7 @@ impl Log {
     }
 
     fn keep_only(&mut self, remains: Remains) -> Result<(), LogError> {
-        let Remains { start, end, whole, cut, epochs, producers } = remains;
+        let Remains { start, end, whole, cut, epochs, producers, unstable } = remains;
         let (cut, kept) = cut.unzip();
         self.round += 1;
         let mut staged: Vec<Indexer> = kept.into_iter().chain([Indexer::empty(end)]).collect();
@@ -93,6 +97,8 @@ impl Log {
             segments: [untouched, summaries.clone()].concat(),
             epochs: epochs.0.clone(),
             producers: producers.snapshot(),
+            forgotten_marker: producers.forgotten_marker,
+            unstable: unstable.ended(end),
         };
 
         let shared = self.shared.clone();
@@ -108,6 +114,7 @@ impl Log {
 
         let shortened = cut.map(|old| old.shortened(folder, summaries[0]));
         let active = Segment::staged(storage, folder, summaries[summaries.len() - 1]);
+        *shared.unstable.lock() = unstable;
         // Readers must never see an offset as within the log that no segment covers.
         shared.end.set(end.min(shared.end.get()));
         shared.start.set(start.max(shared.start.get()));
@@ -120,6 +127,7 @@ impl Log {
         dropped.iter().for_each(|old| old.retire());
         shared.start.set(start);
         shared.end.set(end);
+        shared.aborts_end.set(end.min(shared.aborts_end.get()));
         let size_bytes = checkpoint.segments.iter().map(Summary::size).sum();
         shared.size_bytes.store(size_bytes, Ordering::Relaxed);
         (self.epoch, self.last_epoch) = (epochs.latest(), epochs.latest());
@@ -152,6 +160,9 @@ fn part_before(segment: &Segment, offset: Offset) -> Result<Indexer, LogError> {
         kept.add(&header, u64::MAX, old.last_written);
         scan.skip(&header);
     }
+    let (aborts, path) = (segment.entries(Part::Aborts)?, segment.path_of(Part::Aborts));
+    let count = Aborted::count_before(&aborts, kept.summary.end_offset, path, 0)?;
+    kept.add_aborts(&aborts[..count * Aborted::BYTES]);
     kept.index_max_timestamp();
     kept.summary.first_written = old.first_written;
     kept.summary.was_cut = true;
@@ -162,7 +173,8 @@ fn part_before(segment: &Segment, offset: Offset) -> Result<Indexer, LogError> {
 fn stage(shared: &Shared, segments: &[Indexer]) -> Result<(), LogError> {
     for new in segments {
         let Summary { base_offset, round, was_cut, .. } = new.summary;
-        for part in Part::ALL.into_iter().filter(|part| *part != Part::Log || !was_cut) {
+        let is_new = |part: &Part| new.summary.has(*part) && (*part != Part::Log || !was_cut);
+        for part in Part::ALL.into_iter().filter(is_new) {
             let path = part.staged_path(&shared.folder, base_offset, round);
             shared.storage.write_synced(&path, new.unwritten(part).0, 0)?;
         }

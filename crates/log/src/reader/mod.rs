@@ -13,7 +13,8 @@ pub use time::TimedOffset;
 
 use crate::segment::Segment;
 use crate::shared::Shared;
-use crate::{LogError, ReadError, Wait};
+use crate::transactions::aborted_in;
+use crate::{Aborted, LogError, ReadError, Wait};
 
 /// A view of a log. It never waits for the writer, or for the writer's disk calls.
 #[derive(Clone, Debug)]
@@ -49,6 +50,13 @@ impl LogReader {
         self.shared.end.get()
     }
 
+    /// Where the first transaction begins that has no marker before `high_watermark`, or else that
+    /// offset. Never before the log's start.
+    #[inline]
+    pub fn last_stable_offset(&self, high_watermark: Offset) -> Offset {
+        self.shared.unstable.lock().stable_offset(high_watermark).max(self.start_offset())
+    }
+
     /// The size of all segments, without their indexes.
     pub fn size_bytes(&self) -> u64 {
         self.shared.size_bytes.load(Ordering::Relaxed)
@@ -79,6 +87,28 @@ impl LogReader {
         }
         self.with_segment_at(request.offset, |segment| read_segment(segment, &request))?
             .ok_or(ReadError::OutOfRange)
+    }
+
+    /// As [`read`](LogReader::read), for a `below` that is stable. Also gives the aborted
+    /// transactions that reach into the bytes, and maybe a few that follow them, in the order of
+    /// their markers.
+    pub fn read_committed(
+        &self,
+        request: ReadRequest,
+    ) -> Result<Option<(Slice, Vec<Aborted>)>, ReadError> {
+        let ReadRequest { offset, wait, .. } = request;
+        loop {
+            let Some(slice) = self.read(request)? else { return Ok(None) };
+            let aborted = match offset < self.shared.aborts_end.get() {
+                true => (slice.segment.offset_past(slice.position() + slice.len() as u64, wait))
+                    .and_then(|end| aborted_in(&self.shared, offset..end, wait)),
+                false => Ok(Vec::new()),
+            };
+            // Compaction may have dropped, meanwhile, the entries of records that the slice has.
+            if self.shared.segment_at(offset).is_some_and(|now| Arc::ptr_eq(&now, &slice.segment)) {
+                return Ok(Some((slice, aborted?)));
+            }
+        }
     }
 
     /// Runs `read` on the segment that covers `offset`, and again if compaction or a truncation

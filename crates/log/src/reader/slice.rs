@@ -15,7 +15,7 @@ use crate::{LogError, ReadError, Wait};
 /// same bytes as before or an error.
 #[derive(Clone, Debug)]
 pub struct Slice {
-    segment: Arc<Segment>,
+    pub(super) segment: Arc<Segment>,
     bytes: Range<u64>,
     is_at_end: bool,
 }

@@ -105,7 +105,9 @@ fn past_the_limit_the_producers_that_wrote_longest_ago_are_forgotten() {
         base_sequence: 0,
         ..BatchHeader::new(Timestamp(0))
     };
-    (0..=MAX_PRODUCERS).for_each(|id| producers.record(&header(id), Timestamp(0)));
+    for id in 0..=MAX_PRODUCERS {
+        producers.record(&header(id), None, Timestamp(0));
+    }
     let is_known = |id| producers.check(&header(id), END).unwrap().is_some();
     let tenth = MAX_PRODUCERS / 10;
     assert_eq!([0, tenth - 1, tenth, MAX_PRODUCERS].map(is_known), [false, false, true, true]);

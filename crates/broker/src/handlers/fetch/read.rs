@@ -2,23 +2,23 @@
 
 use std::sync::Arc;
 
-use klamm_log::Slice;
+use klamm_log::{Aborted, Slice};
 use klamm_protocol::messages::FetchRequest;
 use klamm_protocol::messages::fetch::{
-    EpochEndOffset, FetchPartition, LeaderIdAndEpoch, PartitionData,
+    AbortedTransaction, EpochEndOffset, FetchPartition, LeaderIdAndEpoch, PartitionData,
 };
 use klamm_protocol::wire::Records;
 use klamm_protocol::{ErrorCode, LeaderEpoch, NodeId, Offset, PartitionIndex};
 use tokio::sync::Notify;
 
 use super::{Call, Overlong, TopicRef, Wanted};
+use crate::handlers::offsets::READ_COMMITTED;
 use crate::partition::Partition;
 use crate::server::MAX_REPLY_RECORD_BYTES;
 use crate::view::{LocalTopic, View};
 
 const FIRST_WITH_RACKS: i16 = 11;
 const FIRST_WITH_LEADER_HINT: i16 = 16;
-const READ_COMMITTED: i8 = 1;
 
 /// The answer for one partition. Its records are still in their file.
 #[derive(Debug)]
@@ -113,7 +113,8 @@ impl Round {
         }
 
         let offset = Offset(asked.fetch_offset);
-        let mut slice = None;
+        let is_committed = request.isolation_level == READ_COMMITTED;
+        let (mut slice, mut aborted) = (None, Vec::new());
         if is_leader && let Some(diverging) = divergence(partition, asked, serving.log_start)? {
             data.diverging_epoch = diverging;
             self.is_urgent = true;
@@ -127,18 +128,28 @@ impl Round {
             let room = self.max_bytes.saturating_sub(self.found_bytes);
             let max_bytes = room.min(asked.partition_max_bytes.max(0) as usize);
             let is_first = self.found_bytes == 0;
-            slice = partition.read(offset, serving.high_watermark, max_bytes, is_first).await?;
+            if is_committed {
+                let read =
+                    partition.read_committed(offset, serving.last_stable, max_bytes, is_first);
+                (slice, aborted) =
+                    read.await?.map_or_else(Default::default, |it| (Some(it.0), it.1));
+            } else {
+                slice = partition.read(offset, serving.high_watermark, max_bytes, is_first).await?;
+            }
             self.found_bytes += slice.as_ref().map_or(0, Slice::len);
             self.is_urgent |= slice.as_ref().is_some_and(|s| !s.is_at_end() && s.len() < max_bytes);
         }
         self.seen.push((partition.clone(), serving.version));
 
         data.high_watermark = serving.high_watermark.0;
-        data.last_stable_offset = serving.high_watermark.0;
+        data.last_stable_offset = serving.last_stable.0;
         data.log_start_offset = serving.log_start.0;
-        if request.isolation_level == READ_COMMITTED {
-            data.aborted_transactions = Some(Vec::new());
-        }
+        let to_wire = |Aborted { producer_id, first_offset, .. }| AbortedTransaction {
+            producer_id: producer_id.0,
+            first_offset: first_offset.0,
+        };
+        data.aborted_transactions =
+            is_committed.then(|| aborted.into_iter().map(to_wire).collect());
         Ok(slice)
     }
 

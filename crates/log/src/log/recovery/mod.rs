@@ -1,5 +1,6 @@
 //! Opening a log: trusting what the checkpoint covers, and reading what comes after it.
 
+mod aborts;
 mod tail;
 mod tidy;
 
@@ -7,9 +8,9 @@ use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-use klamm_protocol::record::BatchHeader;
+use klamm_protocol::record::{BatchHeader, Marker};
 use klamm_protocol::{LeaderEpoch, Offset, Timestamp};
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 
 pub use self::tail::Cut;
 pub(super) use self::tidy::survey;
@@ -25,6 +26,7 @@ use crate::producers::Producers;
 use crate::scan::{BULK_BYTES, Scan};
 use crate::segment::Segment;
 use crate::shared::{Shared, SharedOffset};
+use crate::transactions::Unstable;
 use crate::{LogConfig, Storage, Wait};
 
 /// What opening a log had to do. Cuts and rebuilt indexes are logged as warnings, too.
@@ -47,6 +49,8 @@ pub(super) fn open(
     let checkpoint = checkpoint.unwrap_or_default();
     let bases: Vec<Offset> =
         files.keys().filter(|(_, part)| *part == Part::Log).map(|(base, _)| *base).collect();
+    let checkpointed_open = checkpoint.first_open();
+    let producers = Producers::restore(checkpoint.producers, checkpoint.forgotten_marker);
     let mut opening = Opening {
         storage,
         folder: &folder,
@@ -57,7 +61,8 @@ pub(super) fn open(
         first_base: bases.first().copied(),
         last_epoch: LeaderEpoch::from_wire(checkpoint.last_epoch.0),
         epochs: Epochs(checkpoint.epochs),
-        producers: Producers::restore(checkpoint.producers),
+        unstable: Unstable::new(producers.transaction_starts(), checkpoint.unstable),
+        producers,
         report: Recovery::default(),
     };
 
@@ -74,19 +79,23 @@ pub(super) fn open(
         let summary = opening.check_synced(summary, bases.get(at), at + 1 == listed.len())?;
         recovered.push((Indexer::resume(summary), summary.size()));
     }
+    opening.mend_aborts(&mut recovered)?;
     let checkpointed =
         listed.last().map(|last| Mark { segment: last.base_offset, end: last.end_offset });
     if let (None, Some(&first)) = (checkpointed, bases.first()) {
         if checkpoint.segments.last().is_some_and(|last| last.end_offset < first) {
             // Retention deleted batches that the checkpoint never saw, so what it says may be old.
             (opening.producers, opening.last_epoch) = (Producers::default(), None);
-            opening.epochs = Epochs::default();
+            (opening.epochs, opening.unstable) = Default::default();
         }
         recovered.push((Indexer::empty(first), 0));
     }
     opening.recover_tail(&mut recovered, &bases)?;
 
-    let Opening { mut epochs, last_epoch, producers, report, .. } = opening;
+    let Opening { mut epochs, last_epoch, producers, unstable, report, .. } = opening;
+    let mut summaries = recovered.iter().map(|(indexer, _)| &indexer.summary);
+    let aborts_end =
+        summaries.rfind(|it| it.has(Part::Aborts)).map_or(Offset(0), |it| it.end_offset);
     let segments: VecDeque<Arc<Segment>> = (recovered.into_iter())
         .map(|(indexer, synced_bytes)| Segment::new(storage, &folder, indexer, synced_bytes))
         .collect();
@@ -103,6 +112,7 @@ pub(super) fn open(
         checkpointed_bounds: (checkpoint.high_watermark, checkpoint.tombstone_bound),
         round: checkpoint.segments.iter().map(|summary| summary.round).max().unwrap_or(0),
         checkpointed,
+        checkpointed_open,
         synced: checkpointed,
         checkpoint_is_stale: report.rebuilt_indexes > 0,
         folder_was_synced: false,
@@ -116,6 +126,8 @@ pub(super) fn open(
             folder,
             start: SharedOffset::new(start),
             end: SharedOffset::new(end),
+            unstable: Mutex::new(unstable),
+            aborts_end: SharedOffset::new(aborts_end),
             size_bytes: segments.iter().map(|segment| segment.summary().size()).sum::<u64>().into(),
             segments: RwLock::new(segments),
             epochs: RwLock::new(epochs),
@@ -138,6 +150,7 @@ struct Opening<'a> {
     last_epoch: Option<LeaderEpoch>,
     epochs: Epochs,
     producers: Producers,
+    unstable: Unstable,
     report: Recovery,
 }
 
@@ -192,7 +205,7 @@ impl Opening<'_> {
         let mut indexer = Indexer::empty(old.base_offset);
         let file = self.storage.open(path, OpenMode::Existing)?;
         let mut scan = Scan::new(file, path, 0..old.size(), BULK_BYTES, Wait::ForDisk);
-        while let Some(header) =
+        while let Some((header, _)) =
             self.next_batch(&mut scan, &indexer.summary, Some(old.end_offset), true)?
         {
             indexer.add(&header, self.index_interval_bytes, self.now);
@@ -207,8 +220,15 @@ impl Opening<'_> {
         self.storage.sync_dir(self.folder)?;
         self.report.read_bytes += old.size();
         self.report.rebuilt_indexes += 1;
-        let Summary { first_written, last_written, round, was_cut, .. } = *old;
-        Ok(Summary { first_written, last_written, round, was_cut, ..indexer.summary })
+        let Summary { first_written, last_written, round, was_cut, abort_entries, .. } = *old;
+        Ok(Summary {
+            first_written,
+            last_written,
+            round,
+            was_cut,
+            abort_entries,
+            ..indexer.summary
+        })
     }
 
     /// Checks the next batch and steps over it. Its offsets need a check of their own, since the CRC
@@ -219,7 +239,7 @@ impl Opening<'_> {
         so_far: &Summary,
         end: Option<Offset>,
         allows_gaps: bool,
-    ) -> Result<Option<BatchHeader>, LogError> {
+    ) -> Result<Option<(BatchHeader, Option<Marker>)>, LogError> {
         let Some(header) = scan.header()? else { return Ok(None) };
         let expected = so_far.end_offset;
         // A log's first batch may have been copied from before its start.
@@ -239,7 +259,8 @@ impl Opening<'_> {
             );
         }
         scan.batch(&header)?;
+        let marker = scan.marker(&header)?;
         scan.skip(&header);
-        Ok(Some(header))
+        Ok(Some((header, marker)))
     }
 }

@@ -82,9 +82,9 @@ impl Opening<'_> {
         let file = self.storage.open(&path, OpenMode::Existing)?;
         let mut scan = Scan::new(file, &path, rest, BULK_BYTES, Wait::ForDisk);
         loop {
-            let header =
+            let (header, marker) =
                 match self.next_batch(&mut scan, &indexer.summary, next_base, self.allows_gaps) {
-                    Ok(Some(header)) => header,
+                    Ok(Some(batch)) => batch,
                     Ok(None) => return Ok(None),
                     Err(LogError::Damaged { cause, .. }) => return Ok(Some(cause)),
                     Err(error) => return Err(error),
@@ -94,7 +94,10 @@ impl Opening<'_> {
             }
             self.last_epoch = header.leader_epoch;
             indexer.add(&header, self.index_interval_bytes, self.now);
-            self.producers.record(&header, self.now);
+            let change = self.producers.record(&header, marker.as_ref(), self.now);
+            if let Some(aborted) = change.and_then(|change| self.unstable.apply(change)) {
+                indexer.add_aborts(&aborted.encode());
+            }
         }
     }
 

@@ -60,7 +60,9 @@ pub(in crate::log) fn survey(storage: &Storage, folder: &Path) -> Result<Survey,
         later.checked_sub(1).is_some_and(|at| listed[at].round > 0 && base < listed[at].end_offset)
     };
     let unwanted: Vec<(Offset, Part)> = (files.keys().copied())
-        .filter(|&(base, _)| match is_truncating {
+        .filter(|&(base, part)| match is_truncating {
+            // Its entries are gone, or are yet to be found again after the recovery point.
+            _ if part == Part::Aborts && find(base).is_none_or(|it| !it.has(part)) => true,
             true => find(base).is_none(),
             false => is_merged(base) || first.is_some_and(|first| base < first),
         })

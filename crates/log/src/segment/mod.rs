@@ -1,5 +1,7 @@
 //! One segment: a file of batches and its indexes, shared by the writer and the readers.
 
+mod lookup;
+
 use std::collections::VecDeque;
 use std::fmt;
 use std::io::IoSlice;
@@ -11,11 +13,12 @@ use klamm_protocol::record::BatchHeader;
 use klamm_protocol::{Offset, Timestamp};
 use parking_lot::Mutex;
 
+use crate::Aborted;
 use crate::error::{Context, LogError};
-use crate::index::{Indexer, OffsetEntry, Summary, TimeEntry};
+use crate::index::{Indexer, Summary};
 use crate::lending::Lending;
 use crate::names::Part;
-use crate::scan::{BULK_BYTES, LOOKUP_BYTES, Scan};
+use crate::scan::{BULK_BYTES, Scan};
 use crate::storage::{LazyFile, LazyMapping, Location, Storage, Wait};
 
 /// How many of the newest batches can be found without reading the file.
@@ -27,6 +30,7 @@ pub(crate) struct Segment {
     pub(crate) lending: Arc<Lending>,
     offset_index: LazyMapping,
     time_index: LazyMapping,
+    abort_index: LazyMapping,
     /// Never held across a disk call.
     state: Mutex<State>,
 }
@@ -41,14 +45,6 @@ struct State {
     synced_bytes: u64,
     /// The file's number of closings before any byte after `synced_bytes` was written.
     synced_closings: u64,
-}
-
-/// Where a batch is.
-#[derive(Debug)]
-pub(crate) struct Found {
-    pub(crate) bytes: Range<u64>,
-    /// Whether it was written just now, so that it and all after it are in the page cache.
-    pub(crate) is_recent: bool,
 }
 
 /// The bytes of a segment that a sync is to cover.
@@ -102,6 +98,7 @@ impl Segment {
             file: LazyFile::new(locate(Part::Log)),
             offset_index: LazyMapping::new(locate(Part::Index)),
             time_index: LazyMapping::new(locate(Part::TimeIndex)),
+            abort_index: LazyMapping::new(locate(Part::Aborts)),
             state: Mutex::new(state),
         }
     }
@@ -110,8 +107,14 @@ impl Segment {
         &self.file.location.path
     }
 
-    pub(crate) fn locations(&self) -> [&Location; 3] {
-        [&self.file.location, &self.offset_index.location, &self.time_index.location]
+    pub(crate) fn path_of(&self, part: Part) -> &Path {
+        &self.locations()[part as usize].path
+    }
+
+    /// In the order of [`Part::ALL`].
+    pub(crate) fn locations(&self) -> [&Location; 4] {
+        let Segment { file, offset_index, time_index, abort_index, .. } = self;
+        [&file.location, &offset_index.location, &time_index.location, &abort_index.location]
     }
 
     /// Forbids opening the files from now on. Those that are open stay readable.
@@ -163,6 +166,10 @@ impl Segment {
             state.indexer.add(header, index_interval_bytes, now);
         }
         Ok(())
+    }
+
+    pub(crate) fn add_aborted(&self, aborted: &Aborted) {
+        self.state.lock().indexer.add_aborts(&aborted.encode());
     }
 
     /// Removes whatever a failed write left after the last batch.
@@ -219,88 +226,6 @@ impl Segment {
         wait: Wait,
     ) -> Result<Scan<'_>, LogError> {
         Ok(Scan::new(self.file.get(wait)?, self.path(), range, window_bytes, wait))
-    }
-
-    /// Finds the batch that holds `offset`, or the next one. The offset must be before the
-    /// segment's end.
-    pub(crate) fn find(&self, offset: Offset, wait: Wait) -> Result<Found, LogError> {
-        if let Some(found) = self.find_recent(offset) {
-            return Ok(found);
-        }
-        let entry = self
-            .last_entry(Part::Index, OffsetEntry::decode, wait, |entry| entry.offset <= offset)?;
-        let from = entry.map_or(0, |entry| entry.position);
-        let mut scan = self.scan(from..self.summary().size(), LOOKUP_BYTES, wait)?;
-        if let Some(entry) = entry
-            && scan.header()?.is_none_or(|header| header.last_offset() != entry.offset)
-        {
-            return Err(scan.damaged(format!(
-                "its index says that the batch here ends at offset {}; \
-                 if it is the index that is wrong, remove that and it is rebuilt at the next start",
-                entry.offset
-            )));
-        }
-        while let Some(header) = scan.header()? {
-            if header.last_offset() >= offset {
-                let bytes = scan.position()..scan.position() + header.size_bytes as u64;
-                return Ok(Found { bytes, is_recent: false });
-            }
-            scan.skip(&header);
-        }
-        Err(scan.damaged(format!("the segment ends before offset {offset}")))
-    }
-
-    fn find_recent(&self, offset: Offset) -> Option<Found> {
-        let relative = u32::try_from(offset - self.base_offset).ok()?;
-        let state = self.state.lock();
-        let next = state.recent.partition_point(|&(base, _)| base <= relative);
-        let start = state.recent[next.checked_sub(1)?].1.into();
-        let end = state.recent.get(next).map_or(state.indexer.summary.size(), |next| next.1.into());
-        Some(Found { bytes: start..end, is_recent: state.recent_closings == self.file.closings() })
-    }
-
-    /// The last entry of the time index for which `is_early` holds.
-    pub(crate) fn last_time_entry(
-        &self,
-        is_early: impl Fn(&TimeEntry) -> bool,
-    ) -> Result<Option<TimeEntry>, LogError> {
-        self.last_entry(Part::TimeIndex, TimeEntry::decode, Wait::ForDisk, is_early)
-    }
-
-    /// A copy of one of its indexes, all of which must be in the file.
-    pub(crate) fn entries(&self, part: Part) -> Result<Vec<u8>, LogError> {
-        match self.summary().file_bytes(part) as usize {
-            0 => Ok(Vec::new()),
-            len => Ok((*self.index(part).get(len, Wait::ForDisk)?).as_ref()[..len].to_vec()),
-        }
-    }
-
-    fn index(&self, part: Part) -> &LazyMapping {
-        if part == Part::Index { &self.offset_index } else { &self.time_index }
-    }
-
-    fn last_entry<const N: usize, E>(
-        &self,
-        part: Part,
-        decode: fn(&[u8; N], Offset) -> E,
-        wait: Wait,
-        is_early: impl Fn(&E) -> bool,
-    ) -> Result<Option<E>, LogError> {
-        let search = |bytes: &[u8]| {
-            let (entries, _) = bytes.as_chunks::<N>();
-            let late = entries.partition_point(|entry| is_early(&decode(entry, self.base_offset)));
-            Some(decode(&entries[late.checked_sub(1)?], self.base_offset))
-        };
-        let written_bytes = {
-            let state = self.state.lock();
-            let (unwritten, written_bytes) = state.indexer.unwritten(part);
-            match search(unwritten) {
-                None if written_bytes > 0 => written_bytes as usize,
-                found => return Ok(found),
-            }
-        };
-        let mapping = self.index(part).get(written_bytes, wait)?;
-        Ok(search(&(*mapping).as_ref()[..written_bytes]))
     }
 }
 
