@@ -2,6 +2,7 @@
 //!
 //! Internal to Klamm: this API may change in any release.
 
+mod access;
 mod broker;
 mod error;
 mod groups;

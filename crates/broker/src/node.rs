@@ -27,6 +27,8 @@ pub(crate) struct Node {
     pub(crate) host: Host,
     /// As given at the start. The view has them as they are now.
     pub(crate) static_settings: Settings,
+    /// Without one, no request needs a view to be let in.
+    pub(crate) has_authorizer: bool,
     pub(crate) quorum: Quorum,
     /// Never empty.
     pub(crate) directories: Vec<Arc<Directory>>,

@@ -71,6 +71,7 @@ pub(crate) async fn assemble(
         id: settings.node_id,
         epoch: Default::default(),
         static_settings,
+        has_authorizer: settings.authorizer.is_some(),
         quorum,
         directories: directories.collect(),
         metadata_directory: metadata,

@@ -3,6 +3,7 @@
 //!
 //! Internal to Klamm: this API may change in any release.
 
+pub mod acl;
 pub mod controller;
 pub mod group;
 pub mod metadata;

@@ -12,6 +12,7 @@
 //! | Without a vote | An `observer` polls the active controller's `feed`, and stands in its `roster` |
 //! | The whole | `life` runs all of it for a `node`, with a `watchdog` over its Raft `member` |
 
+mod access;
 mod addresses;
 mod answers;
 mod change;

@@ -2,6 +2,7 @@
 
 use std::convert::Infallible;
 use std::future::{pending, poll_fn};
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,12 +13,13 @@ use klamm_node::link::{Answer, Envelope, MAX_ARRAY_BYTES};
 use klamm_protocol::messages::ApiVersionsResponse;
 use klamm_protocol::messages::api_versions::ApiVersion;
 use klamm_protocol::wire::Reader;
-use klamm_protocol::{ApiKey, ErrorCode, RequestHeader};
+use klamm_protocol::{ApiKey, ErrorCode, Refusal, RequestHeader};
 use tokio::io::AsyncWriteExt;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::task::JoinSet;
 use tokio::time::{sleep, timeout};
 
+use super::access::admit;
 use super::answers::Answers;
 use super::messages::About;
 use super::node::not_controller;
@@ -55,8 +57,12 @@ pub(super) async fn serve(mut listener: Box<dyn Listener>, answers: Arc<Answers>
             Ok((socket, peer)) => {
                 let (answers, large) = (answers.clone(), large.clone());
                 connections.spawn(async move {
-                    let connection =
-                        Connection { socket, frames: FrameBuffer::new(MAX_FRAME_BYTES) };
+                    let connection = Connection {
+                        socket,
+                        frames: FrameBuffer::new(MAX_FRAME_BYTES),
+                        principal: "User:ANONYMOUS".into(),
+                        address: peer.ip(),
+                    };
                     if let Err(Some(why)) = connection.serve(&answers, &large).await {
                         WARNINGS.warn(format_args!("the controller listener drops {peer}: {why}"));
                     }
@@ -85,6 +91,9 @@ fn because(cause: impl ToString) -> End {
 struct Connection {
     socket: Box<dyn Socket>,
     frames: FrameBuffer,
+    /// Whom the peer has proved to be.
+    principal: Arc<str>,
+    address: IpAddr,
 }
 
 impl Connection {
@@ -99,8 +108,10 @@ impl Connection {
             patience = IDLE_TIMEOUT;
             let mut reader = Reader::with_array_limit(&frame, MAX_ARRAY_BYTES);
             let header = RequestHeader::decode(&mut reader).map_err(because)?;
-            let reply = match header.key {
-                ApiKey::Node => {
+            let admitted = || admit(&answers.node, &self.principal, self.address);
+            let reply = match (header.key, (header.key == ApiKey::Node).then(admitted)) {
+                (_, Some(Err(refusal))) => refused(&header, refusal),
+                (ApiKey::Node, _) => {
                     let envelope = Envelope::read(&mut reader).map_err(because)?;
                     tokio::select! {
                         biased;
@@ -108,8 +119,8 @@ impl Connection {
                         end = self.hang_up() => return Err(end),
                     }
                 }
-                ApiKey::ApiVersions => api_versions(header),
-                key => {
+                (ApiKey::ApiVersions, _) => api_versions(header),
+                (key, _) => {
                     return Err(because(format!(
                         "it sent {key:?}, and clients belong at a broker's listener"
                     )));
@@ -124,9 +135,7 @@ impl Connection {
     async fn take_leave(&mut self) -> End {
         let header =
             RequestHeader { key: ApiKey::Node, version: 0, correlation_id: 0, client_id: None };
-        let mut reply = BytesMut::new();
-        header.encode_response(&Answer::<About>(Err(not_controller())), &mut reply);
-        drop(self.socket.write_all(&reply).await);
+        drop(self.socket.write_all(&refused(&header, not_controller())).await);
         None
     }
 
@@ -173,6 +182,12 @@ impl Connection {
         }
         pending().await
     }
+}
+
+fn refused(header: &RequestHeader, refusal: Refusal) -> BytesMut {
+    let mut reply = BytesMut::new();
+    header.encode_response(&Answer::<About>(Err(refusal)), &mut reply);
+    reply
 }
 
 /// Tells a client that nothing is served for it here, which it reports in words of its own.

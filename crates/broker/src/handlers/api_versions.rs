@@ -22,10 +22,6 @@ const UNLISTED: &[ApiKey] = &[
     ApiKey::DescribeUserScramCredentials,
     ApiKey::AlterUserScramCredentials,
     //
-    ApiKey::DescribeAcls,
-    ApiKey::CreateAcls,
-    ApiKey::DeleteAcls,
-    //
     ApiKey::DescribeClientQuotas,
     ApiKey::AlterClientQuotas,
     //

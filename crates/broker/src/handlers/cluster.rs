@@ -2,25 +2,17 @@
 
 use std::collections::BTreeSet;
 
+use klamm_cluster::acl::Resource;
 use klamm_cluster::metadata::{Broker, Endpoint, Image, PartitionState};
 use klamm_protocol::messages::describe_cluster::DescribeClusterBroker;
 use klamm_protocol::messages::{DescribeClusterRequest, DescribeClusterResponse};
 use klamm_protocol::{ErrorCode, NodeId};
 
 use super::Call;
-
-/// Every operation that applies to a topic, by the bits of Kafka's ACL operations. There is no
-/// authorizer, so everybody may do all.
-pub(super) const TOPIC_OPERATIONS: i32 = 0b1101_1111_1000;
-/// Every operation that applies to the cluster.
-pub(super) const CLUSTER_OPERATIONS: i32 = 0b1_1111_1010_0000;
+use crate::access::Access;
 
 const BROKER_ENDPOINTS: i8 = 1;
 const CONTROLLER_ENDPOINTS: i8 = 2;
-
-pub(super) fn operations(are_wanted: bool, all: i32) -> i32 {
-    if are_wanted { all } else { i32::MIN }
-}
 
 pub(super) fn node_ids(nodes: &[NodeId]) -> Vec<i32> {
     nodes.iter().map(|node| node.0).collect()
@@ -87,10 +79,8 @@ pub(super) async fn describe_cluster(
         cluster_id: view.image.cluster_id().to_string(),
         controller_id: call.node.id.0,
         brokers: brokers.collect(),
-        cluster_authorized_operations: operations(
-            request.include_cluster_authorized_operations,
-            CLUSTER_OPERATIONS,
-        ),
+        cluster_authorized_operations: Access::new(&view, &call.peer)
+            .operations(request.include_cluster_authorized_operations, Resource::Cluster),
         ..Default::default()
     }
 }

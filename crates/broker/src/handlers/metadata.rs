@@ -1,6 +1,8 @@
 use std::collections::BTreeMap;
 
 use indexmap::IndexSet;
+use klamm_cluster::acl::Operation::Describe;
+use klamm_cluster::acl::Resource;
 use klamm_cluster::metadata::{
     Image, PartitionState, Topic, is_internal_topic, validate_topic_name,
 };
@@ -10,11 +12,9 @@ use klamm_protocol::messages::metadata::{
 use klamm_protocol::messages::{MetadataRequest, MetadataResponse};
 use klamm_protocol::{ErrorCode, NodeId, PartitionIndex, Uuid};
 
-use super::cluster::{
-    CLUSTER_OPERATIONS, TOPIC_OPERATIONS, is_available, node_ids, offline_replicas, operations,
-    reachable_brokers,
-};
+use super::cluster::{is_available, node_ids, offline_replicas, reachable_brokers};
 use super::{Call, topics};
+use crate::access::Access;
 
 const FIRST_WITH_LISTENER_NOT_FOUND: i16 = 6;
 const FIRST_WITH_TOPIC_IDS: i16 = 12;
@@ -39,21 +39,24 @@ pub(super) async fn metadata(call: Call, request: MetadataRequest) -> MetadataRe
     }
 
     let mut topics = match &asked {
-        None => {
-            let image = &call.node.view().image;
-            image.topics().map(|topic| describe(&call, image, topic)).collect()
-        }
+        None => all(&call),
         Some(asked) if asked.iter().any(|topic| topic.topic_id != Uuid::ZERO) => {
             by_id(&call, asked)
         }
         Some(asked) => by_name(&call, asked, request.allow_auto_topic_creation).await,
     };
-    for topic in topics.iter_mut().filter(|topic| topic.name.is_some()) {
-        topic.topic_authorized_operations =
-            operations(request.include_topic_authorized_operations, TOPIC_OPERATIONS);
+    let view = call.node.view();
+    let access = Access::new(&view, &call.peer);
+    let is_refused =
+        |it: &MetadataResponseTopic| it.error_code == ErrorCode::TOPIC_AUTHORIZATION_FAILED;
+    topics.sort_by_key(is_refused);
+    for topic in topics.iter_mut().filter(|topic| !is_refused(topic)) {
+        if let Some(name) = &topic.name {
+            topic.topic_authorized_operations = access
+                .operations(request.include_topic_authorized_operations, Resource::Topic(name));
+        }
     }
 
-    let view = call.node.view();
     let brokers = reachable_brokers(&call, &view.image).filter(|(broker, _)| !broker.fenced);
     let brokers = brokers.map(|(broker, endpoint)| MetadataResponseBroker {
         node_id: broker.id.0,
@@ -67,24 +70,32 @@ pub(super) async fn metadata(call: Call, request: MetadataRequest) -> MetadataRe
         // Any broker takes requests for the controller.
         controller_id: call.node.id.0,
         topics,
-        cluster_authorized_operations: operations(
-            request.include_cluster_authorized_operations,
-            CLUSTER_OPERATIONS,
-        ),
+        cluster_authorized_operations: access
+            .operations(request.include_cluster_authorized_operations, Resource::Cluster),
         ..Default::default()
     }
+}
+
+fn all(call: &Call) -> Vec<MetadataResponseTopic> {
+    let view = call.node.view();
+    let rights = Access::new(&view, &call.peer).rights;
+    let topics = view.image.topics().filter(|it| rights.allow(Describe, Resource::Topic(&it.name)));
+    topics.map(|topic| describe(call, &view.image, topic)).collect()
 }
 
 /// As in Kafka, once one topic is asked for by id, those asked for by name are passed over.
 fn by_id(call: &Call, asked: &[MetadataRequestTopic]) -> Vec<MetadataResponseTopic> {
     let view = call.node.view();
+    let access = Access::new(&view, &call.peer);
     let ids: IndexSet<_> =
         asked.iter().map(|t| t.topic_id).filter(|&id| id != Uuid::ZERO).collect();
-    let describe = |topic_id| match view.image.topic_by_id(topic_id) {
-        Some(topic) => describe(call, &view.image, topic),
-        None => MetadataResponseTopic { topic_id, ..unknown(None, ErrorCode::UNKNOWN_TOPIC_ID) },
+    let describe = |id| {
+        let topic = view.image.topic_by_id(id).ok_or(ErrorCode::UNKNOWN_TOPIC_ID)?;
+        access.require(Describe, Resource::Topic(&topic.name))?;
+        Ok(describe(call, &view.image, topic))
     };
-    ids.into_iter().map(describe).collect()
+    let refuse = |topic_id, code| MetadataResponseTopic { topic_id, ..unknown(None, code) };
+    ids.into_iter().map(|id| describe(id).unwrap_or_else(|code| refuse(id, code))).collect()
 }
 
 async fn by_name(
@@ -96,20 +107,35 @@ async fn by_name(
     let mut view = call.node.view();
     let mut refusals = BTreeMap::new();
     if may_create && view.settings.auto_create_topics_enable {
-        let is_missing = |name: &&str| view.image.topic(name).is_none();
-        let missing: Vec<_> = names.iter().copied().filter(is_missing).collect();
+        let (access, mut missing) = (Access::new(&view, &call.peer), Vec::new());
+        for &name in names.iter().filter(|name| view.image.topic(name).is_none()) {
+            if access.rights.allow(Describe, Resource::Topic(name)) {
+                match access.require_to_create(name) {
+                    Ok(()) => missing.push(name),
+                    Err(refusal) => drop(refusals.insert(name.to_owned(), refusal.code)),
+                }
+            }
+        }
         if !missing.is_empty() {
-            refusals = topics::auto_create(&call.node, &missing).await;
+            refusals.extend(topics::auto_create(&call.node, &missing).await);
             view = call.node.view();
         }
     }
-    let describe = |name: &str| match view.image.topic(name) {
-        Some(topic) => describe(call, &view.image, topic),
-        None => {
-            let illegal = validate_topic_name(name).err().map(|refusal| refusal.code);
-            let code = illegal.or(refusals.get(name).copied());
-            unknown(Some(name), code.unwrap_or(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION))
+    let access = Access::new(&view, &call.peer);
+    let describe = |name: &str| {
+        if let Err(error_code) = access.require(Describe, Resource::Topic(name)) {
+            return MetadataResponseTopic {
+                error_code,
+                name: Some(name.into()),
+                ..Default::default()
+            };
         }
+        if let Some(topic) = view.image.topic(name) {
+            return describe(call, &view.image, topic);
+        }
+        let illegal = || validate_topic_name(name).err().map(|refusal| refusal.code);
+        let code = refusals.get(name).copied().or_else(illegal);
+        unknown(Some(name), code.unwrap_or(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION))
     };
     names.into_iter().map(describe).collect()
 }

@@ -1,8 +1,10 @@
 //! From a request's bytes to its reply.
 
+mod acls;
 mod api_versions;
 mod cluster;
 mod configs;
+mod dispatch;
 mod fetch;
 mod find_coordinator;
 mod groups;
@@ -21,11 +23,12 @@ use std::sync::Arc;
 
 use klamm_net::BoxFuture;
 use klamm_protocol::wire::{DecodeError, Message, Reader};
-use klamm_protocol::{ApiKey, HeaderError, Request, RequestHeader};
+use klamm_protocol::{ApiKey, HeaderError, RequestHeader};
 
 pub(crate) use fetch::FetchSessions;
 pub(crate) use producer_ids::ProducerIds;
 
+use self::dispatch::Body;
 use crate::node::Node;
 use crate::server::{Frame, Peer, Reply};
 
@@ -63,8 +66,9 @@ type Handler = BoxFuture<'static, Result<Outcome, Fault>>;
 /// Decodes a request. It takes effect as the result is polled.
 pub(crate) fn start(node: &Arc<Node>, peer: &Arc<Peer>, frame: Frame) -> Result<Handler, Fault> {
     let Frame { content, charge } = frame;
-    let body = &mut Reader::new(&content);
-    let header = RequestHeader::decode(body)?;
+    let mut reader = Reader::new(&content);
+    let header = RequestHeader::decode(&mut reader)?;
+    let body = Body::new(reader);
     let (key, version) = (header.key, header.version);
     let call = Call { node: node.clone(), peer: peer.clone(), header };
     if !key.versions().contains(&version) {
@@ -81,7 +85,7 @@ pub(crate) fn start(node: &Arc<Node>, peer: &Arc<Peer>, frame: Frame) -> Result<
         ApiKey::Fetch => return call.run(body, fetch::fetch),
         ApiKey::JoinGroup => return call.run(body, groups::join),
         ApiKey::SyncGroup => return call.run(body, groups::sync),
-        ApiKey::Node => return nodes::start(call, body),
+        ApiKey::Node => return call.private(body, nodes::start),
 
         ApiKey::ListOffsets => call.answer(body, offsets::list_offsets),
         ApiKey::OffsetForLeaderEpoch => call.answer(body, offsets::offset_for_leader_epoch),
@@ -102,6 +106,10 @@ pub(crate) fn start(node: &Arc<Node>, peer: &Arc<Peer>, frame: Frame) -> Result<
         ApiKey::AlterConfigs => call.answer(body, configs::alter),
         ApiKey::IncrementalAlterConfigs => call.answer(body, configs::alter_incrementally),
         ApiKey::ListConfigResources => call.answer(body, configs::list_resources),
+
+        ApiKey::DescribeAcls => call.answer(body, acls::describe),
+        ApiKey::CreateAcls => call.answer(body, acls::create),
+        ApiKey::DeleteAcls => call.answer(body, acls::delete),
 
         ApiKey::ElectLeaders => call.answer(body, operations::elect_leaders),
         ApiKey::AlterPartitionReassignments => call.answer(body, operations::alter_reassignments),
@@ -136,27 +144,5 @@ impl Call {
 
     fn reply(&self, response: &impl Message) -> Outcome {
         Outcome::Now(Reply::new(&self.header, response))
-    }
-
-    /// Starts a handler that decides for itself how to reply.
-    fn run<R: Request, F: Future<Output = Result<Outcome, Fault>> + Send + 'static>(
-        self,
-        body: &mut Reader<'_>,
-        handler: impl FnOnce(Call, R) -> F,
-    ) -> Result<Handler, Fault> {
-        let request = R::decode_from(body, self.version());
-        Ok(Box::pin(handler(self, request.map_err(|cause| Fault::Malformed(R::KEY, cause))?)))
-    }
-
-    /// Starts a handler that always has a response.
-    fn answer<R: Request + Send + 'static, F: Future<Output = R::Response> + Send + 'static>(
-        self,
-        body: &mut Reader<'_>,
-        handler: fn(Call, R) -> F,
-    ) -> Result<Handler, Fault> {
-        self.run(body, move |call, request| async move {
-            let header = RequestHeader { client_id: None, ..call.header };
-            Ok(Outcome::Now(Reply::new(&header, &handler(call, request).await)))
-        })
     }
 }

@@ -15,6 +15,7 @@ use tokio::time::{Instant, timeout_at};
 
 use super::cluster::leader_endpoints;
 use super::{Call, Fault, Outcome};
+use crate::access::{Access, Writing};
 use crate::partition::{Partition, Written};
 use crate::server::{Charge, Reply};
 use crate::view::LocalTopic;
@@ -40,6 +41,7 @@ pub(super) async fn produce(
     charge: Charge,
 ) -> Result<Outcome, Fault> {
     let view = call.node.view();
+    let writing = Writing::new(Access::new(&view, &call.peer), &request);
     let mut response = ProduceResponse::default();
     let mut waiting = Vec::new();
     let mut errors_left = MAX_RECORD_ERRORS;
@@ -49,6 +51,7 @@ pub(super) async fn produce(
             FIRST_WITH_TOPIC_IDS.. => view.topic_by_id(data.topic_id),
             _ => view.topic(&data.name),
         };
+        let topic = writing.topic(topic, &data.name);
         let mut partition_responses = Vec::with_capacity(data.partition_data.len());
         for data in data.partition_data {
             let index = data.index;
@@ -72,7 +75,7 @@ pub(super) async fn produce(
         let (name, topic_id) = (data.name, data.topic_id);
         response.responses.push(TopicProduceResponse { name, topic_id, partition_responses });
     }
-    drop(charge);
+    drop((charge, writing));
 
     if request.acks == 0 {
         // A closed connection makes the producer refresh its metadata.

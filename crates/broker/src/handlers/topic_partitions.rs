@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use klamm_cluster::acl::Operation::Describe;
+use klamm_cluster::acl::Resource;
 use klamm_cluster::metadata::{Image, PartitionState, is_internal_topic, validate_topic_name};
 use klamm_protocol::messages::describe_topic_partitions::{
     Cursor, DescribeTopicPartitionsResponsePartition as PartitionAnswer,
@@ -11,7 +13,8 @@ use klamm_protocol::messages::{DescribeTopicPartitionsRequest, DescribeTopicPart
 use klamm_protocol::{ErrorCode, NodeId, PartitionIndex};
 
 use super::Call;
-use super::cluster::{TOPIC_OPERATIONS, is_available, node_ids, offline_replicas};
+use super::cluster::{is_available, node_ids, offline_replicas};
+use crate::access::Access;
 
 pub(super) async fn describe(
     call: Call,
@@ -19,7 +22,7 @@ pub(super) async fn describe(
 ) -> DescribeTopicPartitionsResponse {
     let view = call.node.view();
     let mut response = DescribeTopicPartitionsResponse::default();
-    let names: BTreeSet<&str> = match request.topics.is_empty() {
+    let mut names: BTreeSet<&str> = match request.topics.is_empty() {
         true => view.image.topics().map(|topic| topic.name.as_str()).collect(),
         false => request.topics.iter().map(|topic| topic.name.as_str()).collect(),
     };
@@ -33,9 +36,18 @@ pub(super) async fn describe(
     }
 
     let from = request.cursor.clone().unwrap_or_default();
+    let (access, mut forbidden) = (Access::new(&view, &call.peer), Vec::new());
+    names = names.split_off(from.topic_name.as_str());
+    names.retain(|&name| match request.topics.is_empty() {
+        true => access.rights.allow(Describe, Resource::Topic(name)),
+        false => (access.require(Describe, Resource::Topic(name)))
+            .inspect_err(|&code| forbidden.push(refused(name, code)))
+            .is_ok(),
+    });
     let asked_limit = request.response_partition_limit.max(1) as usize;
     let mut room = asked_limit.min(view.settings.max_request_partition_size_limit);
-    for &name in names.range(from.topic_name.as_str()..) {
+    for name in names {
+        let topic_authorized_operations = access.operations(true, Resource::Topic(name));
         let next = |partition_index| Some(Cursor { topic_name: name.into(), partition_index });
         if room == 0 {
             response.next_cursor = next(0);
@@ -45,7 +57,7 @@ pub(super) async fn describe(
             let illegal = validate_topic_name(name).err().map(|refusal| refusal.code);
             response.topics.push(TopicAnswer {
                 is_internal: is_internal_topic(name),
-                topic_authorized_operations: TOPIC_OPERATIONS,
+                topic_authorized_operations,
                 ..refused(name, illegal.unwrap_or(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION))
             });
             continue;
@@ -61,13 +73,14 @@ pub(super) async fn describe(
             topic_id: topic.id,
             is_internal: topic.is_internal(),
             partitions,
-            topic_authorized_operations: TOPIC_OPERATIONS,
+            topic_authorized_operations,
         });
         if let Some((index, _)) = rest.next() {
             response.next_cursor = next(index.0);
             break;
         }
     }
+    response.topics.append(&mut forbidden);
     response
 }
 

@@ -2,6 +2,7 @@
 //! reply. It changes no metadata: the quorum appends the records, applies them, and only then
 //! replies. What brokers send may be delayed or repeated, and is safe then.
 
+mod acls;
 mod brokers;
 mod configs;
 mod create_partitions;
@@ -27,6 +28,7 @@ use std::time::Duration;
 use klamm_protocol::{ErrorCode, NodeId, PartitionIndex, Refusal};
 use rand::rngs::StdRng;
 
+pub use acls::{CreateAcls, DeleteAcls, MAX_ACLS_PER_REQUEST};
 pub use brokers::{
     AllocateProducerIds, Heartbeat, MAX_BROKERS, PRODUCER_ID_BLOCK, RegisterBroker, StopBroker,
     UnregisterBroker,

@@ -6,10 +6,11 @@ use std::sync::Arc;
 use klamm_protocol::{NodeId, ProducerId, Uuid};
 
 use super::record::{
-    BrokerConfigsRecord, BrokerRecord, ClusterRecord, ConfigEntry, DeletedTopicsRecord,
-    PartitionRecord, ProducerIdsRecord, TopicConfigsRecord, TopicRecord,
+    AclEntry, AclsRecord, BrokerConfigsRecord, BrokerRecord, ClusterRecord, ConfigEntry,
+    DeletedTopicsRecord, PartitionRecord, ProducerIdsRecord, TopicConfigsRecord, TopicRecord,
 };
 use super::{Batch, Broker, FEATURE_LEVEL, MetadataError, Record, Topic};
+use crate::acl::{Acl, Acls};
 
 type Configs = BTreeMap<String, String>;
 
@@ -32,6 +33,7 @@ pub struct Image {
     topic_names: Arc<BTreeMap<Uuid, Arc<str>>>,
     /// Those that all brokers share stand under `None`.
     configs: Arc<BTreeMap<Option<NodeId>, Configs>>,
+    acls: Arc<Acls>,
     deleted_topics: Arc<VecDeque<Uuid>>,
     partition_count: usize,
     replica_count: usize,
@@ -92,6 +94,10 @@ impl Image {
         self.deleted_topics.contains(&id)
     }
 
+    pub fn acls(&self) -> &Arc<Acls> {
+        &self.acls
+    }
+
     /// The partitions of all topics together.
     pub fn partition_count(&self) -> usize {
         self.partition_count
@@ -133,6 +139,7 @@ impl Image {
                 Arc::make_mut(&mut self.brokers).remove(&record.node_id);
             }
             Record::Skip(record) => self.offset = self.offset.max(record.offset),
+            Record::Acls(record) => self.change_acls(record)?,
             Record::Topic(record) => self.add_topic(record)?,
             Record::Partition(record) => self.set_partition(record)?,
             Record::RemoveTopic(record) => self.remove_topic(record.topic_id)?,
@@ -170,6 +177,10 @@ impl Image {
             let (node_id, configs) = (NodeId::to_wire(*owner), ConfigEntry::list(configs));
             records.push(BrokerConfigsRecord { node_id, configs }.into());
         }
+        if self.acls.count() > 0 {
+            let added = self.acls.iter().map(|acl| AclEntry::from(&acl)).collect();
+            records.push(AclsRecord { added, removed: Vec::new() }.into());
+        }
         for topic in self.topics() {
             let topic_id = topic.id;
             records.push(TopicRecord { name: topic.name.clone(), topic_id }.into());
@@ -188,6 +199,14 @@ impl Image {
         let mut image = Image::default();
         snapshot.records.into_iter().try_for_each(|record| image.apply(record))?;
         Ok(Image { offset: snapshot.offset, ..image })
+    }
+
+    fn change_acls(&mut self, record: AclsRecord) -> Result<(), MetadataError> {
+        let read =
+            |it: AclEntry| Acl::try_from(it).map_err(|why| MetadataError::Malformed(why.message));
+        let acls = Arc::make_mut(&mut self.acls);
+        record.removed.into_iter().try_for_each(|it| read(it).map(|acl| acls.remove(&acl)))?;
+        record.added.into_iter().try_for_each(|it| read(it).map(|acl| acls.insert(acl)))
     }
 
     fn add_topic(&mut self, record: TopicRecord) -> Result<(), MetadataError> {

@@ -100,6 +100,23 @@ wire_structs! {
         value: String [0..],
     }
 
+    /// Adds some ACLs, and removes others.
+    AclsRecord(0..=0, flexible 0) {
+        added: Vec<AclEntry> [0..],
+        removed: Vec<AclEntry> [0..],
+    }
+
+    /// The numbers are Kafka's.
+    AclEntry {
+        resource_type: i8 [0..],
+        pattern_type: i8 [0..],
+        name: String [0..],
+        principal: String [0..],
+        host: String [0..],
+        operation: i8 [0..],
+        permission: i8 [0..],
+    }
+
     /// Marks every producer id below `next` as handed out.
     ProducerIdsRecord(0..=0, flexible 0) {
         next: ProducerId [0..],
@@ -163,6 +180,7 @@ records! {
     8 => DeletedTopics(DeletedTopicsRecord),
     9 => RemoveBroker(RemoveBrokerRecord),
     10 => Skip(SkipRecord),
+    45 => Acls(AclsRecord),
 }
 
 impl ConfigEntry {

@@ -86,6 +86,9 @@ pub struct BrokerSettings {
     /// Dynamic. Each host is a name or an address without brackets.
     pub max_connections_per_ip_overrides: Vec<(String, usize)>,
 
+    /// None lets everybody do everything.
+    pub authorizer: Option<crate::acl::Authorizer>,
+
     pub fetch_max_bytes: usize,
     pub max_incremental_fetch_session_cache_slots: usize,
     pub max_request_partition_size_limit: usize,
@@ -197,6 +200,8 @@ impl BrokerSettings {
                 .text("max.connections.per.ip.overrides")
                 .and_then(parse_address_limits)
                 .unwrap_or_default(),
+
+            authorizer: super::authorizer::read(&values),
 
             fetch_max_bytes: values.integer("fetch.max.bytes"),
             max_incremental_fetch_session_cache_slots: values

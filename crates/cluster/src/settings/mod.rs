@@ -7,6 +7,7 @@
 //! A value comes from the first of these that has one: the topic, this broker's dynamic settings,
 //! the cluster's dynamic settings, the node's static settings, the default.
 
+mod authorizer;
 mod broker;
 mod change;
 mod describe;
@@ -39,7 +40,7 @@ pub use value::Kind;
 pub type Configs = std::collections::BTreeMap<String, String>;
 
 /// Someone's text for a message: in quotes, on one line, and of bounded length.
-fn quoted(text: &str) -> String {
+pub(crate) fn quoted(text: &str) -> String {
     const MAX_CHARS: usize = 100;
     match text.char_indices().nth(MAX_CHARS) {
         Some((end, _)) => format!("{:?}...", &text[..end]),

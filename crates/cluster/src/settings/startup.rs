@@ -161,6 +161,10 @@ fn unknown(name: String) -> Result<Warning, SettingsError> {
         Some(topic_key) => topic_key.broker_names.first().copied(),
         None => suggest(&name, table::broker_keys().map(|key| key.name)),
     };
+    if super::authorizer::KEYS.iter().any(|key| suggestion == Some(key.name)) {
+        let (name, meant) = (quoted(&name), suggestion.unwrap_or_default());
+        return Err(SettingsError::Invalid(format!("{name} is no setting: did you mean {meant}?")));
+    }
     if table::is_security_name(&name) || suggestion.is_some_and(table::is_security_name) {
         return Err(SettingsError::Security(name));
     }

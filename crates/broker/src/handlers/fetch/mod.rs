@@ -36,7 +36,8 @@ struct Wanted {
 pub(super) async fn fetch(call: Call, mut request: FetchRequest) -> Result<Outcome, Fault> {
     let sessions = &call.node.fetch_sessions;
     let slots = call.node.view().settings.max_incremental_fetch_session_cache_slots;
-    let (turn, wanted) = match sessions.begin(call.version(), &mut request, slots) {
+    let begun = sessions.begin(call.peer.principal(), call.version(), &mut request, slots);
+    let (turn, wanted) = match begun {
         Ok(begun) => begun,
         Err(error_code) => {
             return Ok(call.reply(&FetchResponse { error_code, ..Default::default() }));

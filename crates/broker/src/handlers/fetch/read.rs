@@ -13,6 +13,7 @@ use tokio::sync::Notify;
 
 use super::{Call, Overlong, TopicRef, Wanted};
 use crate::handlers::offsets::READ_COMMITTED;
+use crate::access::{Access, Reading};
 use crate::partition::Partition;
 use crate::server::MAX_REPLY_RECORD_BYTES;
 use crate::view::{LocalTopic, View};
@@ -29,11 +30,13 @@ pub(super) struct Found {
 }
 
 impl Found {
-    /// Kafka answers for partitions that do not exist last.
+    /// Kafka answers for partitions that do not exist, or may not be read, last.
     fn is_unknown(&self) -> bool {
         matches!(
             self.data.error_code,
-            ErrorCode::UNKNOWN_TOPIC_OR_PARTITION | ErrorCode::UNKNOWN_TOPIC_ID
+            ErrorCode::UNKNOWN_TOPIC_OR_PARTITION
+                | ErrorCode::UNKNOWN_TOPIC_ID
+                | ErrorCode::TOPIC_AUTHORIZATION_FAILED
         )
     }
 }
@@ -62,11 +65,17 @@ impl Round {
             is_urgent: false,
             uses_followers: view.settings.reads_from_rack && call.version() >= FIRST_WITH_RACKS,
         };
+        let reading = Reading::new(Access::new(&view, &call.peer), request);
+        let mut last = None;
         for Wanted { topic: named, partition: asked } in wanted {
-            let topic = match named {
-                TopicRef::Name(name) | TopicRef::Overlong(Overlong(name)) => view.topic(name),
-                TopicRef::Id(id) => view.topic_by_id(*id),
+            let topic = match (named, last) {
+                (_, Some((same, topic))) if same == named => topic,
+                (TopicRef::Name(name) | TopicRef::Overlong(Overlong(name)), _) => {
+                    reading.topic(view.topic(name), name)
+                }
+                (TopicRef::Id(id), _) => reading.topic(view.topic_by_id(*id), ""),
             };
+            last = Some((named, topic));
             let mut data = PartitionData {
                 partition_index: asked.partition,
                 high_watermark: -1,

@@ -2,6 +2,7 @@
 //! replies name only those that have changed. A client that gets no session sends them all.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use indexmap::IndexMap;
@@ -39,6 +40,8 @@ struct Cache {
 
 #[derive(Debug)]
 struct Session {
+    /// The principal that opened it. To any other it does not exist.
+    owner: Arc<str>,
     /// In the order in which they are read.
     partitions: IndexMap<(TopicRef, i32), Cached>,
     next_epoch: i32,
@@ -71,6 +74,7 @@ impl FetchSessions {
     /// Takes the partitions out of `request`, and gives all that the fetch covers.
     pub(super) fn begin(
         &self,
+        owner: Arc<str>,
         version: i16,
         request: &mut FetchRequest,
         slots: usize,
@@ -80,10 +84,10 @@ impl FetchSessions {
         let is_incremental = !matches!(epoch, OPENING_EPOCH | CLOSING_EPOCH);
         let last_used = Instant::now();
         let mut session = if is_incremental {
-            self.0.lock().resume(id, epoch, uses_topic_ids)?
+            self.0.lock().resume(&owner, id, epoch, uses_topic_ids)?
         } else {
-            self.0.lock().remove(id);
-            Session { partitions: IndexMap::new(), next_epoch: 0, uses_topic_ids, last_used }
+            self.0.lock().close(&owner, id);
+            Session { owner, partitions: IndexMap::new(), next_epoch: 0, uses_topic_ids, last_used }
         };
         let has_plain_names = session.update(version, request);
         session.next_epoch = session.next_epoch.checked_add(1).unwrap_or(1);
@@ -171,9 +175,22 @@ impl Cache {
         Some(session)
     }
 
+    fn close(&mut self, owner: &str, id: i32) {
+        if self.sessions.get(&id).is_some_and(|session| *session.owner == *owner) {
+            self.remove(id);
+        }
+    }
+
     /// Takes a session out, to be updated without the lock.
-    fn resume(&mut self, id: i32, epoch: i32, uses_topic_ids: bool) -> Result<Session, ErrorCode> {
+    fn resume(
+        &mut self,
+        owner: &str,
+        id: i32,
+        epoch: i32,
+        uses_topic_ids: bool,
+    ) -> Result<Session, ErrorCode> {
         match self.sessions.get(&id) {
+            Some(session) if *session.owner != *owner => Err(ErrorCode::FETCH_SESSION_ID_NOT_FOUND),
             Some(session) if session.next_epoch != epoch => {
                 Err(ErrorCode::INVALID_FETCH_SESSION_EPOCH)
             }
@@ -222,10 +239,10 @@ mod tests {
             let topic = FetchTopic { partitions: vec![Default::default()], ..Default::default() };
             let mut request =
                 FetchRequest { session_epoch: 0, topics: vec![topic], ..Default::default() };
-            sessions.begin(12, &mut request, 1).unwrap().0.session_id
+            sessions.begin("User:a".into(), 12, &mut request, 1).unwrap().0.session_id
         };
         let id = open();
-        sessions.0.lock().resume(id, 1, false).unwrap();
+        sessions.0.lock().resume("User:a", id, 1, false).unwrap();
         assert_eq!(open(), NO_SESSION);
     }
 }

@@ -7,6 +7,7 @@ use klamm_protocol::messages as kafka;
 use klamm_protocol::wire::{DecodeError, Message, Reader, Wire};
 use klamm_protocol::{ErrorCode, Refusal, wire_structs};
 
+use super::acls::{CreateAcls, DeleteAcls};
 use super::{
     AllocateProducerIds, AlterConfigs, AlterPartitions, AlterReassignments, Command, Context,
     CreatePartitions, CreateTopics, Decision, DeleteTopics, ElectLeaders, Heartbeat,
@@ -102,6 +103,8 @@ portable! {
     14 => AlterReassignments, false;
     15 => UnregisterBroker, false;
     16 => ListReassignments, false;
+    45 => CreateAcls, false;
+    46 => DeleteAcls, true;
 }
 
 impl Forwarded {
@@ -159,6 +162,8 @@ carried_as_they_are!(
     Heartbeat,
     StopBroker,
     AllocateProducerIds,
+    kafka::CreateAclsResponse,
+    kafka::DeleteAclsResponse,
     kafka::CreateTopicsResponse,
     kafka::DeleteTopicsResponse,
     kafka::CreatePartitionsResponse,
@@ -204,6 +209,8 @@ macro_rules! carried_as_requests {
 }
 
 carried_as_requests! {
+    CreateAcls(CreateAclsRequest),
+    DeleteAcls(DeleteAclsRequest),
     CreatePartitions(CreatePartitionsRequest),
     AlterConfigs(AlterConfigsRequest),
     IncrementalAlterConfigs(IncrementalAlterConfigsRequest),

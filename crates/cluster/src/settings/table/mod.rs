@@ -21,6 +21,7 @@ static BROKER_KEYS: LazyLock<BTreeMap<&str, Key>> = LazyLock::new(|| {
         .into_iter()
         .flatten()
         .copied();
+    let listed = listed.chain(super::authorizer::KEYS.iter().copied());
     listed.chain(topic::broker_keys()).map(|key| (key.name, key)).collect()
 });
 

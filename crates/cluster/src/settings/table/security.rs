@@ -17,7 +17,6 @@ pub(in crate::settings) fn is_security_name(name: &str) -> bool {
 
 pub(super) const KEYS: &[Key] = &[
     text("alter.config.policy.class.name").security(),
-    text("authorizer.class.name").or("").security(),
     long("connections.max.reauth.ms").or("0").security(),
     text("create.topic.policy.class.name").security(),
     long("delegation.token.expiry.check.interval.ms").or("3600000").security(),
@@ -107,6 +106,4 @@ pub(super) const KEYS: &[Key] = &[
     text("ssl.truststore.location").security(),
     text("ssl.truststore.password").security(),
     text("ssl.truststore.type").or("JKS").security(),
-    text("super.users").security(),
-    boolean("allow.everyone.if.no.acl.found").or("true").security(),
 ];

@@ -91,15 +91,12 @@ fn a_security_setting_stops_the_start_without_showing_its_value() {
     for name in [
         "ssl.keystore.password",
         "sasl.jaas.config",
-        "authorizer.class.name",
-        "authoriser.class.name",
         "ssl.keystore.filename",
         "listener.name.internal.ssl.key.password",
         "listener.name.internal.plain.sasl.jaas.config",
         "listener.name.internal.principal.builder.class",
         "security.inter.broker.protocol",
         "delegation.token.secret.key",
-        "super.users",
     ] {
         let error = parse(&format!("{name}=hunter2")).unwrap_err();
         assert_eq!(error, SettingsError::Security(name.into()));
