@@ -75,6 +75,11 @@ impl DeleteAcls {
 impl Command for DeleteAcls {
     type Reply = DeleteAclsResponse;
 
+    /// A full disk must not keep anybody from being locked out.
+    fn is_essential(&self) -> bool {
+        true
+    }
+
     fn decide(self, context: &mut Context<'_>) -> Decision<DeleteAclsResponse> {
         let count = self.0.filters.len();
         if count > MAX_ACLS_PER_REQUEST {

@@ -12,8 +12,8 @@ use klamm_protocol::{ErrorCode, LeaderEpoch, NodeId, Offset, PartitionIndex};
 use tokio::sync::Notify;
 
 use super::{Call, Overlong, TopicRef, Wanted};
-use crate::handlers::offsets::READ_COMMITTED;
 use crate::access::{Access, Reading};
+use crate::handlers::offsets::READ_COMMITTED;
 use crate::partition::Partition;
 use crate::server::MAX_REPLY_RECORD_BYTES;
 use crate::view::{LocalTopic, View};

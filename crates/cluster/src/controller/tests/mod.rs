@@ -1,6 +1,7 @@
 //! With one broker, the error codes expected here are those that Apache Kafka 4.4 gives, except
 //! where a comment says otherwise.
 
+mod acls;
 mod brokers;
 mod cluster;
 mod configs;
