@@ -35,6 +35,9 @@ pub enum DialError {
     Resolve(io::Error),
     #[error("it does not accept a connection ({0})")]
     Connect(io::Error),
+    /// TLS or SASL failed.
+    #[error("{0}")]
+    Secure(String),
 }
 
 impl Dialer for Tcp {

@@ -32,6 +32,19 @@ pub enum FrameError {
     Size { size: i32, limit: usize },
 }
 
+/// The size of the content that a frame's length prefix announces.
+pub fn content_size(prefix: [u8; PREFIX_BYTES], limit_bytes: usize) -> Result<usize, FrameError> {
+    let size = i32::from_be_bytes(prefix);
+    match (usize::try_from(size), &prefix) {
+        (Ok(size), _) if size <= limit_bytes => Ok(size),
+        (_, b"GET " | b"POST" | b"PUT " | b"HEAD" | b"HTTP" | b"PRI " | b"OPTI") => {
+            Err(FrameError::Http)
+        }
+        (_, [0x15 | 0x16, 0x03, ..]) => Err(FrameError::Tls),
+        _ => Err(FrameError::Size { size, limit: limit_bytes }),
+    }
+}
+
 /// The bytes that have arrived on a connection and have not been taken as frames.
 #[derive(Debug)]
 pub struct FrameBuffer {
@@ -63,15 +76,7 @@ impl FrameBuffer {
     /// The size of the first frame, its length prefix included, once that prefix has arrived.
     pub fn frame_size(&self) -> Result<Option<usize>, FrameError> {
         let Some(prefix) = self.bytes.first_chunk::<PREFIX_BYTES>() else { return Ok(None) };
-        let size = i32::from_be_bytes(*prefix);
-        match (usize::try_from(size), prefix) {
-            (Ok(size), _) if size <= self.limit_bytes => Ok(Some(PREFIX_BYTES + size)),
-            (_, b"GET " | b"POST" | b"PUT " | b"HEAD" | b"HTTP" | b"PRI " | b"OPTI") => {
-                Err(FrameError::Http)
-            }
-            (_, [0x15 | 0x16, 0x03, ..]) => Err(FrameError::Tls),
-            _ => Err(FrameError::Size { size, limit: self.limit_bytes }),
-        }
+        Ok(Some(PREFIX_BYTES + content_size(*prefix, self.limit_bytes)?))
     }
 
     /// How many more bytes will complete the first frame, or at least its prefix.

@@ -8,6 +8,6 @@ mod socket;
 mod tcp;
 
 pub use dial::{DialError, DialOptions, Dialer};
-pub use frames::{FrameBuffer, FrameError};
+pub use frames::{FrameBuffer, FrameError, content_size};
 pub use socket::{Accepted, BoxFuture, ListenOptions, Listener, Network, Socket, plain_socket};
 pub use tcp::Tcp;

@@ -64,6 +64,12 @@ pub trait Socket: AsyncRead + AsyncWrite + Unpin + Send + 'static {
         Ok(())
     }
 
+    /// Logs in again, if the session is about to expire. No reply may be owed on the socket, and it
+    /// must be dropped if this is cancelled or fails.
+    fn renewal(&mut self) -> Option<BoxFuture<'_, io::Result<()>>> {
+        None
+    }
+
     /// A write that more bytes will follow at once, so that it need not be a packet of its own.
     fn poll_write_more(&mut self, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
         Pin::new(self).poll_write(cx, bytes)

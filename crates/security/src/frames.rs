@@ -1,0 +1,25 @@
+//! Reading single frames, and not a byte past them, so that the socket can be handed on.
+
+use std::io;
+
+use bytes::Bytes;
+use klamm_net::{FrameError, Socket, content_size};
+use tokio::io::AsyncReadExt;
+
+pub(crate) async fn read_size(
+    socket: &mut Box<dyn Socket>,
+    limit_bytes: usize,
+) -> io::Result<Result<usize, FrameError>> {
+    let mut prefix = [0; 4];
+    socket.read_exact(&mut prefix).await?;
+    Ok(content_size(prefix, limit_bytes))
+}
+
+/// Takes memory only as the bytes arrive.
+pub(crate) async fn read_content(socket: &mut Box<dyn Socket>, size: usize) -> io::Result<Bytes> {
+    let mut content = Vec::new();
+    if socket.take(size as u64).read_to_end(&mut content).await? < size {
+        return Err(io::ErrorKind::UnexpectedEof.into());
+    }
+    Ok(content.into())
+}

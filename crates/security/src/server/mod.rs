@@ -1,0 +1,197 @@
+//! A listener's end: TLS, and then SASL, before anything else is served.
+
+mod bearer;
+pub mod jwt;
+mod offer;
+mod rules;
+mod session;
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::{Bytes, BytesMut};
+use klamm_net::{BoxFuture, Socket};
+use tokio::io::AsyncWriteExt;
+use tokio::sync::Semaphore;
+use tokio::time::{sleep, timeout};
+
+use self::offer::Offer;
+pub use self::rules::PrincipalRules;
+pub use self::session::{Session, Step};
+use crate::frames::{read_content, read_size};
+use crate::sasl::Mechanism;
+use crate::sasl::scram::{Credential, Hash};
+use crate::tls::{Rejected, TlsServer};
+use crate::{ConfigError, Options, Protocol, World, quoted};
+
+/// For TLS and SASL together.
+const DEADLINE: Duration = Duration::from_secs(10);
+/// Only a few frames above this size are read at a time from peers that are not yet known.
+const LARGE_FRAME_BYTES: usize = 8 << 10;
+const MAX_LARGE_FRAMES: usize = 32;
+
+/// What authentication asks of the node.
+pub trait Backend: Sync {
+    /// A user of the metadata's.
+    fn credential(&self, user: &str, hash: Hash) -> Option<Credential>;
+
+    /// The whole frame that answers this ApiVersions request, unless it is malformed.
+    fn api_versions(&self, request: Bytes) -> BoxFuture<'_, Option<BytesMut>>;
+}
+
+/// Authenticates the peers of one listener.
+pub struct Acceptor {
+    world: Arc<dyn World>,
+    tls: Option<(TlsServer, PrincipalRules)>,
+    /// Empty without SASL.
+    offers: Vec<Offer>,
+    max_frame_bytes: usize,
+    large_frames: Semaphore,
+    failure_delay: Duration,
+}
+
+/// A peer that has been let in.
+pub struct Admitted {
+    pub socket: Box<dyn Socket>,
+    /// Such as `User:alice`. None for one that TLS let in without a certificate.
+    pub principal: Option<Arc<str>>,
+    /// Only if its login expires.
+    pub session: Option<Session>,
+}
+
+/// Why a peer was not let in. None if it simply left.
+pub type NotAdmitted = Option<String>;
+
+impl Acceptor {
+    /// `all` are the node's settings, of which those for the listener `name` prevail. If other nodes
+    /// log in here by SCRAM, `between_nodes` lets in the user that this node logs in as. Blocks.
+    pub fn new(
+        world: Arc<dyn World>,
+        name: &str,
+        protocol: Protocol,
+        all: &Options,
+        between_nodes: Option<Mechanism>,
+    ) -> Result<Acceptor, ConfigError> {
+        let prefix = listener_prefix(name);
+        let options = all.under(&prefix);
+        options.check_class("principal.builder.class", &["DefaultKafkaPrincipalBuilder"])?;
+        let tls = protocol.has_tls.then(|| {
+            // As in Kafka, a listener with SASL asks for certificates only by a setting of its own.
+            let asks = !protocol.has_sasl || all.get(&format!("{prefix}ssl.client.auth")).is_some();
+            let rules = options.get("ssl.principal.mapping.rules").unwrap_or("DEFAULT");
+            Ok((TlsServer::new(&options, asks)?, PrincipalRules::parse(rules)?))
+        });
+        let offers = protocol.has_sasl.then(|| Offer::all(&world, &options, between_nodes));
+        let max_frame_bytes = options.number("sasl.server.max.receive.size", 524_288)?;
+        let delay_ms = options.number("connection.failed.authentication.delay.ms", 100)?;
+        Ok(Acceptor {
+            tls: tls.transpose()?,
+            offers: offers.transpose()?.unwrap_or_default(),
+            max_frame_bytes: usize::try_from(max_frame_bytes).unwrap_or(usize::MAX),
+            large_frames: Semaphore::new(MAX_LARGE_FRAMES),
+            failure_delay: Duration::from_millis(delay_ms),
+            world,
+        })
+    }
+
+    /// Fetches what it needs from elsewhere, so that a mistake stops the start. Safe to cancel.
+    pub async fn prepare(&self) -> Result<(), ConfigError> {
+        for offer in &self.offers {
+            offer.prepare(&self.world).await?;
+        }
+        Ok(())
+    }
+
+    /// Takes a new connection through TLS and SASL. Safe to cancel.
+    pub async fn admit(
+        self: &Arc<Self>,
+        socket: Box<dyn Socket>,
+        backend: &dyn Backend,
+    ) -> Result<Admitted, NotAdmitted> {
+        let admitted = timeout(DEADLINE + self.failure_delay, self.greet(socket, backend)).await;
+        admitted.map_err(|_| format!("it did not authenticate within {DEADLINE:?}"))?
+    }
+
+    async fn greet(
+        self: &Arc<Self>,
+        mut socket: Box<dyn Socket>,
+        backend: &dyn Backend,
+    ) -> Result<Admitted, NotAdmitted> {
+        let mut principal = None;
+        if let Some((tls, rules)) = &self.tls {
+            let subject;
+            (socket, subject) = match tls.accept(&self.world, socket).await {
+                Ok(accepted) => accepted,
+                Err(Rejected { why, socket: _open }) => {
+                    sleep(why.as_ref().map_or(Duration::ZERO, |_| self.failure_delay)).await;
+                    return Err(why);
+                }
+            };
+            if let Some(subject) = subject.filter(|_| self.offers.is_empty()) {
+                let name = rules.apply(&subject).ok_or_else(|| {
+                    format!("none of ssl.principal.mapping.rules is for {}", quoted(&subject))
+                })?;
+                principal = Some(user(&name));
+            }
+        }
+        if self.offers.is_empty() {
+            return Ok(Admitted { socket, principal, session: None });
+        }
+        let mut session = Session::new(self.clone());
+        while session.principal().is_none() {
+            let frame = self.next_frame(&mut socket).await?;
+            let Step { reply, refusal } = session.take(frame, backend).await;
+            let written = socket.write_all(&reply).await;
+            if refusal.is_some() || written.is_err() {
+                return Err(refusal);
+            }
+        }
+        let principal = session.principal();
+        Ok(Admitted { socket, principal, session: session.expires().then_some(session) })
+    }
+
+    async fn next_frame(&self, socket: &mut Box<dyn Socket>) -> Result<Bytes, NotAdmitted> {
+        let size = read_size(socket, self.max_frame_bytes).await.map_err(|_| None)?;
+        let size = size.map_err(|why| why.to_string())?;
+        let _turn = match size > LARGE_FRAME_BYTES {
+            true => self.large_frames.acquire().await.ok(),
+            false => None,
+        };
+        read_content(socket, size).await.map_err(|_| None)
+    }
+}
+
+/// The settings with which a node logs in at the listener `name` of another.
+pub fn options_for(all: &Options, name: &str, mechanism: Option<Mechanism>) -> Options {
+    let options = all.under(&listener_prefix(name));
+    mechanism.map(|it| options.under(&mechanism_prefix(it))).unwrap_or(options)
+}
+
+fn listener_prefix(name: &str) -> String {
+    format!("listener.name.{}.", name.to_ascii_lowercase())
+}
+
+fn mechanism_prefix(mechanism: Mechanism) -> String {
+    format!("{}.", mechanism.name().to_ascii_lowercase())
+}
+
+fn user(name: &str) -> Arc<str> {
+    format!("User:{name}").into()
+}
+
+impl fmt::Debug for Acceptor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mechanisms: Vec<_> = self.offers.iter().map(|offer| offer.mechanism).collect();
+        f.debug_struct("Acceptor")
+            .field("tls", &self.tls.is_some())
+            .field("sasl", &mechanisms)
+            .finish()
+    }
+}
+
+impl fmt::Debug for Admitted {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Admitted").field("principal", &self.principal).finish_non_exhaustive()
+    }
+}
