@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use klamm_log::LogError;
 use klamm_log::directory::DirectoryError;
 use klamm_protocol::{NodeId, Refusal, Uuid};
+use klamm_security::ConfigError;
 
 use crate::QuorumError;
 
@@ -17,6 +18,10 @@ pub enum StartError {
     PortTaken { address: String },
     #[error("cannot listen on {address}: {cause}")]
     Listen { address: String, cause: io::Error },
+    #[error("cannot secure the listener {listener}: {cause}")]
+    Security { listener: String, cause: ConfigError },
+    #[error("this node could not log in at other nodes' listener {listener}: {cause}")]
+    Login { listener: String, cause: ConfigError },
     #[error(transparent)]
     Directory(#[from] DirectoryError),
     #[error("data directory {path:?} belongs to node {found}, and node.id is {own}")]

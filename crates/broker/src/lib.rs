@@ -13,6 +13,7 @@ mod partition;
 mod reconcile;
 mod registration;
 mod replication;
+mod security;
 mod server;
 mod startup;
 mod storage;

@@ -16,6 +16,7 @@ use tokio::time::{Instant, timeout_at};
 use crate::groups::Groups;
 use crate::handlers::{FetchSessions, ProducerIds};
 use crate::replication::Replication;
+use crate::security::Security;
 use crate::storage::Directory;
 use crate::view::View;
 
@@ -30,6 +31,7 @@ pub(crate) struct Node {
     /// Without one, no request needs a view to be let in.
     pub(crate) has_authorizer: bool,
     pub(crate) quorum: Quorum,
+    pub(crate) security: Security,
     /// Never empty.
     pub(crate) directories: Vec<Arc<Directory>>,
     /// May be one of `directories`.

@@ -17,6 +17,7 @@ use crate::handlers::FetchSessions;
 use crate::node::Node;
 use crate::partition::Key;
 use crate::reconcile::{Change, Found};
+use crate::security::Security;
 use crate::storage::{Directory, claim_directories};
 use crate::threads::network_threads;
 use crate::view::View;
@@ -35,6 +36,7 @@ pub(crate) async fn assemble(
     controller_listener: Option<(Box<dyn Listener>, Endpoint)>,
     max_open_files: usize,
 ) -> Result<Node, StartError> {
+    let security = Security::load(&host, &settings).await?;
     let (own_host, own_settings, cluster) =
         (host.clone(), settings.clone(), static_settings.cluster_id());
     let claimed =
@@ -49,8 +51,12 @@ pub(crate) async fn assemble(
         release_reserve: Arc::new(move || drop(reserve.release_reserve())),
         may_found: logs.iter().all(|data| data.partitions().is_empty()),
         listener: controller_listener,
+        acceptor: (settings.controller_listener.as_ref())
+            .and_then(|listener| security.acceptor(&listener.name).cloned()),
     };
-    let quorum = Quorum::start(host.clone(), config).await?;
+    let to_controllers = host.clone().with_dialer(security.to_controllers.clone());
+    let quorum = Quorum::start(to_controllers, config).await?;
+    let host = host.with_dialer(security.to_brokers.clone());
     if claimed.cluster_id.is_none() {
         let cluster_id = quorum.images().borrow().cluster_id();
         host.blocking(move || claimed.join(cluster_id)).await?;
@@ -73,6 +79,7 @@ pub(crate) async fn assemble(
         static_settings,
         has_authorizer: settings.authorizer.is_some(),
         quorum,
+        security,
         directories: directories.collect(),
         metadata_directory: metadata,
         groups: Default::default(),

@@ -81,6 +81,24 @@ impl Host {
     }
 }
 
+impl klamm_security::World for Host {
+    fn now(&self) -> Timestamp {
+        self.clock.now()
+    }
+
+    fn random(&self) -> [u8; 24] {
+        self.random.lock().random()
+    }
+
+    fn spawn_blocking(&self, work: Box<dyn FnOnce() + Send>) {
+        self.spawner.spawn_blocking(work);
+    }
+
+    fn dialer(&self) -> &dyn Dialer {
+        &*self.dialer
+    }
+}
+
 /// The operating system's clock.
 #[derive(Debug)]
 pub struct SystemClock;

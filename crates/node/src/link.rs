@@ -70,6 +70,15 @@ impl Link {
         Ok(Link { socket, frames, cluster_id })
     }
 
+    /// Logs in again if that is due. Whoever keeps a link calls it before each request, while no
+    /// reply is owed. If it is cancelled or fails, the link must be dropped.
+    pub async fn renew(&mut self) -> Result<(), LinkError> {
+        if let Some(renewal) = self.socket.renewal() {
+            renewal.await?;
+        }
+        Ok(())
+    }
+
     /// If it is cancelled or fails, the link must be dropped.
     pub async fn send<M: NodeMessage>(&mut self, message: &M) -> Result<(), LinkError> {
         let header =
@@ -108,6 +117,7 @@ impl Link {
         &mut self,
         message: &M,
     ) -> Result<Result<M::Reply, Refusal>, LinkError> {
+        self.renew().await?;
         self.send(message).await?;
         self.receive::<M>().await
     }

@@ -26,6 +26,7 @@ mod job;
 mod journal;
 mod life;
 mod links;
+mod login;
 mod machine;
 mod manage;
 mod member;
@@ -62,11 +63,13 @@ use klamm_protocol::messages::{
     RemoveRaftVoterRequest, RemoveRaftVoterResponse,
 };
 use klamm_protocol::{ErrorCode, NodeId, Refusal, Request, Uuid};
+use klamm_security::server::Acceptor;
 use rand::RngExt;
 use tokio::sync::{mpsc, oneshot, watch};
 
 pub use self::error::QuorumError;
 use self::life::Life;
+pub use self::login::scram_credential;
 use self::node::{Controller, Node};
 pub use self::recover::{Recovery, recover};
 use self::types::Runtime;
@@ -90,6 +93,8 @@ pub struct QuorumConfig {
     pub may_found: bool,
     /// The controller listener, opened on the control runtime, and its advertised address.
     pub listener: Option<(Box<dyn Listener>, Endpoint)>,
+    /// Authenticates that listener's peers, unless it is plain text.
+    pub acceptor: Option<Arc<Acceptor>>,
 }
 
 /// A handle to this node's part of the quorum, which stops as in a crash when the last handle is

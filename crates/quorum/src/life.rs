@@ -78,7 +78,7 @@ async fn run_controller(
     let answers = Arc::new(Answers { node: node.clone(), store: store.clone(), formation });
     let serving = async {
         if let Some(listener) = listener {
-            server::serve(listener, answers.clone()).await;
+            server::serve(listener, config.acceptor, answers.clone()).await;
         }
     };
     let working = async {

@@ -105,10 +105,13 @@ impl Line<'_> {
         deadline: Instant,
     ) -> Result<M::Reply, CallError> {
         let mut link = self.link.take().ok_or_else(|| CallError::Unsent("it hung up".into()))?;
-        timeout_at(deadline, link.send(message))
-            .await
-            .map_err(|_| CallError::Unsent("it does not take the request in time".into()))?
-            .map_err(|cause| CallError::Unsent(cause.to_string()))?;
+        timeout_at(deadline, async {
+            link.renew().await?;
+            link.send(message).await
+        })
+        .await
+        .map_err(|_| CallError::Unsent("it does not take the request in time".into()))?
+        .map_err(|cause| CallError::Unsent(cause.to_string()))?;
         let reply = timeout_at(deadline, link.receive::<M>())
             .await
             .map_err(|_| CallError::Unanswered("it does not answer in time".into()))?

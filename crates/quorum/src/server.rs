@@ -14,6 +14,7 @@ use klamm_protocol::messages::ApiVersionsResponse;
 use klamm_protocol::messages::api_versions::ApiVersion;
 use klamm_protocol::wire::Reader;
 use klamm_protocol::{ApiKey, ErrorCode, Refusal, RequestHeader};
+use klamm_security::server::{Acceptor, Session, Step};
 use tokio::io::AsyncWriteExt;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::task::JoinSet;
@@ -41,7 +42,11 @@ const CLOSING_TIMEOUT: Duration = Duration::from_millis(100);
 static WARNINGS: LogThrottle = LogThrottle::new();
 
 /// Ends soon after the node is closing.
-pub(super) async fn serve(mut listener: Box<dyn Listener>, answers: Arc<Answers>) {
+pub(super) async fn serve(
+    mut listener: Box<dyn Listener>,
+    acceptor: Option<Arc<Acceptor>>,
+    answers: Arc<Answers>,
+) {
     let (mut connections, large) = (JoinSet::new(), Arc::new(Semaphore::new(MAX_LARGE_FRAMES)));
     loop {
         let accepted = tokio::select! {
@@ -56,14 +61,13 @@ pub(super) async fn serve(mut listener: Box<dyn Listener>, answers: Arc<Answers>
             )),
             Ok((socket, peer)) => {
                 let (answers, large) = (answers.clone(), large.clone());
+                let acceptor = acceptor.clone();
                 connections.spawn(async move {
-                    let connection = Connection {
-                        socket,
-                        frames: FrameBuffer::new(MAX_FRAME_BYTES),
-                        principal: "User:ANONYMOUS".into(),
-                        address: peer.ip(),
+                    let served = async {
+                        let opened = Connection::open(socket, peer.ip(), acceptor, &answers);
+                        opened.await?.serve(&answers, &large).await
                     };
-                    if let Err(Some(why)) = connection.serve(&answers, &large).await {
+                    if let Err(Some(why)) = served.await {
                         WARNINGS.warn(format_args!("the controller listener drops {peer}: {why}"));
                     }
                 });
@@ -94,9 +98,28 @@ struct Connection {
     /// Whom the peer has proved to be.
     principal: Arc<str>,
     address: IpAddr,
+    /// If its login expires.
+    session: Option<Session>,
 }
 
 impl Connection {
+    /// Takes it through TLS and SASL, if the listener has them.
+    async fn open(
+        mut socket: Box<dyn Socket>,
+        address: IpAddr,
+        acceptor: Option<Arc<Acceptor>>,
+        answers: &Answers,
+    ) -> Result<Connection, End> {
+        let (mut principal, mut session) = (None, None);
+        if let Some(acceptor) = acceptor {
+            let admitted = Box::pin(acceptor.admit(socket, &*answers.node)).await?;
+            (socket, principal, session) = (admitted.socket, admitted.principal, admitted.session);
+        }
+        let principal = principal.unwrap_or_else(|| "User:ANONYMOUS".into());
+        let frames = FrameBuffer::new(MAX_FRAME_BYTES);
+        Ok(Connection { socket, frames, principal, address, session })
+    }
+
     async fn serve(mut self, answers: &Answers, large: &Semaphore) -> Result<Infallible, End> {
         let (mut patience, mut snapshot) = (GREETING_TIMEOUT, Vec::new());
         loop {
@@ -106,6 +129,12 @@ impl Connection {
                 read = self.next_frame(patience, large) => read?,
             };
             patience = IDLE_TIMEOUT;
+            if let Some(session) = self.session.as_mut().filter(|session| session.claims(&frame)) {
+                let Step { reply, refusal } = Box::pin(session.take(frame, &*answers.node)).await;
+                self.send(&reply).await?;
+                refusal.map_or(Ok(()), |why| Err(Some(why)))?;
+                continue;
+            }
             let mut reader = Reader::with_array_limit(&frame, MAX_ARRAY_BYTES);
             let header = RequestHeader::decode(&mut reader).map_err(because)?;
             let admitted = || admit(&answers.node, &self.principal, self.address);
@@ -126,9 +155,13 @@ impl Connection {
                     )));
                 }
             };
-            let written = timeout(FRAME_TIMEOUT, self.socket.write_all(&reply)).await;
-            written.ok().and_then(Result::ok).ok_or(None)?;
+            self.send(&reply).await?;
         }
+    }
+
+    async fn send(&mut self, reply: &[u8]) -> Result<(), End> {
+        let written = timeout(FRAME_TIMEOUT, self.socket.write_all(reply)).await;
+        written.ok().and_then(Result::ok).ok_or(None)
     }
 
     /// Answers the next request in advance, so that one which is on its way is not of unknown fate.
@@ -191,7 +224,7 @@ fn refused(header: &RequestHeader, refusal: Refusal) -> BytesMut {
 }
 
 /// Tells a client that nothing is served for it here, which it reports in words of its own.
-fn api_versions(mut header: RequestHeader) -> BytesMut {
+pub(super) fn api_versions(mut header: RequestHeader) -> BytesMut {
     WARNINGS.warn(format_args!("a client has come to the controller listener, which is for nodes"));
     let versions = ApiKey::ApiVersions.versions();
     let (min_version, max_version) = (*versions.start(), *versions.end());

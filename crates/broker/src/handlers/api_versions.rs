@@ -17,11 +17,6 @@ const UNLISTED: &[ApiKey] = &[
     ApiKey::ConsumerGroupHeartbeat,
     ApiKey::ConsumerGroupDescribe,
     //
-    ApiKey::SaslHandshake,
-    ApiKey::SaslAuthenticate,
-    ApiKey::DescribeUserScramCredentials,
-    ApiKey::AlterUserScramCredentials,
-    //
     ApiKey::DescribeClientQuotas,
     ApiKey::AlterClientQuotas,
     //

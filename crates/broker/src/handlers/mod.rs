@@ -18,6 +18,7 @@ mod producer_ids;
 mod producers;
 mod topic_partitions;
 mod topics;
+mod users;
 
 use std::sync::Arc;
 
@@ -56,6 +57,8 @@ pub(crate) enum Fault {
     Version(ApiKey, i16),
     #[error("a {0:?} request is malformed: {1}")]
     Malformed(ApiKey, DecodeError),
+    #[error("{0}")]
+    Login(String),
     /// Closing is the only way to tell the peer. The requests that it has sent are still served.
     #[error("its request cannot be answered")]
     Abandoned,
@@ -66,6 +69,9 @@ type Handler = BoxFuture<'static, Result<Outcome, Fault>>;
 /// Decodes a request. It takes effect as the result is polled.
 pub(crate) fn start(node: &Arc<Node>, peer: &Arc<Peer>, frame: Frame) -> Result<Handler, Fault> {
     let Frame { content, charge } = frame;
+    if let Some(login) = crate::server::intercept(node, peer, &content) {
+        return Ok(login);
+    }
     let mut reader = Reader::new(&content);
     let header = RequestHeader::decode(&mut reader)?;
     let body = Body::new(reader);
@@ -106,6 +112,11 @@ pub(crate) fn start(node: &Arc<Node>, peer: &Arc<Peer>, frame: Frame) -> Result<
         ApiKey::AlterConfigs => call.answer(body, configs::alter),
         ApiKey::IncrementalAlterConfigs => call.answer(body, configs::alter_incrementally),
         ApiKey::ListConfigResources => call.answer(body, configs::list_resources),
+
+        ApiKey::SaslHandshake => call.answer(body, users::late_handshake),
+        ApiKey::SaslAuthenticate => call.answer(body, users::late_login),
+        ApiKey::DescribeUserScramCredentials => call.answer(body, users::describe),
+        ApiKey::AlterUserScramCredentials => call.answer(body, users::alter),
 
         ApiKey::DescribeAcls => call.answer(body, acls::describe),
         ApiKey::CreateAcls => call.answer(body, acls::create),

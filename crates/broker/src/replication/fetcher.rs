@@ -106,6 +106,7 @@ impl Fetcher {
         let mut link = self.meanwhile(within(patience, open)).await??;
         let leader_epoch = self.leader_epoch();
         loop {
+            within(patience, link.renew()).await?;
             within(patience, link.send(&self.request())).await?;
             let mut silence = pin!(sleep(view.settings.replica_fetch_wait_max + patience));
             let (mut has_woken, mut arrived_bytes) = (false, 0);

@@ -13,6 +13,7 @@ use super::admission::{AddressLimits, Admission};
 use super::budget::Budget;
 use super::connection::{Connection, Timeouts};
 use super::inbox::Inbox;
+use super::login::admit;
 use crate::node::Node;
 
 /// The pause after a failed accept, which usually means that file descriptors have run out.
@@ -100,9 +101,11 @@ async fn accept(
         let inbox = Inbox::new(budget.clone(), settings.socket_request_max_bytes);
         let timeouts =
             Timeouts { idle: settings.connections_max_idle, frame: settings.request_timeout };
-        let connection = Connection::new(node.clone(), peer, socket, inbox, timeouts);
+        let (own_node, budget) = (node.clone(), budget.clone());
         node.tasks.spawn(async move {
-            connection.run().await;
+            if let Some(socket) = admit(&own_node, &peer, &budget, socket).await {
+                Connection::new(own_node, peer, socket, inbox, timeouts).run().await;
+            }
             drop(seat);
         });
     }

@@ -5,11 +5,13 @@ mod admission;
 mod budget;
 mod connection;
 mod inbox;
+mod login;
 mod outbox;
 mod peer;
 
 pub(crate) use accept::Server;
 pub(crate) use budget::Charge;
 pub(crate) use inbox::Frame;
+pub(crate) use login::intercept;
 pub(crate) use outbox::{MAX_REPLY_RECORD_BYTES, Reply, Splices};
 pub(crate) use peer::Peer;

@@ -70,6 +70,15 @@ impl Reply {
         Reply { bytes, slices: gaps.into_iter().zip(slices).collect() }
     }
 
+    pub(super) fn from_frame(bytes: BytesMut) -> Reply {
+        Reply { bytes, slices: Vec::new() }
+    }
+
+    /// For a reply without records.
+    pub(super) fn into_frame(self) -> BytesMut {
+        self.bytes
+    }
+
     /// The bytes that it holds in memory.
     pub(super) fn len(&self) -> usize {
         self.bytes.len()

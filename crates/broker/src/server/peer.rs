@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::task::Poll;
 
+use klamm_security::server::Session;
 use tokio::sync::{Mutex, Notify};
 
 use crate::replication::Feed;
@@ -15,6 +16,8 @@ pub(crate) struct Peer {
     /// The name of the listener that accepted it.
     pub(crate) listener: Arc<str>,
     principal: parking_lot::Mutex<Arc<str>>,
+    /// Only if its login expires.
+    pub(super) session: OnceLock<Box<Mutex<Session>>>,
     ending: AtomicBool,
     ended: Notify,
     has_more: AtomicBool,
@@ -26,7 +29,16 @@ impl Peer {
     pub(super) fn new(address: SocketAddr, listener: Arc<str>) -> Peer {
         let (ending, ended, has_more, feed) = Default::default();
         let principal = parking_lot::Mutex::new("User:ANONYMOUS".into());
-        Peer { address, listener, principal, ending, ended, has_more, feed }
+        Peer {
+            address,
+            listener,
+            principal,
+            session: OnceLock::new(),
+            ending,
+            ended,
+            has_more,
+            feed,
+        }
     }
 
     /// Whom it has proved to be, such as `User:alice`.

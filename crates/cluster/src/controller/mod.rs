@@ -16,6 +16,7 @@ mod placement;
 mod placer;
 mod reassignments;
 mod replicas;
+mod scram;
 mod sessions;
 #[cfg(test)]
 mod tests;
@@ -45,6 +46,7 @@ pub use placement::{
 pub use placer::Placer;
 pub use reassignments::{AlterReassignments, ListReassignments};
 pub use replicas::{AlterPartitions, InSyncChange, ReplicasOffline, ReportLogEnds, Resign};
+pub use scram::{AlterScramUsers, MAX_SCRAM_CREDENTIALS};
 pub use sessions::Sessions;
 pub use upkeep::{Recovered, Upkeep};
 

@@ -9,7 +9,7 @@ use super::record::{
     AclEntry, AclsRecord, BrokerConfigsRecord, BrokerRecord, ClusterRecord, ConfigEntry,
     DeletedTopicsRecord, PartitionRecord, ProducerIdsRecord, TopicConfigsRecord, TopicRecord,
 };
-use super::{Batch, Broker, FEATURE_LEVEL, MetadataError, Record, Topic};
+use super::{Batch, Broker, FEATURE_LEVEL, MetadataError, Record, ScramUsers, Topic};
 use crate::acl::{Acl, Acls};
 
 type Configs = BTreeMap<String, String>;
@@ -34,6 +34,7 @@ pub struct Image {
     /// Those that all brokers share stand under `None`.
     configs: Arc<BTreeMap<Option<NodeId>, Configs>>,
     acls: Arc<Acls>,
+    scram_users: Arc<ScramUsers>,
     deleted_topics: Arc<VecDeque<Uuid>>,
     partition_count: usize,
     replica_count: usize,
@@ -108,6 +109,10 @@ impl Image {
         self.replica_count
     }
 
+    pub fn scram_users(&self) -> &ScramUsers {
+        &self.scram_users
+    }
+
     /// The dynamic settings that all brokers share.
     pub fn cluster_configs(&self) -> &Configs {
         self.configs.get(&None).unwrap_or(&NO_CONFIGS)
@@ -140,6 +145,10 @@ impl Image {
             }
             Record::Skip(record) => self.offset = self.offset.max(record.offset),
             Record::Acls(record) => self.change_acls(record)?,
+            Record::Scram(record) => Arc::make_mut(&mut self.scram_users).set(record),
+            Record::RemoveScram(record) => {
+                Arc::make_mut(&mut self.scram_users).remove(&record.user, record.mechanism);
+            }
             Record::Topic(record) => self.add_topic(record)?,
             Record::Partition(record) => self.set_partition(record)?,
             Record::RemoveTopic(record) => self.remove_topic(record.topic_id)?,
@@ -181,6 +190,7 @@ impl Image {
             let added = self.acls.iter().map(|acl| AclEntry::from(&acl)).collect();
             records.push(AclsRecord { added, removed: Vec::new() }.into());
         }
+        records.extend(self.scram_users.iter().cloned().map(Record::from));
         for topic in self.topics() {
             let topic_id = topic.id;
             records.push(TopicRecord { name: topic.name.clone(), topic_id }.into());

@@ -7,6 +7,7 @@ mod broker;
 mod image;
 mod partition;
 pub mod record;
+mod scram;
 #[cfg(test)]
 mod tests;
 mod topic;
@@ -18,6 +19,7 @@ pub use broker::{Broker, Endpoint};
 pub use image::Image;
 pub use partition::{LogEnd, PartitionState};
 pub use record::Record;
+pub use scram::{ScramKey, ScramUsers};
 pub use topic::{
     CONSUMER_OFFSETS_TOPIC, MAX_TOPIC_NAME_BYTES, METADATA_TOPIC, SHARE_GROUP_STATE_TOPIC,
     TRANSACTION_STATE_TOPIC, Topic, is_internal_topic, validate_topic_name,

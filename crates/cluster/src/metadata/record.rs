@@ -6,7 +6,7 @@ use bytes::BytesMut;
 use klamm_protocol::wire::{Message, Reader, Wire, Writer};
 use klamm_protocol::{LeaderEpoch, NodeId, Offset, PartitionIndex, ProducerId, Uuid, wire_structs};
 
-use super::MetadataError;
+use super::{MetadataError, ScramKey};
 
 wire_structs! {
     /// Founds the cluster, or changes its feature level.
@@ -117,6 +117,23 @@ wire_structs! {
         permission: i8 [0..],
     }
 
+    /// Adds a user's credential for one SCRAM mechanism, or replaces it.
+    ScramRecord(0..=0, flexible 0) {
+        user: String [0..],
+        /// 1 for SHA-256, and 2 for SHA-512.
+        mechanism: i8 [0..],
+        iterations: i32 [0..],
+        salt: ScramKey [0..],
+        stored_key: ScramKey [0..],
+        server_key: ScramKey [0..],
+    }
+
+    /// Removes one.
+    RemoveScramRecord(0..=0, flexible 0) {
+        user: String [0..],
+        mechanism: i8 [0..],
+    }
+
     /// Marks every producer id below `next` as handed out.
     ProducerIdsRecord(0..=0, flexible 0) {
         next: ProducerId [0..],
@@ -180,6 +197,8 @@ records! {
     8 => DeletedTopics(DeletedTopicsRecord),
     9 => RemoveBroker(RemoveBrokerRecord),
     10 => Skip(SkipRecord),
+    40 => Scram(ScramRecord),
+    41 => RemoveScram(RemoveScramRecord),
     45 => Acls(AclsRecord),
 }
 

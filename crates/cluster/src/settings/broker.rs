@@ -9,7 +9,7 @@ use klamm_protocol::record::Compression;
 use super::layers::{Layers, topic_values};
 use super::quorum::Place;
 use super::value::{Values, items};
-use super::{Configs, ControllerAddress, Listener, TopicSettings};
+use super::{Configs, ControllerAddress, Listener, SecuritySettings, TopicSettings};
 
 pub(super) const RACK_AWARE_SELECTOR: &str =
     "org.apache.kafka.common.replica.RackAwareReplicaSelector";
@@ -36,6 +36,10 @@ pub struct BrokerSettings {
     pub client_listeners: Vec<Listener>,
     /// The name of one of `client_listeners`, if there are any.
     pub inter_broker_listener_name: String,
+    /// The listener at which this node calls on controllers, and its protocol.
+    pub controller_listener_name: String,
+    pub controller_protocol: &'static str,
+    pub security: SecuritySettings,
     /// Never empty.
     pub log_dirs: Vec<PathBuf>,
     pub metadata_log_dir: PathBuf,
@@ -129,8 +133,11 @@ pub struct BrokerSettings {
 }
 
 impl BrokerSettings {
-    pub(super) fn new(layers: Layers<'_>, place: &Place) -> BrokerSettings {
-        let first_listener = || place.client_listeners.first().map(|it| it.name.clone());
+    pub(super) fn new(
+        layers: Layers<'_>,
+        place: &Place,
+        security: &SecuritySettings,
+    ) -> BrokerSettings {
         let values = layers.broker_values();
         let positive = |name: &str| values.integer_if::<usize>(name, |number| number > 0);
         let count_limit = |name: &str| values.integer_if(name, |count| count < i32::MAX.into());
@@ -148,9 +155,10 @@ impl BrokerSettings {
             controller_listener: place.controller_listener.clone(),
             controllers: place.controllers.clone(),
             client_listeners: place.client_listeners.clone(),
-            inter_broker_listener_name: values
-                .text("inter.broker.listener.name")
-                .map_or_else(|| first_listener().unwrap_or_default(), str::to_ascii_uppercase),
+            inter_broker_listener_name: place.inter_broker_listener_name.clone(),
+            controller_listener_name: place.controller_listener_name.clone(),
+            controller_protocol: place.controller_protocol,
+            security: security.clone(),
             metadata_log_dir: values
                 .text("metadata.log.dir")
                 .map_or_else(|| log_dirs[0].clone(), PathBuf::from),

@@ -72,7 +72,8 @@ fn validate_one(resource: Resource, name: &str, text: &str) -> Result<(), Refusa
     check_length(name, text)?;
     if resource != Resource::Topic && table::is_security_name(name) {
         return Err(ErrorCode::INVALID_CONFIG.because(format!(
-            "{} is a security setting, and Klamm has no TLS, SASL or authorization",
+            "{} is a security setting, which cannot change while the broker runs; files of \
+             certificates are read again when they change",
             quoted(name)
         )));
     }

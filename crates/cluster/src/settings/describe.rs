@@ -8,6 +8,9 @@ use klamm_protocol::messages::describe_configs::{
 use super::layers::{Layers, Source, topic_values};
 use super::{Configs, Key, Kind, Settings, Support, table};
 
+/// The type of a secret, on the wire.
+const PASSWORD: i8 = 9;
+
 /// What a DescribeConfigs request asks for.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct DescribeOptions<'a> {
@@ -23,15 +26,16 @@ impl DescribeOptions<'_> {
     }
 
     /// The first synonym gives the entry its source.
-    fn entry(&self, key: &Key, value: Option<String>, synonyms: Vec<Synonym>) -> Entry {
+    fn entry(&self, key: &Key, value: Option<String>, mut synonyms: Vec<Synonym>) -> Entry {
+        synonyms.iter_mut().filter(|_| key.secret).for_each(|synonym| synonym.value = None);
         Entry {
             name: key.name.to_owned(),
-            value,
+            value: value.filter(|_| !key.secret),
             read_only: false,
             config_source: synonyms.first().map_or(Source::Default as i8, |first| first.source),
-            is_sensitive: false,
+            is_sensitive: key.secret,
             synonyms: if self.include_synonyms { synonyms } else { Vec::new() },
-            config_type: wire_type(key.kind),
+            config_type: if key.secret { PASSWORD } else { wire_type(key.kind) },
             documentation: self.include_documentation.then(|| key.description()),
         }
     }

@@ -35,6 +35,10 @@ pub struct Key {
     pub dynamic: bool,
     /// Whether DescribeConfigs leaves it out until it is set.
     pub hidden: bool,
+    /// Whether it is one of TLS or SASL, which `listener.name.` can give to one listener.
+    pub per_listener: bool,
+    /// Whether its value is never shown.
+    pub secret: bool,
     /// For a topic setting, the broker settings that give its default. The first that is set wins.
     pub broker_names: &'static [&'static str],
     /// Empty for a broker setting that only gives a topic setting's default.
@@ -52,6 +56,8 @@ impl Key {
             support: Support::Unsupported,
             dynamic: false,
             hidden: false,
+            per_listener: false,
+            secret: false,
             broker_names: &[],
             doc: "",
             rule: None,
@@ -80,6 +86,15 @@ impl Key {
 
     pub(super) const fn hidden(self) -> Key {
         Key { hidden: true, ..self }
+    }
+
+    pub(super) const fn per_listener(self) -> Key {
+        Key { per_listener: true, ..self }
+    }
+
+    /// Only for a text, which is never repeated in an error since any is valid.
+    pub(super) const fn secret(self) -> Key {
+        Key { secret: true, ..self }
     }
 
     pub(super) const fn inherits(self, broker_names: &'static [&'static str]) -> Key {
@@ -113,7 +128,7 @@ impl Key {
         self.rule.map_or_else(|| self.kind.to_string(), |rule| rule.allowed.to_owned())
     }
 
-    /// Reads a value. The error repeats the text, so this is not for security settings.
+    /// Reads a value. The error repeats the text, so this is not for a secret that can be wrong.
     pub(super) fn parse(&self, text: &str) -> Result<Value, String> {
         let value = self.kind.parse(text);
         value.filter(|value| self.rule.is_none_or(|rule| (rule.holds)(value))).ok_or_else(|| {

@@ -1,6 +1,6 @@
 //! Where the node listens, and what it tells clients.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
 use super::value::{Values, items};
@@ -11,11 +11,13 @@ const PROTOCOLS: [&str; 4] = ["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"];
 /// The longest name that DNS allows.
 const MAX_HOST_BYTES: usize = 253;
 
-/// A port to accept plain-text connections on. Hosts are names, or addresses without brackets.
+/// A port to accept connections on. Hosts are names, or addresses without brackets.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Listener {
     /// In upper case.
     pub name: String,
+    /// `PLAINTEXT`, `SSL`, `SASL_PLAINTEXT` or `SASL_SSL`.
+    pub protocol: &'static str,
     /// None is every interface.
     pub host: Option<String>,
     /// 0 is any free port.
@@ -30,28 +32,15 @@ pub struct Listener {
 /// Reads and checks the listeners. Gives those for clients, then those for controllers.
 pub(super) fn read(
     values: &Values,
+    protocols: &Protocols,
     is_broker: bool,
 ) -> Result<(Vec<Listener>, Vec<Listener>), SettingsError> {
     let controller_names = values.list("controller.listener.names");
     let is_controller =
         |name: &str| controller_names.iter().any(|other| other.eq_ignore_ascii_case(name));
     let mut listeners = read_list(values, "listeners")?;
-    let protocols = read_protocols(values)?;
-    for Listener { name, .. } in &listeners {
-        let unmapped = PROTOCOLS.into_iter().find(|protocol| protocol == name);
-        let unmapped = unmapped.or(is_controller(name).then_some("PLAINTEXT"));
-        match protocols.get(name).copied().or(unmapped) {
-            Some("PLAINTEXT") => {}
-            Some(protocol) => {
-                return Err(SettingsError::SecureListener { name: name.clone(), protocol });
-            }
-            None => {
-                return Err(SettingsError::Invalid(format!(
-                    "the listener {name} has no protocol: add {name}:PLAINTEXT to \
-                     listener.security.protocol.map"
-                )));
-            }
-        }
+    for listener in listeners.iter_mut().filter(|listener| !is_controller(&listener.name)) {
+        listener.protocol = protocols.of(&listener.name).ok_or_else(|| unmapped(&listener.name))?;
     }
 
     for advertised in read_list(values, "advertised.listeners")? {
@@ -76,23 +65,80 @@ pub(super) fn read(
         }
     }
 
-    let (controllers, clients): (Vec<_>, Vec<_>) =
+    let (mut controllers, clients): (Vec<_>, Vec<_>) =
         listeners.into_iter().partition(|listener| is_controller(&listener.name));
     if is_broker && clients.is_empty() {
         return Err(SettingsError::Invalid(
             "listeners needs one for clients, which is not in controller.listener.names".into(),
         ));
     }
-    if let Some(name) = values.text("inter.broker.listener.name")
-        && is_broker
-        && !clients.iter().any(|listener| listener.name.eq_ignore_ascii_case(name))
-    {
-        return Err(SettingsError::Invalid(format!(
-            "inter.broker.listener.name is {}, which is not one of the listeners for clients",
-            quoted(name)
-        )));
+    for listener in &mut controllers {
+        listener.protocol = protocols.of_controllers(&listener.name, &clients)?;
     }
     Ok((clients, controllers))
+}
+
+/// The name of the listener that brokers use among themselves. Empty on a node that is no broker.
+pub(super) fn between_brokers(
+    values: &Values,
+    protocol: Option<&String>,
+    clients: &[Listener],
+) -> Result<String, SettingsError> {
+    let Some(first) = clients.first() else { return Ok(String::new()) };
+    let find = |name: &str| clients.iter().find(|it| it.name.eq_ignore_ascii_case(name));
+    let (setting, name) = match (values.text("inter.broker.listener.name"), protocol) {
+        (Some(name), _) => ("inter.broker.listener.name", name),
+        (None, Some(name)) => ("security.inter.broker.protocol", name.as_str()),
+        (None, None) => return Ok(find("PLAINTEXT").unwrap_or(first).name.clone()),
+    };
+    match find(name) {
+        Some(found) if protocol.is_none_or(|it| it.eq_ignore_ascii_case(found.protocol)) => {
+            Ok(found.name.clone())
+        }
+        Some(found) => Err(SettingsError::Invalid(format!(
+            "security.inter.broker.protocol is not {}, the protocol of the listener {}",
+            found.protocol, found.name
+        ))),
+        None => Err(SettingsError::Invalid(format!(
+            "{setting} is {}, which is not one of the listeners for clients",
+            quoted(name)
+        ))),
+    }
+}
+
+/// `listener.security.protocol.map`. A listener that is named after a protocol need not be in it.
+pub(super) struct Protocols(BTreeMap<String, &'static str>);
+
+impl Protocols {
+    pub(super) fn read(values: &Values) -> Result<Protocols, SettingsError> {
+        read_protocols(values).map(Protocols)
+    }
+
+    fn of(&self, name: &str) -> Option<&'static str> {
+        self.0.get(name).copied().or(PROTOCOLS.into_iter().find(|protocol| *protocol == name))
+    }
+
+    /// Beside a secured listener, an open one for controllers has to be asked for.
+    pub(super) fn of_controllers(
+        &self,
+        name: &str,
+        clients: &[Listener],
+    ) -> Result<&'static str, SettingsError> {
+        let all_are_open = clients.iter().all(|listener| listener.protocol == "PLAINTEXT");
+        self.of(name).or(all_are_open.then_some("PLAINTEXT")).ok_or_else(|| unmapped(name))
+    }
+
+    pub(super) fn names(&self, of_controllers: &[String]) -> BTreeSet<String> {
+        let given = self.0.keys().chain(of_controllers).map(|name| name.to_ascii_uppercase());
+        given.chain(PROTOCOLS.map(str::to_owned)).collect()
+    }
+}
+
+fn unmapped(name: &str) -> SettingsError {
+    SettingsError::Invalid(format!(
+        "the listener {name} has no protocol: add {name}:PLAINTEXT, or another protocol, to \
+         listener.security.protocol.map"
+    ))
 }
 
 fn read_list(values: &Values, key: &str) -> Result<Vec<Listener>, SettingsError> {
@@ -115,6 +161,7 @@ fn parse_listener(text: &str) -> Option<Listener> {
     let (host, port) = parse_address(address)?;
     is_name(name).then(|| Listener {
         name: name.to_ascii_uppercase(),
+        protocol: "PLAINTEXT",
         host: host.map(str::to_owned),
         port,
         advertised_host: host.filter(|host| !is_wildcard(host)).map(str::to_owned),

@@ -16,6 +16,7 @@ mod layers;
 mod listeners;
 mod local;
 mod quorum;
+mod security;
 mod startup;
 pub mod table;
 #[cfg(test)]
@@ -32,6 +33,7 @@ pub use key::{Key, Support};
 pub use listeners::{Listener, parse_address};
 pub use local::{is_placement, local_replication};
 pub use quorum::ControllerAddress;
+pub use security::SecuritySettings;
 pub use startup::{Settings, SettingsError, Warning};
 pub use topic::{CleanupPolicy, ElectionPolicy, ThrottledReplicas, TopicSettings};
 pub use value::Kind;

@@ -1,6 +1,8 @@
 //! The node's place in its cluster: its roles, its listeners, and where the controllers are.
 
-use super::listeners::{self, is_wildcard, parse_address};
+use std::collections::BTreeSet;
+
+use super::listeners::{self, Protocols, is_wildcard, parse_address};
 use super::value::Values;
 use super::{Listener, SettingsError, quoted};
 use klamm_protocol::NodeId;
@@ -27,20 +29,47 @@ pub(super) struct Place {
     pub(super) client_listeners: Vec<Listener>,
     pub(super) controller_listener: Option<Listener>,
     pub(super) controllers: Vec<ControllerAddress>,
+    pub(super) inter_broker_listener_name: String,
+    pub(super) controller_listener_name: String,
+    pub(super) controller_protocol: &'static str,
+    /// Every name that a listener could have on some node with these settings.
+    pub(super) listener_names: BTreeSet<String>,
 }
 
 impl Place {
-    pub(super) fn read(values: &Values) -> Result<Place, SettingsError> {
+    /// `between_brokers` is `security.inter.broker.protocol`, if that was given.
+    pub(super) fn read(
+        values: &Values,
+        between_brokers: Option<&String>,
+    ) -> Result<Place, SettingsError> {
         let has_role = |role: &str| values.list("process.roles").iter().any(|it| it == role);
         let (is_broker, is_controller) = (has_role("broker"), has_role("controller"));
-        let (client_listeners, controller_listeners) = listeners::read(values, is_broker)?;
+        let protocols = Protocols::read(values)?;
+        let (client_listeners, controller_listeners) =
+            listeners::read(values, &protocols, is_broker)?;
+        let controllers = read_controllers(values)?;
+        let controller_names = values.list("controller.listener.names");
+        let controller_name =
+            controller_names.first().cloned().unwrap_or_default().to_ascii_uppercase();
+        let meets_controllers = !controllers.is_empty() || !controller_listeners.is_empty();
         let mut place = Place {
+            inter_broker_listener_name: listeners::between_brokers(
+                values,
+                between_brokers,
+                &client_listeners,
+            )?,
+            controller_protocol: match meets_controllers {
+                true => protocols.of_controllers(&controller_name, &client_listeners)?,
+                false => "PLAINTEXT",
+            },
+            controller_listener_name: controller_name,
+            listener_names: protocols.names(controller_names),
             is_broker,
             is_controller,
             is_alone: false,
             client_listeners,
             controller_listener: controller_listeners.into_iter().next(),
-            controllers: read_controllers(values)?,
+            controllers,
         };
         let node_id = NodeId(values.integer("node.id"));
         place.is_alone = is_controller

@@ -8,14 +8,16 @@ use klamm_protocol::Uuid;
 use super::change::check_connection_limits;
 use super::layers::Layers;
 use super::quorum::Place;
+use super::security::{SecuritySettings, scoped};
 use super::{BrokerSettings, Configs, ElectionPolicy, Kind, Support, quoted, table};
 use crate::metadata::Image;
 
-/// A node's static settings, checked. It holds no secret, since it keeps only settings that it knows
-/// and refuses those about security.
+/// A node's static settings, checked. `Debug` shows no secret.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Settings {
+    /// A secret stands here only to say that it is set.
     configs: Configs,
+    security: SecuritySettings,
     place: Place,
 }
 
@@ -24,14 +26,17 @@ pub struct Settings {
 pub enum SettingsError {
     #[error("{0}")]
     Invalid(String),
-    #[error(
-        "{} is a security setting, and Klamm has no TLS, SASL or authorization: remove it to run \
-         without them",
-        quoted(.0)
-    )]
+    #[error("{} is about security, and {}: remove it to run without it", quoted(.0), unhonoured(.0))]
     Security(String),
-    #[error("the listener {name} asks for {protocol}, and Klamm has only PLAINTEXT")]
-    SecureListener { name: String, protocol: &'static str },
+}
+
+fn unhonoured(name: &str) -> String {
+    let known = table::broker_keys().filter(|key| key.support == Support::Acts).map(|key| key.name);
+    match suggest(name, known).filter(|_| table::broker_key(name).is_none()) {
+        _ if name.contains("kerberos") => "Kerberos is not supported".into(),
+        Some(meant) => format!("is not a setting (did you mean {meant}?)"),
+        None => "is not supported".into(),
+    }
 }
 
 /// A setting that was given and is ignored. Never holds a value, which might be a secret.
@@ -69,8 +74,11 @@ impl Settings {
             .extend(pairs.into_iter().map(|(name, text)| (name.trim().into(), text.trim().into())));
 
         let (mut configs, mut warnings) = (Configs::new(), Vec::new());
+        let mut security = Configs::new();
         for (name, text) in given {
-            let Some(key) = table::broker_key(&name) else {
+            let in_lower_case = name.to_ascii_lowercase();
+            let for_listener = || scoped(&in_lower_case).map(|(_, key)| key);
+            let Some(key) = table::broker_key(&name).or_else(for_listener) else {
                 warnings.push(unknown(name)?);
                 continue;
             };
@@ -84,8 +92,11 @@ impl Settings {
                         warnings.push(Warning::Unsupported { name: name.clone() });
                     }
                     let is_text = matches!(key.kind, Kind::Text | Kind::List);
-                    if !(is_text && text.is_empty() && key.default.is_none()) {
-                        configs.insert(name, text);
+                    if key.per_listener {
+                        security.insert(in_lower_case, text.clone());
+                    }
+                    if name == key.name && !(is_text && text.is_empty() && key.default.is_none()) {
+                        configs.insert(name, if key.secret { String::new() } else { text });
                     }
                 }
             }
@@ -96,7 +107,10 @@ impl Settings {
         let none = Configs::new();
         let values =
             Layers { this_broker: &none, cluster_wide: &none, at_start: &configs }.broker_values();
-        let settings = Settings { place: Place::read(&values)?, configs };
+        let security = SecuritySettings(security.into());
+        let place = Place::read(&values, configs.get("security.inter.broker.protocol"))?;
+        security.check_scopes(&place.listener_names)?;
+        let settings = Settings { configs, security, place };
         check_together(&settings.resolve(&none, &none))?;
         Ok((settings, warnings))
     }
@@ -108,7 +122,7 @@ impl Settings {
 
     /// Lays the dynamic settings over these.
     pub fn resolve(&self, cluster_wide: &Configs, this_broker: &Configs) -> BrokerSettings {
-        BrokerSettings::new(self.layers(cluster_wide, this_broker), &self.place)
+        BrokerSettings::new(self.layers(cluster_wide, this_broker), &self.place, &self.security)
     }
 
     /// What the controller goes by for a topic that sets `overrides` itself. Where the minimum is

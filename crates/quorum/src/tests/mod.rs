@@ -53,6 +53,7 @@ fn config() -> QuorumConfig {
         cluster_id: Some(CLUSTER_ID),
         may_found: true,
         listener: None,
+        acceptor: None,
         folder: FOLDER.into(),
         settings: Settings::default(),
         release_reserve: Arc::new(|| {}),

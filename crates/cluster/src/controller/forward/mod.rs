@@ -8,6 +8,7 @@ use klamm_protocol::wire::{DecodeError, Message, Reader, Wire};
 use klamm_protocol::{ErrorCode, Refusal, wire_structs};
 
 use super::acls::{CreateAcls, DeleteAcls};
+use super::scram::AlterScramUsers;
 use super::{
     AllocateProducerIds, AlterConfigs, AlterPartitions, AlterReassignments, Command, Context,
     CreatePartitions, CreateTopics, Decision, DeleteTopics, ElectLeaders, Heartbeat,
@@ -103,6 +104,7 @@ portable! {
     14 => AlterReassignments, false;
     15 => UnregisterBroker, false;
     16 => ListReassignments, false;
+    40 => AlterScramUsers, false;
     45 => CreateAcls, false;
     46 => DeleteAcls, true;
 }
@@ -162,6 +164,8 @@ carried_as_they_are!(
     Heartbeat,
     StopBroker,
     AllocateProducerIds,
+    AlterScramUsers,
+    kafka::AlterUserScramCredentialsResponse,
     kafka::CreateAclsResponse,
     kafka::DeleteAclsResponse,
     kafka::CreateTopicsResponse,

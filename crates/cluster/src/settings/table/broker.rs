@@ -41,7 +41,7 @@ pub(super) const KEYS: &[Key] =
             .acts("The addresses that clients are told to use, where they differ from listeners."),
         text("listener.security.protocol.map")
             .or("SASL_SSL:SASL_SSL,PLAINTEXT:PLAINTEXT,SSL:SSL,SASL_PLAINTEXT:SASL_PLAINTEXT")
-            .acts("Each listener's protocol, as NAME:PROTOCOL. Those in use must be PLAINTEXT."),
+            .acts("Each listener's protocol, as NAME:PROTOCOL."),
         list("controller.listener.names").or("CONTROLLER").acts(
             "The listeners that are for controllers. A controller opens the first that it has.",
         ),

@@ -12,7 +12,6 @@ pub(super) const KEYS: &[Key] = &[
     int("background.threads").or("10").dynamic(),
     text("client.quota.callback.class"),
     list("config.providers").or("").dynamic(),
-    int("connection.failed.authentication.delay.ms").or("100"),
     long("controller.performance.always.log.threshold.ms").or("2000"),
     long("controller.performance.sample.period.ms").or("60000"),
     int("controller.quorum.append.linger.ms").or("25"),

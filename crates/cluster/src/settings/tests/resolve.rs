@@ -52,12 +52,12 @@ fn a_broker_setting_that_is_said_to_act_changes_the_result() {
     // These act only together with others.
     let checked_elsewhere = [
         "cluster.id",
-        "controller.listener.names",
         "controller.quorum.bootstrap.servers",
         "controller.quorum.voters",
         "inter.broker.listener.name",
         "listener.security.protocol.map",
         "process.roles",
+        "security.inter.broker.protocol",
     ];
     let default = broker("");
     for key in table::broker_keys().filter(|key| key.support == Support::Acts) {

@@ -2,8 +2,10 @@ use std::path::PathBuf;
 
 use klamm_protocol::NodeId;
 
-use super::{broker, parse, settings};
-use crate::settings::{ControllerAddress, Listener, SettingsError};
+use super::{NONE, broker, parse, settings};
+use crate::settings::{
+    ControllerAddress, DescribeOptions, Listener, SettingsError, describe_broker,
+};
 
 #[track_caller]
 fn refused(text: &str, cause: &str) {
@@ -18,6 +20,7 @@ fn warnings(text: &str) -> Vec<String> {
 fn listener(name: &str, bound: (Option<&str>, u16), advertised: (Option<&str>, u16)) -> Listener {
     Listener {
         name: name.into(),
+        protocol: "PLAINTEXT",
         host: bound.0.map(Into::into),
         port: bound.1,
         advertised_host: advertised.0.map(Into::into),
@@ -87,29 +90,59 @@ fn an_unknown_name_gets_a_suggestion_and_its_value_is_not_repeated() {
 }
 
 #[test]
-fn a_security_setting_stops_the_start_without_showing_its_value() {
+fn a_security_setting_that_cannot_be_honoured_stops_the_start_without_showing_its_value() {
     for name in [
-        "ssl.keystore.password",
-        "sasl.jaas.config",
         "ssl.keystore.filename",
-        "listener.name.internal.ssl.key.password",
-        "listener.name.internal.plain.sasl.jaas.config",
-        "listener.name.internal.principal.builder.class",
-        "security.inter.broker.protocol",
+        "ssl.clint.auth",
+        "listener.name.ssl.ssl.clint.auth",
+        "listener.name.ssl.sasl.kerberos.service.name",
         "delegation.token.secret.key",
     ] {
         let error = parse(&format!("{name}=hunter2")).unwrap_err();
         assert_eq!(error, SettingsError::Security(name.into()));
     }
+    refused("sasl.kerberos.service.name=kafka", "Kerberos is not supported");
+    refused("ssl.clint.auth=required", "did you mean ssl.client.auth?");
+    refused("listener.name.outsde.ssl.client.auth=required", "\"outsde\", which is no listener");
+    refused("listener.name.ssl.gssapi.sasl.jaas.config=a", "\"ssl.gssapi\", which is no listener");
 }
 
 #[test]
-fn a_listener_that_is_not_plain_text_stops_the_start() {
-    refused("listeners=PLAINTEXT://:1,ssl://:2", "listener SSL asks for SSL");
-    refused("listeners=a://:1 listener.security.protocol.map=A:sasl_ssl", "asks for SASL_SSL");
+fn secrets_are_kept_and_never_shown() {
+    let given = "ssl.key.password=hunter2 listener.name.SSL.plain.sasl.jaas.config=hunter2";
+    let (settings, _) = parse(given).unwrap();
+    let resolved = settings.resolve(NONE, NONE);
+    let kept =
+        [("listener.name.ssl.plain.sasl.jaas.config", "hunter2"), ("ssl.key.password", "hunter2")];
+    assert_eq!(Vec::from_iter(resolved.security.iter()), kept);
+    let options = DescribeOptions { include_synonyms: true, ..Default::default() };
+    let described = describe_broker(&settings, NONE, NONE, options);
+    let entry = described.iter().find(|entry| entry.name == "ssl.key.password").unwrap();
+    assert!(entry.is_sensitive && entry.value.is_none() && entry.synonyms[0].value.is_none());
+    assert!(!format!("{settings:?} {resolved:?} {described:?}").contains("hunter2"));
+}
+
+#[test]
+fn each_listener_has_its_protocol_and_nodes_know_where_to_meet() {
+    let found = broker(
+        "listeners=ssl://:1,PLAINTEXT://:2,a://:3 listener.security.protocol.map=A:sasl_ssl",
+    );
+    let protocols = Vec::from_iter(found.client_listeners.iter().map(|it| it.protocol));
+    assert_eq!(protocols, ["SSL", "PLAINTEXT", "SASL_SSL"]);
+    assert_eq!(found.inter_broker_listener_name, "PLAINTEXT");
+    let found = broker(
+        "listeners=PLAINTEXT://:1,SSL://:2 security.inter.broker.protocol=SSL process.roles=broker
+         controller.quorum.voters=9@a:1 listener.security.protocol.map=CONTROLLER:SASL_SSL",
+    );
+    assert_eq!(
+        (&*found.inter_broker_listener_name, found.controller_protocol),
+        ("SSL", "SASL_SSL")
+    );
+    refused("listeners=SSL://:1,CONTROLLER://:2", "CONTROLLER has no protocol");
+    refused("security.inter.broker.protocol=SSL", "not one of the listeners");
     refused(
-        "listeners=PLAINTEXT://:1,CONTROLLER://:2 listener.security.protocol.map=CONTROLLER:SSL",
-        "listener CONTROLLER asks for SSL",
+        "security.inter.broker.protocol=SSL inter.broker.listener.name=PLAINTEXT",
+        "is not PLAINTEXT",
     );
     refused(
         "listeners=A://:1 listener.security.protocol.map=A:SSL,A:PLAINTEXT",
