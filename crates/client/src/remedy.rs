@@ -71,6 +71,12 @@ pub(crate) fn remedy(key: ApiKey, code: ErrorCode) -> Remedy {
             Remedy::Rejoin
         }
 
+        Code::FENCED_MEMBER_EPOCH | Code::STALE_MEMBER_EPOCH | Code::UNKNOWN_MEMBER_ID
+            if matches!(key, ConsumerGroupHeartbeat | OffsetCommit) =>
+        {
+            Remedy::Rejoin
+        }
+
         // A batch may have been damaged on its way to the broker; a stored one stays damaged.
         Code::CORRUPT_MESSAGE if key == Produce => Remedy::Retry,
         Code::REQUEST_TIMED_OUT

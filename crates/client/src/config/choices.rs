@@ -65,6 +65,27 @@ impl fmt::Display for Compression {
     }
 }
 
+/// How the members of a group come by their partitions: `group.protocol`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum GroupProtocol {
+    /// All members join each rebalance, and one of them runs an assignor.
+    #[default]
+    Classic,
+    /// The broker assigns, and a rebalance involves only the members whose partitions move
+    /// (KIP-848). It needs Kafka 4.0 or later.
+    Consumer,
+}
+
+impl fmt::Display for GroupProtocol {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            GroupProtocol::Classic => "classic",
+            GroupProtocol::Consumer => "consumer",
+        })
+    }
+}
+
 /// Which records of transactions a reader sees: `isolation.level`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]

@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use super::table::Role;
 use super::values::{Values, excerpt};
-use super::{ClientConfig, IsolationLevel, OffsetReset, Properties};
+use super::{ClientConfig, GroupProtocol, IsolationLevel, OffsetReset, Properties};
 use crate::Error;
 
 /// A built-in assignor.
@@ -20,6 +20,8 @@ pub(crate) struct ConsumerConfig {
     pub(crate) client: ClientConfig,
     pub(crate) group_id: Option<String>,
     pub(crate) group_instance_id: Option<String>,
+    pub(crate) group_protocol: GroupProtocol,
+    pub(crate) remote_assignor: Option<String>,
     /// Best first. Never empty, and none comes twice.
     pub(crate) assignors: Vec<AssignorChoice>,
     pub(crate) session_timeout: Duration,
@@ -64,6 +66,7 @@ impl ConsumerConfig {
             }
         }
         let group_id = values.name("group.id")?;
+        let group_protocol = group_protocol(&values)?;
         let session_timeout = values.duration("session.timeout.ms");
         let heartbeat_interval = values.duration("heartbeat.interval.ms");
         if group_id.is_some() && heartbeat_interval >= session_timeout {
@@ -84,6 +87,8 @@ impl ConsumerConfig {
             enable_auto_commit: auto_commit && can_commit && !never,
             group_id,
             group_instance_id: values.name("group.instance.id")?,
+            group_protocol,
+            remote_assignor: values.name("group.remote.assignor")?,
             assignors: assignors(&values)?,
             session_timeout,
             heartbeat_interval,
@@ -110,6 +115,27 @@ impl ConsumerConfig {
             exclude_internal_topics: values.flag("exclude.internal.topics"),
         })
     }
+}
+
+/// Refuses the settings of the other protocol.
+fn group_protocol(values: &Values<'_>) -> Result<GroupProtocol, Error> {
+    const CLASSIC_ONLY: [(&str, &str); 3] = [
+        ("partition.assignment.strategy", "the broker assigns, by group.remote.assignor"),
+        ("session.timeout.ms", "the broker's group.consumer.session.timeout.ms applies"),
+        ("heartbeat.interval.ms", "the broker's group.consumer.heartbeat.interval.ms applies"),
+    ];
+    let (protocol, misfit) = match values.text("group.protocol") {
+        "consumer" => (
+            GroupProtocol::Consumer,
+            CLASSIC_ONLY.into_iter().find(|(name, _)| values.is_set(name)),
+        ),
+        _ => {
+            let misfit = ("group.remote.assignor", "the broker assigns only under consumer");
+            (GroupProtocol::Classic, values.optional(misfit.0).map(|_| misfit))
+        }
+    };
+    misfit
+        .map_or(Ok(protocol), |(name, why)| Err(values.contradiction(name, "group.protocol", why)))
 }
 
 fn assignors(values: &Values<'_>) -> Result<Vec<AssignorChoice>, Error> {

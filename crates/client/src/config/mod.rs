@@ -17,7 +17,7 @@ mod table;
 mod tests;
 mod values;
 
-pub use choices::{Acks, Compression, IsolationLevel, OffsetReset};
+pub use choices::{Acks, Compression, GroupProtocol, IsolationLevel, OffsetReset};
 pub(crate) use client::ClientConfig;
 pub(crate) use consumer::{AssignorChoice, ConsumerConfig};
 pub(crate) use producer::{PartitionerChoice, ProducerConfig, TransactionConfig};

@@ -104,7 +104,6 @@ fn what_cannot_be_honoured_is_an_error() {
     for setting in [
         "security.protocol=SASL_SSL",
         "transaction.two.phase.commit.enable=true",
-        "group.protocol=consumer",
         "partitioner.class=com.example.Mine",
         "interceptor.classes=com.example.Mine",
         "partition.assignment.strategy=com.example.Mine",
@@ -125,6 +124,17 @@ fn contradictions_are_errors() {
     refuses(java("delivery.timeout.ms=30004"), "linger.ms (5) plus request.timeout.ms (30000)");
     refuses(java("group.id=g session.timeout.ms=3000"), "heartbeat.interval.ms=3000 (the default)");
     refuses(java("enable.auto.commit=true"), "no group.id");
+    let classic_only = [
+        "session.timeout.ms=45000",
+        "heartbeat.interval.ms=9",
+        "partition.assignment.strategy=range",
+    ];
+    for setting in classic_only {
+        let both = format!("group.protocol=CONSUMER {setting}");
+        refuses(java(&both), &format!("{setting} contradicts group.protocol=CONSUMER"));
+    }
+    refuses(java("group.remote.assignor=range"), "range contradicts group.protocol=classic (the");
+    resolve_both(&rdkafka("group.protocol=consumer group.remote.assignor=range")).unwrap();
     refuses(rdkafka("linger.ms=1 queue.buffering.max.ms=2"), "they are one setting");
 }
 

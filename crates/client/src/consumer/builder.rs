@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
+use klamm_protocol::Uuid;
 use parking_lot::Mutex;
 use tokio::sync::mpsc;
 
@@ -20,7 +21,9 @@ use super::reader::Reader;
 use super::shared::{Shared, State};
 use super::store::{OffsetStore, StoreCalls};
 use super::{Consumer, ConsumerHandle, Interceptor};
-use crate::config::{AssignorChoice, ConsumerConfig, IsolationLevel, OffsetReset, Properties};
+use crate::config::{
+    AssignorChoice, ConsumerConfig, GroupProtocol, IsolationLevel, OffsetReset, Properties,
+};
 use crate::serialization::Deserializer;
 use crate::shared::Core;
 use crate::{BoxError, Client, Error, ErrorKind, TopicPartition};
@@ -120,17 +123,24 @@ impl<K: Deserializer, V: Deserializer> ConsumerBuilder<K, V> {
         self.put("isolation.level", level)
     }
 
+    /// `group.protocol`: whether the members share out the partitions, or the broker does.
+    pub fn group_protocol(self, protocol: GroupProtocol) -> Self {
+        self.put("group.protocol", protocol)
+    }
+
     /// `group.instance.id`: makes it a static member, which can restart without a rebalance.
     pub fn group_instance_id(self, id: impl AsRef<str>) -> Self {
         self.put("group.instance.id", id.as_ref())
     }
 
-    /// `session.timeout.ms`: how long the group keeps a member that it does not hear from.
+    /// `session.timeout.ms`: how long the group keeps a member that it does not hear from. For the
+    /// classic protocol only.
     pub fn session_timeout(self, timeout: Duration) -> Self {
         self.put_duration("session.timeout.ms", timeout)
     }
 
-    /// `heartbeat.interval.ms`: how often it reports, and so how soon it hears of a rebalance.
+    /// `heartbeat.interval.ms`: how often it reports, and so how soon it hears of a rebalance. For
+    /// the classic protocol only.
     pub fn heartbeat_interval(self, interval: Duration) -> Self {
         self.put_duration("heartbeat.interval.ms", interval)
     }
@@ -178,7 +188,7 @@ impl<K: Deserializer, V: Deserializer> ConsumerBuilder<K, V> {
     }
 
     /// Offers this assignor, after any that were given before. They take the place of
-    /// `partition.assignment.strategy`.
+    /// `partition.assignment.strategy`. For the classic protocol only.
     pub fn assignor(mut self, assignor: impl Assignor) -> Self {
         self.plain.assignors.push(Box::new(assignor));
         self
@@ -274,6 +284,9 @@ impl Plain {
         let has_hooks = hooks.assigned.is_some() || hooks.revoked.is_some() || hooks.lost.is_some();
         let mistake = mistake.or(match subscription {
             Some(_) if config.group_id.is_none() => Some("subscribing needs a group.id"),
+            Some(_) if config.group_protocol != GroupProtocol::Classic && !assignors.is_empty() => {
+                Some("an assignor needs group.protocol=classic: otherwise the broker assigns")
+            }
             None if has_hooks || !assignors.is_empty() => {
                 Some("hooks and assignors need a subscription: assign never rebalances")
             }
@@ -288,10 +301,14 @@ impl Plain {
 
         let mut fetcher = Fetcher::new(config.clone(), store.is_some());
         fetcher.add(partitions);
+        let membership = subscription.map(|subscription| {
+            let id = Uuid::from_random(std::array::from_fn(|_| core.network.random() as u8));
+            Membership::new(config.group_protocol, subscription, id)
+        });
         let (commits, queue) = mpsc::channel(MAX_QUEUED_COMMITS);
         let shared = Arc::new(Shared {
             links: core.links(&config.client),
-            state: Mutex::new(State::new(&config, fetcher, subscription.map(Membership::new))),
+            state: Mutex::new(State::new(&config, fetcher, membership)),
             assignors: Mutex::new(assignors),
             progress: Default::default(),
             reader: Default::default(),

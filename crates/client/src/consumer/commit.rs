@@ -9,7 +9,7 @@ use tokio::time::{Instant, sleep, sleep_until, timeout_at};
 
 use super::Offset;
 use super::fetch::Finding;
-use super::group::{Identity, assign_if_due, send_commit};
+use super::group::{Identity, TopicIds, assign_if_due, send_commit};
 use super::shared::{Offsets, Shared, State, closed};
 use crate::remedy::{Remedy, remedy_for};
 use crate::{Error, ErrorKind, FOREVER, TopicPartition};
@@ -195,16 +195,19 @@ async fn attempt(
     entries: &mut Entries,
     refused: &mut Result<(), Error>,
 ) -> Option<Error> {
-    let sender = {
+    let (sender, ids) = {
         let state = shared.lock();
         *refused = refused.clone().and(state.keep_owned(entries));
-        state.membership.as_ref().map_or_else(Identity::default, |member| member.identity.clone())
+        match &state.membership {
+            Some(member) => (member.seat().identity.clone(), member.topic_ids()),
+            None => (Identity::default(), TopicIds::new()),
+        }
     };
     if entries.is_empty() {
         return None;
     }
     let started = Instant::now();
-    let outcomes = send_commit(shared, &sender, &offsets_of(entries)).await;
+    let outcomes = send_commit(shared, &sender, &offsets_of(entries), &ids).await;
     let mut outcomes = outcomes.unwrap_or_else(|error| vec![Err(error); entries.len()]).into_iter();
     let mut obstacle = None;
     shared.update(|state| {
@@ -254,14 +257,13 @@ impl State {
     /// A commit that only raced a rebalance is sent again in the new generation, and costs nothing.
     fn may_retry(&mut self, sender: &Identity, error: &Error) -> bool {
         let remedy = remedy_for(ApiKey::OffsetCommit, error);
-        // One that has been dropped reaches no new generation, and the group is waiting for it.
-        let Some(member) = self.membership.as_mut().filter(|_| !self.is_closed) else {
+        // One that has been dropped reaches no new generation, and the group is waiting for it. It
+        // does still hear of a new epoch.
+        let goes_on = !self.is_closed || error.code() == Some(ErrorCode::STALE_MEMBER_EPOCH);
+        let Some(member) = self.membership.as_mut().filter(|_| goes_on) else {
             return !matches!(remedy, Remedy::Fatal | Remedy::Rejoin);
         };
-        // The coordinator also says that it rebalances while it only awaits the leader's sync.
-        if !member.is_joining() && error.code() != Some(ErrorCode::REBALANCE_IN_PROGRESS) {
-            member.on_refusal(sender, error);
-        }
+        member.on_commit_refusal(sender, error);
         remedy != Remedy::Fatal
     }
 

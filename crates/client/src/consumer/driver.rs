@@ -9,7 +9,7 @@ use tokio::time::{Instant, interval, timeout};
 
 use super::commit::{Commit, commit_the_rest, keep_committing};
 use super::fetch::{end_sessions, keep_fetching};
-use super::group::{Subscription, keep_membership, leave};
+use super::group::{Subscription, keep_epoch, keep_membership, leave};
 use super::shared::{Shared, State};
 use super::troubles::Source;
 use crate::Error;
@@ -35,7 +35,11 @@ pub(super) async fn drive(shared: Arc<Shared>, mut commits: mpsc::Receiver<Commi
     // All of this has been done already if `close` succeeded.
     commits.close();
     let patience = shared.config.client.request_timeout;
-    _ = timeout(patience, commit_the_rest(shared, &mut commits)).await;
+    tokio::select! {
+        biased;
+        _ = timeout(patience, commit_the_rest(shared, &mut commits)) => {}
+        () = keep_epoch(shared) => {}
+    }
     if let Err(error) = leave(shared, "the consumer was dropped").await {
         tracing::debug!("{error}");
     }
@@ -85,8 +89,8 @@ fn wanted_topics(state: &State, may_create: bool) -> (BTreeMap<Arc<str>, bool>, 
     let mut wanted: BTreeMap<Arc<str>, bool> =
         state.fetcher.assigned().map(|name| (name.topic.clone(), is_named)).collect();
     let Some(member) = &state.membership else { return (wanted, false) };
-    wanted.extend(member.counts.keys().map(|topic| (topic.clone(), false)));
-    let Subscription::Names(names) = &member.subscription else { return (wanted, true) };
+    wanted.extend(member.topics_of_others().into_iter().map(|topic| (topic, false)));
+    let Subscription::Names(names) = &member.seat().subscription else { return (wanted, true) };
     wanted.extend(names.iter().map(|topic| (topic.as_str().into(), may_create)));
     (wanted, false)
 }

@@ -80,10 +80,10 @@ impl ConsumerHandle {
         let group_id = self.shared.group_id()?.to_owned();
         let standing = match &self.shared.lock().membership {
             None => Standing::Alone,
-            Some(member) => match member.identity.generation.filter(|_| !member.is_lost()) {
+            Some(member) => match member.seat().identity.generation.filter(|_| !member.is_lost()) {
                 None => Standing::Outside,
                 Some(generation) => Standing::Member {
-                    id: member.identity.member_id.clone(),
+                    id: member.seat().identity.member_id.clone(),
                     generation,
                     instance_id: self.shared.config.group_instance_id.clone(),
                 },

@@ -31,7 +31,11 @@ impl ConsumerHandle {
     /// The topics that it subscribes to, or that its pattern matches now.
     pub fn subscription(&self) -> Vec<String> {
         let state = self.shared.lock();
-        state.membership.as_ref().and_then(|member| member.topics.clone()).unwrap_or_default()
+        state
+            .membership
+            .as_ref()
+            .and_then(|member| member.seat().topics.clone())
+            .unwrap_or_default()
     }
 
     /// Replaces the subscription of a consumer that has one. The group then rebalances.

@@ -62,7 +62,6 @@ impl Kafka {
 fn quick(builder: ConsumerBuilder) -> ConsumerBuilder {
     builder
         .auto_offset_reset(OffsetReset::Earliest)
-        .heartbeat_interval(BRIEF)
         .fetch_max_wait(BRIEF)
         .auto_commit_interval(10 * PATIENCE)
 }
@@ -108,6 +107,10 @@ pub(crate) async fn eventually(mut holds: impl AsyncFnMut() -> bool) {
 pub(crate) async fn committed(client: &Client, group: &str, topic: &str, at: i32) -> Option<i64> {
     let offsets = client.admin().list_group_offsets([group]).await.all().unwrap().remove(0);
     offsets.get(&TopicPartition::new(topic, at)).map(|offset| offset.offset())
+}
+
+pub(crate) async fn member_count(client: &Client, group: &str) -> usize {
+    client.admin().describe_groups([group]).await.all().unwrap()[0].members().len()
 }
 
 /// What a [`Running`] member has been through.

@@ -6,23 +6,23 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use klamm::admin::NewPartitions;
+use klamm::config::GroupProtocol;
 use klamm::consumer::assignor::{Assignment, Assignor, Group};
-use klamm::{BoxError, Client, ErrorCode, ErrorKind, TopicPartition};
+use klamm::{BoxError, ErrorCode, ErrorKind, TopicPartition};
 use tokio::sync::Notify;
 
-use crate::consuming::{BRIEF, Running, committed, eventually, in_group, take};
+use crate::consuming::{BRIEF, Running, committed, eventually, in_group, member_count, take};
 use crate::harness::{Kafka, PATIENCE, soon};
 
-const STRATEGY: &str = "partition.assignment.strategy";
-
-async fn member_count(client: &Client, group: &str) -> usize {
-    client.admin().describe_groups([group]).await.all().unwrap()[0].members().len()
-}
-
-async fn two_members_share_and_hand_over(assignor: &str, revoked_by_first: usize) {
-    let kafka = Kafka::start().await;
+pub(crate) async fn two_members_share_and_hand_over(
+    protocol: GroupProtocol,
+    assignor: &str,
+    revoked_by_first: usize,
+) {
+    let kafka = Kafka::start().await.speaking(protocol);
+    let setting = kafka.cooperative().0;
     let (client, topic, group) = (kafka.client().await, kafka.topic(4).await, kafka.name("group"));
-    let start = || Running::start(in_group(&client, &group).set(STRATEGY, assignor), &topic);
+    let start = || Running::start(in_group(&client, &group).set(setting, assignor), &topic);
     let fill = |round: i64| {
         (0..4)
             .for_each(|p| kafka.fill(&topic, p as i32, round * 20 + p * 5..round * 20 + p * 5 + 5));
@@ -51,20 +51,22 @@ async fn two_members_share_and_hand_over(assignor: &str, revoked_by_first: usize
 #[tokio::test]
 async fn eager_members_revoke_everything_and_read_each_record_once() {
     let assignors = ["range", "roundrobin", "sticky"];
-    futures_util::future::join_all(assignors.map(|name| two_members_share_and_hand_over(name, 4)))
-        .await;
+    futures_util::future::join_all(
+        assignors.map(|name| two_members_share_and_hand_over(GroupProtocol::Classic, name, 4)),
+    )
+    .await;
 }
 
 #[tokio::test]
 async fn cooperative_members_revoke_only_what_moves() {
-    two_members_share_and_hand_over("cooperative-sticky", 2).await;
+    two_members_share_and_hand_over(GroupProtocol::Classic, "cooperative-sticky", 2).await;
 }
 
 #[tokio::test]
 async fn commits_that_race_cooperative_rebalances_cost_no_partition() {
     let kafka = Kafka::start().await;
     let (client, topic, group) = (kafka.client().await, kafka.topic(2).await, kafka.name("group"));
-    let builder = || in_group(&client, &group).set(STRATEGY, "cooperative-sticky");
+    let builder = || in_group(&client, &group).properties([kafka.cooperative()]);
     let mut first = Running::start(builder(), &topic);
     first.until_owning(2).await;
     let (handle, mut written) = (first.handle.clone(), 0);
@@ -163,7 +165,7 @@ async fn a_member_that_stops_receiving_leaves_and_later_hears_of_its_loss() {
 
 #[tokio::test]
 async fn a_static_member_comes_back_without_a_rebalance_and_fences_its_twin() {
-    let kafka = Kafka::start().await;
+    let kafka = Kafka::start().await.speaking(GroupProtocol::Classic);
     let (client, topic, group) = (kafka.client().await, kafka.topic(2).await, kafka.name("group"));
     let start = |id| Running::start(in_group(&client, &group).group_instance_id(id), &topic);
     let mut leader = start("a");
@@ -238,7 +240,7 @@ impl Assignor for LastOnly {
 
 #[tokio::test]
 async fn the_applications_assignor_decides_and_may_fail() {
-    let kafka = Kafka::start().await;
+    let kafka = Kafka::start().await.speaking(GroupProtocol::Classic);
     let (client, topic, heard) = (kafka.client().await, kafka.topic(3).await, Arc::default());
     let assignor = LastOnly { has_failed: false, heard: Arc::clone(&heard) };
     let builder = in_group(&client, &kafka.name("group")).assignor(assignor);

@@ -4,7 +4,8 @@ use std::panic::Location;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use klamm::testing::{TestCluster, TestClusterBuilder};
+use klamm::config::GroupProtocol;
+use klamm::testing::{Api, TestCluster, TestClusterBuilder};
 use klamm::{Client, ClientBuilder, ErrorCode};
 use klamm_protocol::messages::create_topics::{CreatableTopic, CreatableTopicConfig};
 use klamm_protocol::messages::{CreateTopicsRequest, MetadataResponse};
@@ -19,6 +20,8 @@ const POLL_INTERVAL: Duration = Duration::from_millis(5);
 pub(crate) struct Kafka {
     bootstrap_servers: String,
     cluster: Option<TestCluster>,
+    /// That of its clients: `KLAMM_TEST_GROUP_PROTOCOL`, unless the test is about one of them.
+    pub(crate) protocol: GroupProtocol,
 }
 
 impl Kafka {
@@ -29,7 +32,7 @@ impl Kafka {
         };
         let servers = external.to_str().map(str::trim).filter(|servers| !servers.is_empty());
         let servers = servers.expect("KLAMM_TEST_BOOTSTRAP must be host:port, or not be set");
-        Kafka { bootstrap_servers: servers.to_owned(), cluster: None }
+        Kafka { bootstrap_servers: servers.to_owned(), cluster: None, protocol: group_protocol() }
     }
 
     /// Always a `TestCluster`. Only for tests under `faults/`.
@@ -51,7 +54,36 @@ impl Kafka {
 
     async fn of(cluster: TestClusterBuilder) -> Kafka {
         let cluster = cluster.start().await.unwrap();
-        Kafka { bootstrap_servers: cluster.bootstrap_servers().to_owned(), cluster: Some(cluster) }
+        Kafka {
+            bootstrap_servers: cluster.bootstrap_servers().to_owned(),
+            cluster: Some(cluster),
+            protocol: group_protocol(),
+        }
+    }
+
+    /// For a test of what only one group protocol does.
+    pub(crate) fn speaking(self, protocol: GroupProtocol) -> Kafka {
+        Kafka { protocol, ..self }
+    }
+
+    pub(crate) fn is_classic(&self) -> bool {
+        self.protocol == GroupProtocol::Classic
+    }
+
+    /// The request that keeps a member in its group, and the code that says it has been left behind.
+    pub(crate) fn heartbeat(&self) -> (Api, ErrorCode) {
+        match self.is_classic() {
+            true => (Api::Heartbeat, ErrorCode::ILLEGAL_GENERATION),
+            false => (Api::ConsumerGroupHeartbeat, ErrorCode::FENCED_MEMBER_EPOCH),
+        }
+    }
+
+    /// The setting under which members keep the partitions that do not move.
+    pub(crate) fn cooperative(&self) -> (&'static str, &'static str) {
+        match self.is_classic() {
+            true => ("partition.assignment.strategy", "cooperative-sticky"),
+            false => ("group.remote.assignor", "uniform"),
+        }
     }
 
     /// The cluster of a [`Kafka::local`].
@@ -64,7 +96,11 @@ impl Kafka {
     }
 
     pub(crate) fn client_builder(&self) -> ClientBuilder {
-        Client::builder().bootstrap_servers(self.bootstrap_servers())
+        let builder = Client::builder().bootstrap_servers(self.bootstrap_servers());
+        match self.is_classic() {
+            true => builder.set("heartbeat.interval.ms", 20),
+            false => builder.set("group.protocol", self.protocol),
+        }
     }
 
     pub(crate) async fn client(&self) -> Client {
@@ -145,6 +181,14 @@ impl Kafka {
     pub(crate) fn raw(&self) -> Raw {
         let first = self.bootstrap_servers.split(',').next().unwrap_or_default();
         Raw::connect(first.trim(), "harness")
+    }
+}
+
+fn group_protocol() -> GroupProtocol {
+    match std::env::var("KLAMM_TEST_GROUP_PROTOCOL").as_deref() {
+        Err(std::env::VarError::NotPresent) | Ok("classic") => GroupProtocol::Classic,
+        Ok("consumer") => GroupProtocol::Consumer,
+        other => panic!("KLAMM_TEST_GROUP_PROTOCOL must be classic or consumer, not {other:?}"),
     }
 }
 

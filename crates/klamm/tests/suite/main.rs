@@ -5,6 +5,7 @@ mod admin_records;
 mod admin_topics;
 mod apache_kafka;
 mod consumer_offsets;
+mod consumer_protocol;
 mod consumer_records;
 mod consuming;
 mod faults;

@@ -76,6 +76,8 @@ apis! {
     OffsetDelete,
     /// Describes the cluster.
     DescribeCluster,
+    /// Joins, stays in or leaves a group under `group.protocol=consumer`.
+    ConsumerGroupHeartbeat,
     /// Lists what has settings.
     ListConfigResources,
     /// Describes topics, a page at a time.

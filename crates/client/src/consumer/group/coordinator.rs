@@ -1,5 +1,6 @@
 //! Requests to the group's coordinator. Each is one attempt, on the I/O thread.
 
+use std::borrow::Borrow;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
@@ -10,7 +11,7 @@ use klamm_protocol::messages::offset_fetch::OffsetFetchRequestTopic;
 use klamm_protocol::messages::{OffsetCommitRequest, OffsetFetchRequest};
 use klamm_protocol::{ApiKey, ErrorCode, Request};
 
-use super::Identity;
+use super::{Identity, TopicIds};
 use crate::cluster::find_coordinator;
 use crate::consumer::Offset;
 use crate::consumer::shared::{Offsets, Shared};
@@ -28,6 +29,17 @@ pub(super) async fn call<R: Request>(
     request: &R,
     timeout: Duration,
 ) -> Result<R::Response, Error> {
+    call_with::<R, _>(shared, links, i16::MAX, timeout, || request).await
+}
+
+/// As [`call`], at no version above `newest`. The request is made once there is a connection.
+pub(super) async fn call_with<R: Request, B: Borrow<R>>(
+    shared: &Shared,
+    links: &Links,
+    newest: i16,
+    timeout: Duration,
+    request: impl FnOnce() -> B,
+) -> Result<R::Response, Error> {
     let send = async {
         let known = shared.lock().coordinator.clone();
         let address = match known {
@@ -38,12 +50,9 @@ pub(super) async fn call<R: Request>(
         };
         shared.lock().coordinator = Some(address.clone());
         let connection = links.connect(&address).await?;
-        let version = connection.version_up_to::<R>(match R::KEY {
-            ApiKey::OffsetFetch => LAST_FETCH_FOR_ONE_GROUP,
-            ApiKey::OffsetCommit => LAST_COMMIT_BY_NAME,
-            _ => i16::MAX,
-        })?;
-        Ok(connection.send(request, version, timeout).await?)
+        let version = connection.version_up_to::<R>(newest)?;
+        let answer = connection.send(request().borrow(), version, timeout);
+        Ok(answer.await?)
     };
     let result: Result<R::Response, Error> = send.await;
     let mut state = shared.lock();
@@ -59,13 +68,24 @@ pub(super) fn check(
     what: &str,
     code: ErrorCode,
 ) -> Result<(), Error> {
+    check_said(shared, key, what, code, None)
+}
+
+/// As [`check`], with the coordinator's own words.
+pub(super) fn check_said(
+    shared: &Shared,
+    key: ApiKey,
+    what: &str,
+    code: ErrorCode,
+    said: Option<&str>,
+) -> Result<(), Error> {
     if !code.is_error() {
         return Ok(());
     }
     if remedy(key, code) == Remedy::FindCoordinator {
         shared.lock().coordinator = None;
     }
-    Err(Error::refused(format_args!("{what} group {:?}", shared.group_id()?), code, None))
+    Err(Error::refused(format_args!("{what} group {:?}", shared.group_id()?), code, said))
 }
 
 /// The committed offset of each of `partitions`, in their order.
@@ -85,7 +105,9 @@ pub(crate) async fn fetch_committed(
         ..Default::default()
     };
     let timeout = shared.config.client.request_timeout;
-    let response = call(shared, &shared.links, &request, timeout).await?;
+    let (links, newest) = (&shared.links, LAST_FETCH_FOR_ONE_GROUP);
+    let response =
+        call_with::<OffsetFetchRequest, _>(shared, links, newest, timeout, || request).await?;
     check(shared, ApiKey::OffsetFetch, "loading the offsets of", response.error_code)?;
     let mut answers = BTreeMap::new();
     for topic in &response.topics {
@@ -103,13 +125,16 @@ pub(crate) async fn fetch_committed(
     Ok(partitions.iter().map(committed).collect())
 }
 
-/// Commits as `sender`, and gives the outcome for each of `offsets`, in their order.
+/// Commits as `sender`, and gives the outcome for each of `offsets`, in their order. With
+/// `ids`, a topic that has been created again does not get the offsets of the old one.
 pub(crate) async fn send_commit(
     shared: &Shared,
     sender: &Identity,
     offsets: &Offsets,
+    ids: &TopicIds,
 ) -> Result<Vec<Result<(), Error>>, Error> {
     let all: Vec<_> = offsets.iter().collect();
+    let id_of = |name: &TopicPartition| ids.get(&name.topic).copied().unwrap_or_default();
     let partition = |&(name, offset): &(&TopicPartition, &Offset)| OffsetCommitRequestPartition {
         partition_index: name.partition,
         committed_offset: offset.offset,
@@ -118,8 +143,8 @@ pub(crate) async fn send_commit(
     };
     let topics = all.chunk_by(|a, b| a.0.topic == b.0.topic).map(|run| OffsetCommitRequestTopic {
         name: run[0].0.topic().to_owned(),
+        topic_id: id_of(run[0].0),
         partitions: run.iter().map(partition).collect(),
-        ..Default::default()
     });
     let request = OffsetCommitRequest {
         group_id: shared.group_id()?.to_owned(),
@@ -130,10 +155,14 @@ pub(crate) async fn send_commit(
         ..Default::default()
     };
     let timeout = shared.config.client.request_timeout;
-    let response = call(shared, &shared.links, &request, timeout).await?;
+    let has_ids = offsets.keys().all(|name| ids.contains_key(&name.topic));
+    let (links, newest) = (&shared.links, if has_ids { i16::MAX } else { LAST_COMMIT_BY_NAME });
+    let response =
+        call_with::<OffsetCommitRequest, _>(shared, links, newest, timeout, || request).await?;
+    let names: BTreeMap<_, _> = ids.iter().map(|(name, id)| (id, &**name)).collect();
     let mut codes = BTreeMap::new();
     for topic in &response.topics {
-        let name = topic.name.as_str();
+        let name = names.get(&topic.topic_id).copied().unwrap_or(&topic.name);
         codes.extend(topic.partitions.iter().map(|p| ((name, p.partition_index), p.error_code)));
     }
     let outcome = |name: &TopicPartition| {

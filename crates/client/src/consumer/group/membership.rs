@@ -1,214 +1,142 @@
-//! A member's way round the group's rebalances.
+//! What a member is under either protocol.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use bytes::Bytes;
-use klamm_protocol::ErrorCode;
-use klamm_protocol::messages::JoinGroupResponse;
-use klamm_protocol::messages::join_group::JoinGroupResponseMember;
+use klamm_protocol::{ErrorCode, Uuid};
 
 use super::Subscription;
+use super::classic::Classic;
+use super::incremental::Incremental;
 use crate::Error;
 use crate::cluster::Cluster;
+use crate::config::GroupProtocol;
 
-/// Bytes by the name of an assignor, or by member id.
-pub(super) type Named = Vec<(String, Bytes)>;
-pub(super) type PartitionCounts = BTreeMap<Arc<str>, i32>;
-
-/// Each phase is ended by one side: the application's thread or the I/O thread.
-#[derive(Clone, Debug)]
-pub(super) enum Phase {
-    /// The application revokes what it must, and its assignors say what to join with.
-    Preparing,
-    /// The I/O thread sends JoinGroup.
-    Joining(Named),
-    /// The leader's I/O thread looks up the members' topics.
-    Counting {
-        members: Vec<JoinGroupResponseMember>,
-        skip_assignment: bool,
-    },
-    /// The leader's application runs its assignor.
-    Assigning(Vec<JoinGroupResponseMember>),
-    /// The I/O thread sends SyncGroup.
-    Syncing(Named),
-    /// The application gives up and takes on partitions.
-    Applying(Bytes),
-    Stable,
-    /// Another member has taken this one's instance id. Joining again would only fence that one.
-    Fenced(Error),
-}
+pub(crate) type TopicIds = BTreeMap<Arc<str>, Uuid>;
 
 /// Who the coordinator takes this member to be.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Identity {
-    /// Empty until the coordinator has given one.
+    /// In the classic protocol, empty until the coordinator has given one.
     pub(crate) member_id: String,
+    /// The group's generation, or the member's epoch.
     pub(crate) generation: Option<i32>,
 }
 
+/// What both protocols keep.
 #[derive(Debug)]
-pub(crate) struct Membership {
-    pub(super) phase: Phase,
-    /// Rises with each change of phase, so that a step that has been overtaken changes nothing.
-    pub(super) step: u64,
+pub(crate) struct Seat {
     pub(crate) identity: Identity,
-    /// The name of the assignor that the group has chosen.
-    pub(super) protocol: String,
     /// Its partitions may already be another's, and the application has yet to hear of it.
     pub(super) is_lost: bool,
-    /// Something has changed since it prepared to join.
-    wants_rejoin: bool,
     pub(crate) subscription: Subscription,
-    /// What the subscription comes to. None until a pattern has been matched.
+    /// What the subscription comes to, in order. None until a pattern has been matched.
     pub(crate) topics: Option<Vec<String>>,
-    /// What the leader shared out, with 0 for a missing topic. Empty for the other members.
-    pub(crate) counts: PartitionCounts,
+}
+
+impl Seat {
+    pub(super) fn new(subscription: Subscription) -> Seat {
+        let topics = subscription.topics(None, false);
+        Seat { identity: Identity::default(), is_lost: false, subscription, topics }
+    }
+
+    /// Works out the subscription's topics, and says whether they have changed.
+    pub(super) fn match_topics(&mut self, cluster: Option<&Cluster>, no_internal: bool) -> bool {
+        let topics = self.subscription.topics(cluster, no_internal);
+        let has_changed = topics.is_some() && topics != self.topics;
+        if has_changed {
+            self.topics = topics;
+        }
+        has_changed
+    }
+
+    pub(super) fn subscribes_to(&self, topic: &str) -> bool {
+        self.topics.iter().any(|all| all.binary_search_by(|one| one.as_str().cmp(topic)).is_ok())
+    }
+}
+
+#[derive(Debug)]
+pub(crate) enum Membership {
+    Classic(Classic),
+    Incremental(Incremental),
 }
 
 impl Membership {
-    pub(crate) fn new(subscription: Subscription) -> Membership {
-        Membership {
-            phase: Phase::Preparing,
-            step: 0,
-            identity: Identity::default(),
-            protocol: String::new(),
-            is_lost: false,
-            wants_rejoin: false,
-            topics: subscription.topics(None, false),
-            subscription,
-            counts: PartitionCounts::new(),
+    /// `id` is a random one, for the protocol in which members name themselves.
+    pub(crate) fn new(protocol: GroupProtocol, subscription: Subscription, id: Uuid) -> Membership {
+        match protocol {
+            GroupProtocol::Classic => Membership::Classic(Classic::new(subscription)),
+            GroupProtocol::Consumer => Membership::Incremental(Incremental::new(subscription, id)),
         }
     }
 
-    pub(super) fn enter(&mut self, phase: Phase) {
-        self.step += 1;
-        self.phase = match phase {
-            _ if matches!(self.phase, Phase::Fenced(_)) => return,
-            Phase::Stable if self.wants_rejoin => Phase::Preparing,
-            phase => phase,
-        };
-    }
-
-    /// Joins again, once any rebalance that is under way has ended.
-    pub(super) fn rejoin(&mut self) {
-        self.wants_rejoin = true;
-        if matches!(self.phase, Phase::Stable) {
-            self.enter(Phase::Preparing);
+    pub(crate) fn seat(&self) -> &Seat {
+        match self {
+            Membership::Classic(member) => &member.seat,
+            Membership::Incremental(member) => &member.seat,
         }
     }
 
-    /// `topics` are those that the application prepared with.
-    pub(super) fn prepared(&mut self, topics: &[String], protocols: Named) {
-        if self.topics.as_deref() == Some(topics) {
-            self.wants_rejoin = false;
-            self.enter(Phase::Joining(protocols));
+    pub(super) fn seat_mut(&mut self) -> &mut Seat {
+        match self {
+            Membership::Classic(member) => &mut member.seat,
+            Membership::Incremental(member) => &mut member.seat,
+        }
+    }
+
+    pub(crate) fn is_lost(&self) -> bool {
+        self.seat().is_lost
+    }
+
+    /// Whether the coordinator may be keeping a place for it.
+    pub(super) fn is_known(&self) -> bool {
+        match self {
+            Membership::Classic(member) => !member.seat.identity.member_id.is_empty(),
+            Membership::Incremental(member) => member.is_known,
+        }
+    }
+
+    /// The topics that a leader has shared out, whether or not it reads them itself.
+    pub(crate) fn topics_of_others(&self) -> Vec<Arc<str>> {
+        match self {
+            Membership::Classic(member) => member.counts.keys().cloned().collect(),
+            Membership::Incremental(_) => Vec::new(),
+        }
+    }
+
+    /// The ids under which its partitions were assigned. The classic protocol has none.
+    pub(crate) fn topic_ids(&self) -> TopicIds {
+        match self {
+            Membership::Classic(_) => TopicIds::new(),
+            Membership::Incremental(member) => member.topic_ids(),
         }
     }
 
     pub(crate) fn subscribe(&mut self, subscription: Subscription) {
-        let topics = subscription.topics(None, false);
-        self.subscription = subscription;
-        self.set_topics(topics);
-    }
-
-    fn set_topics(&mut self, topics: Option<Vec<String>>) {
-        if topics.is_some() && topics != self.topics {
-            self.topics = topics;
-            self.rejoin();
+        match self {
+            Membership::Classic(member) => member.subscribe(subscription),
+            Membership::Incremental(member) => member.subscribe(subscription),
         }
     }
 
     pub(crate) fn on_metadata(&mut self, cluster: &Cluster, exclude_internal: bool) {
-        self.set_topics(self.subscription.topics(Some(cluster), exclude_internal));
-        let differs = |(topic, &count): (&Arc<str>, &i32)| match cluster.answer(topic) {
-            Some(Ok(topic)) => topic.partitions().len() != count as usize,
-            Some(Err(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION)) => count != 0,
-            _ => false,
-        };
-        if self.counts.iter().any(differs) {
-            self.rejoin();
+        match self {
+            Membership::Classic(member) => member.on_metadata(cluster, exclude_internal),
+            Membership::Incremental(member) => member.on_metadata(cluster, exclude_internal),
         }
     }
 
-    /// Takes in an answer to JoinGroup, and gives the code if it is a refusal.
-    pub(super) fn on_joined(&mut self, response: JoinGroupResponse) -> Result<(), ErrorCode> {
-        match response.error_code {
-            ErrorCode::NONE => {}
-            ErrorCode::MEMBER_ID_REQUIRED if !response.member_id.is_empty() => {
-                self.identity.member_id = response.member_id;
-                return Ok(());
-            }
-            code => return Err(code),
-        }
-        let JoinGroupResponse { member_id, leader, members, skip_assignment, .. } = response;
-        self.counts.clear();
-        self.protocol = response.protocol_name.unwrap_or_default();
-        self.enter(match leader == member_id {
-            true => Phase::Counting { members, skip_assignment },
-            false => Phase::Syncing(Named::new()),
-        });
-        self.identity = Identity { member_id, generation: Some(response.generation_id) };
-        Ok(())
-    }
-
-    pub(super) fn on_counted(&mut self, counts: PartitionCounts) {
-        if let Phase::Counting { members, skip_assignment } = &mut self.phase {
-            let next = match skip_assignment {
-                true => Phase::Syncing(Named::new()),
-                false => Phase::Assigning(std::mem::take(members)),
-            };
-            self.counts = counts;
-            self.enter(next);
-        }
-    }
-
-    /// Whether the coordinator expects heartbeats. It expects none while it holds a join or a sync.
-    pub(super) fn is_heartbeating(&self) -> bool {
-        self.identity.generation.is_some()
-            && !matches!(self.phase, Phase::Joining(_) | Phase::Syncing(_) | Phase::Fenced(_))
-    }
-
-    /// Whether the group may be in a later generation than the member has heard of.
-    pub(crate) fn is_joining(&self) -> bool {
-        matches!(self.phase, Phase::Joining(_))
-    }
-
-    pub(crate) fn is_lost(&self) -> bool {
-        self.is_lost
-    }
-
-    /// Acts on the refusal of any request that was sent as `sender`.
-    pub(crate) fn on_refusal(&mut self, sender: &Identity, error: &Error) {
-        if *sender != self.identity {
-            return;
-        }
-        match error.code() {
-            Some(ErrorCode::REBALANCE_IN_PROGRESS) => {
-                // In the phases before, the sync or the join that follows will tell.
-                if matches!(self.phase, Phase::Applying(_) | Phase::Stable) {
-                    self.rejoin();
+    /// Acts on the refusal of a commit that was sent as `sender`.
+    pub(crate) fn on_commit_refusal(&mut self, sender: &Identity, error: &Error) {
+        match self {
+            // A join may have begun the next generation. And the coordinator also says that it
+            // rebalances while it only awaits the leader's sync.
+            Membership::Classic(member) => {
+                if !member.is_joining() && error.code() != Some(ErrorCode::REBALANCE_IN_PROGRESS) {
+                    member.on_refusal(sender, error);
                 }
             }
-            Some(ErrorCode::ILLEGAL_GENERATION) => self.lose(),
-            Some(ErrorCode::UNKNOWN_MEMBER_ID) => _ = self.resign(),
-            Some(ErrorCode::FENCED_INSTANCE_ID) => {
-                self.resign();
-                self.enter(Phase::Fenced(error.clone()));
-            }
-            _ => {}
+            Membership::Incremental(member) => member.on_commit_refusal(sender, error),
         }
-    }
-
-    fn lose(&mut self) {
-        (self.identity.generation, self.is_lost) = (None, true);
-        self.counts.clear();
-        self.enter(Phase::Preparing);
-    }
-
-    /// Stops being a member, until the application next prepares to join. Gives the id that it had.
-    pub(super) fn resign(&mut self) -> String {
-        self.lose();
-        std::mem::take(&mut self.identity.member_id)
     }
 }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use futures_util::FutureExt;
-use klamm::config::OffsetReset;
+use klamm::config::{GroupProtocol, OffsetReset};
 use klamm::consumer::Offset;
 use klamm::testing::Api;
 use klamm::{Client, ErrorCode, ErrorKind};
@@ -14,7 +14,7 @@ use crate::consuming::{
 };
 use crate::harness::{Kafka, PATIENCE, soon};
 
-async fn hasty_client(kafka: &Kafka) -> Client {
+pub(super) async fn hasty_client(kafka: &Kafka) -> Client {
     let builder = kafka.client_builder().set("retry.backoff.ms", 2).set("reconnect.backoff.ms", 2);
     builder.set("retry.backoff.max.ms", 10).connect().await.unwrap()
 }
@@ -27,18 +27,26 @@ async fn passing_faults_of_every_request_stay_hidden() {
     (0..10).for_each(|value| kafka.fill(&topic, 0, value..value + 1));
     let faults = [
         (Api::FindCoordinator, ErrorCode::COORDINATOR_NOT_AVAILABLE),
-        (Api::JoinGroup, ErrorCode::COORDINATOR_LOAD_IN_PROGRESS),
-        (Api::SyncGroup, ErrorCode::REBALANCE_IN_PROGRESS),
         (Api::OffsetFetch, ErrorCode::NOT_COORDINATOR),
         (Api::ListOffsets, ErrorCode::OFFSET_NOT_AVAILABLE),
         (Api::OffsetForLeaderEpoch, ErrorCode::UNKNOWN_LEADER_EPOCH),
         (Api::Fetch, ErrorCode::NOT_LEADER_OR_FOLLOWER),
-        (Api::OffsetCommit, ErrorCode::REBALANCE_IN_PROGRESS),
-        (Api::LeaveGroup, ErrorCode::NOT_COORDINATOR),
     ];
-    let rules = faults.map(|(api, code)| {
+    let of_the_group: &[_] = match kafka.is_classic() {
+        true => &[
+            (Api::JoinGroup, ErrorCode::COORDINATOR_LOAD_IN_PROGRESS),
+            (Api::SyncGroup, ErrorCode::REBALANCE_IN_PROGRESS),
+            (Api::OffsetCommit, ErrorCode::REBALANCE_IN_PROGRESS),
+            (Api::LeaveGroup, ErrorCode::NOT_COORDINATOR),
+        ],
+        false => &[
+            (Api::ConsumerGroupHeartbeat, ErrorCode::COORDINATOR_LOAD_IN_PROGRESS),
+            (Api::OffsetCommit, ErrorCode::STALE_MEMBER_EPOCH),
+        ],
+    };
+    let rules = Vec::from_iter(faults.iter().chain(of_the_group).map(|&(api, code)| {
         [cluster.on(api).times(1).fail(code), cluster.on(api).times(1).drop_request()]
-    });
+    }));
     let builder = in_group(&client, "group").set("max.partition.fetch.bytes", 1);
     let mut consumer = builder.subscribe([&topic]).unwrap();
     assert_eq!(take(&mut consumer, 2).await, [0, 1]);
@@ -56,7 +64,8 @@ async fn a_refusal_that_will_not_pass_is_reported_and_the_consumer_goes_on() {
     let (client, topic) = (hasty_client(&kafka).await, kafka.topic(1).await);
     kafka.fill(&topic, 0, 0..1);
     let codes = [ErrorCode::GROUP_AUTHORIZATION_FAILED, ErrorCode::TOPIC_AUTHORIZATION_FAILED];
-    kafka.cluster().on(Api::JoinGroup).times(1).fail(codes[0]);
+    let join = if kafka.is_classic() { Api::JoinGroup } else { Api::ConsumerGroupHeartbeat };
+    kafka.cluster().on(join).times(1).fail(codes[0]);
     kafka.cluster().on(Api::Fetch).times(1).fail(codes[1]);
     let mut consumer = in_group(&client, "group").subscribe([&topic]).unwrap();
     for code in codes {
@@ -73,14 +82,14 @@ async fn heartbeats_and_commits_pass_a_held_fetch_while_the_application_is_busy(
     let mut consumer = in_group(&client, "group").subscribe([&topic]).unwrap();
     take(&mut consumer, 1).await;
     soon(cluster.on(Api::Fetch).hold().until_arrived(1)).await;
-    soon(cluster.on(Api::Heartbeat).watch().until_answered(3)).await;
+    soon(cluster.on(kafka.heartbeat().0).watch().until_answered(3)).await;
     soon(consumer.commit()).await.unwrap();
     assert_eq!(committed(&client, "group", &topic, 0).await, Some(1));
 }
 
 #[tokio::test]
 async fn kept_partitions_flow_and_commit_while_a_cooperative_join_is_held() {
-    let kafka = Kafka::local().await;
+    let kafka = Kafka::local().await.speaking(GroupProtocol::Classic);
     let (client, topic, cluster) = (kafka.client().await, kafka.topic(1).await, kafka.cluster());
     let builder =
         in_group(&client, "group").set("partition.assignment.strategy", "cooperative-sticky");
@@ -110,7 +119,8 @@ async fn a_member_that_the_coordinator_has_forgotten_loses_its_partitions_and_jo
     let (client, topic) = (kafka.client().await, kafka.topic(1).await);
     let mut member = Running::start(in_group(&client, "group"), &topic);
     member.until_owning(1).await;
-    kafka.cluster().on(Api::Heartbeat).times(1).fail(ErrorCode::ILLEGAL_GENERATION);
+    let (heartbeat, left_behind) = kafka.heartbeat();
+    kafka.cluster().on(heartbeat).times(1).fail(left_behind);
     let story = member.until(|story| story.lost.len() == 1 && story.owned.len() == 1).await;
     assert!(story.revoked.is_empty());
     member.close().await;

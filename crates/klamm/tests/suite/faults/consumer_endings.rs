@@ -1,6 +1,7 @@
 //! What a consumer leaves behind at its brokers, once it has been closed or dropped.
 
 use klamm::ErrorCode;
+use klamm::config::GroupProtocol;
 use klamm::testing::{Api, TestCluster};
 use klamm_protocol::messages::FetchRequest;
 use klamm_protocol::messages::fetch::{FetchPartition, FetchTopic};
@@ -53,7 +54,7 @@ async fn a_fetch_session_that_cannot_be_ended_does_not_fail_the_close() {
 
 #[tokio::test]
 async fn a_dropped_member_leaves_without_waiting_for_a_rebalance_that_needs_it() {
-    let kafka = Kafka::local().await;
+    let kafka = Kafka::local().await.speaking(GroupProtocol::Classic);
     let (client, topic) = (kafka.client().await, kafka.topic(1).await);
     kafka.fill(&topic, 0, 0..2);
     let builder = in_group(&client, "group").set("request.timeout.ms", i32::MAX);

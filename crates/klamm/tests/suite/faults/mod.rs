@@ -5,6 +5,7 @@ mod admin;
 mod cluster;
 mod consumer;
 mod consumer_endings;
+mod consumer_protocol;
 mod failover;
 mod listener;
 mod producer;

@@ -24,13 +24,12 @@ use klamm::{Client, TopicPartition};
 use klamm_protocol::record::Compression;
 use tokio::sync::watch;
 
-use crate::consuming::{alone, batch, committed, eventually, next, now_ms};
+use crate::consuming::{Running, alone, batch, committed, eventually, in_group, next, now_ms};
 use crate::harness::{Kafka, PATIENCE, soon};
 
 /// Longer than any test takes.
 pub(crate) const NEVER: Duration = Duration::from_hours(1);
-pub(crate) const QUICK: [(&str, i32); 2] =
-    [("heartbeat.interval.ms", 20), ("fetch.max.wait.ms", 20)];
+pub(crate) const QUICK: [(&str, i32); 1] = [("fetch.max.wait.ms", 20)];
 
 pub(crate) fn tries(tries: u32) -> Backoff {
     Backoff::fixed(Duration::from_millis(1)).tries(tries)
@@ -150,6 +149,26 @@ impl Rig {
     pub(crate) async fn start(&self, listener: Listener) -> Registry {
         let listeners = self.listeners().topic(&self.topic, listener.id("it"));
         soon(listeners.start(&self.client)).await.unwrap()
+    }
+
+    /// Has the group's one member give up partition 0, and then get it back. Gives the newcomer that
+    /// causes this, which commits nothing.
+    pub(crate) async fn disturb(&self) -> Running {
+        let other = self.kafka.topic(1).await;
+        let builder = in_group(&self.client, &self.group).enable_auto_commit(false);
+        let mut newcomer;
+        if self.kafka.is_classic() {
+            // The default assignor revokes everything.
+            newcomer = Running::start(builder, &other);
+        } else {
+            // This one serves static members first.
+            let builder = builder.set("group.remote.assignor", "range").group_instance_id("first");
+            newcomer = Running::start(builder, &self.topic);
+            newcomer.until(|story| story.owned == [self.partition(0)]).await;
+            newcomer.handle.subscribe([&other]).unwrap();
+        }
+        newcomer.until(|story| story.owned == [TopicPartition::new(&*other, 0)]).await;
+        newcomer
     }
 
     pub(crate) fn partition(&self, number: i32) -> TopicPartition {

@@ -85,8 +85,7 @@ async fn a_slow_handler_gets_back_pressure_and_its_consumer_still_takes_part_in_
         }
         seen.push(at.offset());
     };
-    let settings =
-        [("max.poll.records", "1"), ("partition.assignment.strategy", "cooperative-sticky")];
+    let settings = [("max.poll.records", "1"), rig.kafka.cooperative()];
     // Each value has 4 bytes, and each partition half of these.
     let listener = listen(handle).max_pending_bytes(80).consumer_properties(settings);
     let registry = rig.start(listener.clone()).await;

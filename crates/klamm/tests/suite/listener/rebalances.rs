@@ -55,13 +55,12 @@ async fn a_revocation_waits_for_acks_and_commits_them_so_that_nothing_comes_twic
     let kept = acks.clone();
     let registry = rig.start(listen(async move |ack: Ack| kept.push(ack))).await;
     let first = acks.take(3).await;
-    let other = rig.listeners().topic(rig.kafka.topic(1).await, listen(note));
-    let other = other.start(&rig.client).await.unwrap();
-    eventually(async || registry.health()[0].partitions.is_empty()).await;
-    first.into_iter().for_each(Ack::ack);
-    until_health(&other, |_| true).await;
+    let (other, ()) = tokio::join!(rig.disturb(), async {
+        eventually(async || registry.health()[0].partitions.is_empty()).await;
+        first.into_iter().for_each(Ack::ack);
+    });
     assert_eq!(rig.committed(0).await, Some(3));
-    shut_down(other).await;
+    other.close().await;
     shut_down(registry).await;
 }
 
@@ -76,9 +75,7 @@ async fn acks_from_before_a_partition_was_revoked_and_regained_are_ignored_and_s
     };
     let registry = rig.start(listen(handle).drain_timeout(Duration::from_millis(10))).await;
     let old = acks.take(3).await;
-    // The default assignor revokes everything, and then gives it back.
-    let other = rig.listeners().topic(rig.kafka.topic(1).await, listen(note));
-    let other = other.start(&rig.client).await.unwrap();
+    let other = rig.disturb().await;
     let mut new = acks.take(3).await;
     old.into_iter().for_each(Ack::ack);
     rig.fill(1, 0..2);
@@ -88,14 +85,14 @@ async fn acks_from_before_a_partition_was_revoked_and_regained_are_ignored_and_s
     rig.until_committed(0, 1).await;
     shut_down(registry).await;
     assert_eq!(rig.committed(0).await, Some(1));
-    shut_down(other).await;
+    other.close().await;
 }
 
 #[tokio::test]
 async fn all_records_of_a_partition_that_is_gained_during_a_back_off_reach_the_handler() {
     let rig = Rig::new(2).await.watchful();
     rig.fill(0, 0..3);
-    let sticky = [("partition.assignment.strategy", "cooperative-sticky")];
+    let sticky = [rig.kafka.cooperative()];
     let listener = listen(stumble).retry(Backoff::fixed(NEVER)).consumer_properties(sticky);
     let registry = rig.start(listener.max_pending(1)).await;
     until_health(&registry, |p| matches!(p.paused, Some(PauseReason::BackOff))).await;

@@ -3,9 +3,11 @@
 use std::time::Duration;
 
 use klamm::ErrorKind;
+use klamm::config::GroupProtocol;
 use klamm::listener::{EventKind, ListenerState, PauseReason, Registry, listen};
 
 use super::{Log, Rig, note, shut_down, until_health};
+use crate::harness::Kafka;
 
 fn states(registry: &Registry) -> Vec<ListenerState> {
     registry.health().iter().map(|listener| listener.state).collect()
@@ -102,7 +104,8 @@ async fn idleness_is_told_again_and_again_and_so_is_its_end() {
 
 #[tokio::test]
 async fn run_ends_with_an_error_when_a_static_member_is_fenced() {
-    let rig = Rig::new(1).await;
+    // Under the other protocol, it is the newcomer that is refused.
+    let rig = Rig::on(Kafka::start().await.speaking(GroupProtocol::Classic), 1).await;
     let listeners = rig.listeners().consumer_properties([("group.instance.id", "host")]);
     let listeners = listeners.topic(&rig.topic, listen(note));
     let first = listeners.clone().run(&rig.client, std::future::pending::<()>());

@@ -3,12 +3,11 @@
 use std::time::Duration;
 
 use klamm::consumer::ConsumerRecord;
-use klamm::listener::listen;
 use klamm::spout::{Backoff, Guarantee, Receipt, Spout};
 
 use super::{ack, builder, quiet_until, take};
 use crate::consuming::{BRIEF, eventually};
-use crate::listener::{Log, NEVER, Rig, shut_down, tries, until_health};
+use crate::listener::{Log, NEVER, Rig, tries};
 
 #[tokio::test]
 async fn acks_from_any_thread_commit_up_to_the_first_unacked_record() {
@@ -144,17 +143,13 @@ async fn a_spout_at_its_cap_rebalances_and_ignores_the_receipts_from_before() {
     rig.fill(0, 0..4);
     let mut spout = builder(&rig).max_pending(2).subscribe([&rig.topic]).unwrap();
     let (_, old) = take(&mut spout, 2).await;
-    // The default assignor revokes everything, and then gives it back.
-    let other = rig.listeners().topic(rig.kafka.topic(1).await, listen(async || {}));
-    let other = other.start(&rig.client).await.unwrap();
-    let (values, mut new) = take(&mut spout, 2).await;
+    let (other, (values, mut new)) = tokio::join!(rig.disturb(), take(&mut spout, 2));
     assert_eq!(values, [0, 1]);
     old.into_iter().for_each(Receipt::ack);
-    quiet_until(&mut spout, until_health(&other, |_| true)).await;
     new.remove(0).ack();
     spout.close().await.unwrap();
     assert_eq!(rig.committed(0).await, Some(1));
-    shut_down(other).await;
+    other.close().await;
 }
 
 #[tokio::test]

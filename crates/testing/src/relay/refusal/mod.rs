@@ -44,6 +44,7 @@ pub(super) fn reply(request: &Request, error_code: ErrorCode) -> Option<Bytes> {
     Some(by_api! {
         whole:
         Heartbeat HeartbeatResponse,
+        ConsumerGroupHeartbeat ConsumerGroupHeartbeatResponse,
         LeaveGroup LeaveGroupResponse,
         SyncGroup SyncGroupResponse,
         ListGroups ListGroupsResponse,

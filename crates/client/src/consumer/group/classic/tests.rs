@@ -2,8 +2,7 @@ use bytes::Bytes;
 use klamm_protocol::ErrorCode;
 use klamm_protocol::messages::JoinGroupResponse;
 
-use super::membership::Phase;
-use super::{Membership, Subscription};
+use super::{Classic, Phase, Subscription};
 use crate::Error;
 
 fn subscription(topic: &str) -> Subscription {
@@ -15,27 +14,27 @@ fn joined(generation_id: i32, leader: &str) -> JoinGroupResponse {
     JoinGroupResponse { generation_id, member_id, leader, ..Default::default() }
 }
 
-fn joining() -> Membership {
-    let mut member = Membership::new(subscription("t"));
+fn joining() -> Classic {
+    let mut member = Classic::new(subscription("t"));
     member.prepared(&["t".into()], Vec::new());
     member
 }
 
-fn applying() -> Membership {
+fn applying() -> Classic {
     let mut member = joining();
     member.on_joined(joined(1, "other")).unwrap();
     member.enter(Phase::Applying(Bytes::new()));
     member
 }
 
-fn stable() -> Membership {
+fn stable() -> Classic {
     let mut member = applying();
     member.enter(Phase::Stable);
     member
 }
 
-fn refuse(member: &mut Membership, code: ErrorCode) {
-    member.on_refusal(&member.identity.clone(), &Error::refused("asking", code, None));
+fn refuse(member: &mut Classic, code: ErrorCode) {
+    member.on_refusal(&member.seat.identity.clone(), &Error::refused("asking", code, None));
 }
 
 #[test]
@@ -44,7 +43,7 @@ fn a_new_member_joins_again_with_the_id_that_it_is_given() {
     let error_code = ErrorCode::MEMBER_ID_REQUIRED;
     member.on_joined(JoinGroupResponse { error_code, ..joined(-1, "") }).unwrap();
     assert!(member.is_joining() && !member.is_heartbeating());
-    assert_eq!((&*member.identity.member_id, member.identity.generation), ("me", None));
+    assert_eq!((&*member.seat.identity.member_id, member.seat.identity.generation), ("me", None));
 }
 
 #[test]
@@ -64,12 +63,12 @@ fn a_rebalance_keeps_the_partitions_and_the_heartbeats() {
     let mut member = stable();
     refuse(&mut member, ErrorCode::REBALANCE_IN_PROGRESS);
     assert!(matches!(member.phase, Phase::Preparing));
-    assert!(!member.is_lost() && member.is_heartbeating());
+    assert!(!member.seat.is_lost && member.is_heartbeating());
 }
 
 #[test]
 fn what_changes_during_a_rebalance_causes_another() {
-    let changes: [fn(&mut Membership); 2] = [
+    let changes: [fn(&mut Classic); 2] = [
         |member| refuse(member, ErrorCode::REBALANCE_IN_PROGRESS),
         |member| member.subscribe(subscription("u")),
     ];
@@ -84,7 +83,7 @@ fn what_changes_during_a_rebalance_causes_another() {
 
 #[test]
 fn it_never_joins_with_a_subscription_that_has_been_replaced() {
-    let mut member = Membership::new(subscription("t"));
+    let mut member = Classic::new(subscription("t"));
     member.subscribe(subscription("u"));
     member.prepared(&["t".into()], Vec::new());
     assert!(!member.is_joining());
@@ -93,10 +92,10 @@ fn it_never_joins_with_a_subscription_that_has_been_replaced() {
 #[test]
 fn a_refusal_from_an_earlier_generation_changes_nothing() {
     let mut member = stable();
-    let earlier = member.identity.clone();
-    member.identity.generation = Some(2);
+    let earlier = member.seat.identity.clone();
+    member.seat.identity.generation = Some(2);
     member.on_refusal(&earlier, &Error::refused("asking", ErrorCode::ILLEGAL_GENERATION, None));
-    assert!(matches!(member.phase, Phase::Stable) && !member.is_lost());
+    assert!(matches!(member.phase, Phase::Stable) && !member.seat.is_lost);
 }
 
 #[test]
@@ -104,8 +103,8 @@ fn a_member_that_is_left_behind_loses_its_partitions() {
     for (code, id) in [(ErrorCode::ILLEGAL_GENERATION, "me"), (ErrorCode::UNKNOWN_MEMBER_ID, "")] {
         let mut member = stable();
         refuse(&mut member, code);
-        assert!(matches!(member.phase, Phase::Preparing) && member.is_lost());
-        assert_eq!((&*member.identity.member_id, member.is_heartbeating()), (id, false));
+        assert!(matches!(member.phase, Phase::Preparing) && member.seat.is_lost);
+        assert_eq!((&*member.seat.identity.member_id, member.is_heartbeating()), (id, false));
     }
 }
 
@@ -114,5 +113,5 @@ fn a_fenced_member_never_joins_again() {
     let mut member = stable();
     refuse(&mut member, ErrorCode::FENCED_INSTANCE_ID);
     member.prepared(&["t".into()], Vec::new());
-    assert!(matches!(member.phase, Phase::Fenced(_)) && member.is_lost());
+    assert!(matches!(member.phase, Phase::Fenced(_)) && member.seat.is_lost);
 }
