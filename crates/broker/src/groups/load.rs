@@ -74,5 +74,6 @@ fn config(settings: &BrokerSettings, max_batch_bytes: usize) -> GroupConfig {
         offsets_retention_check_interval: settings.offsets_retention_check_interval,
         offset_metadata_max_bytes: settings.offset_metadata_max_bytes,
         max_batch_bytes: max_batch_bytes.min(MAX_DECOMPRESSED_BYTES),
+        consumer: settings.group_consumer,
     }
 }

@@ -14,9 +14,6 @@ const UNLISTED: &[ApiKey] = &[
     ApiKey::DescribeTransactions,
     ApiKey::ListTransactions,
     //
-    ApiKey::ConsumerGroupHeartbeat,
-    ApiKey::ConsumerGroupDescribe,
-    //
     ApiKey::DescribeClientQuotas,
     ApiKey::AlterClientQuotas,
     //

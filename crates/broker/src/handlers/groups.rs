@@ -2,11 +2,13 @@
 
 use std::fmt::Debug;
 
+use klamm_cluster::acl::{Operation, Resource};
 use klamm_cluster::group::{self, Caller, GroupRequest, GroupResponse};
 use klamm_protocol::messages::*;
 use klamm_protocol::wire::Message;
 
 use super::{Call, Fault, Outcome};
+use crate::access::Access;
 
 pub(super) async fn join(call: Call, request: JoinGroupRequest) -> Result<Outcome, Fault> {
     wait_for_others::<JoinGroupResponse>(call, GroupRequest::Join(request)).await
@@ -22,6 +24,28 @@ pub(super) async fn heartbeat(call: Call, request: HeartbeatRequest) -> Heartbea
 
 pub(super) async fn leave(call: Call, request: LeaveGroupRequest) -> LeaveGroupResponse {
     ask(&call, GroupRequest::Leave(request)).await
+}
+
+pub(super) async fn consumer_heartbeat(
+    call: Call,
+    request: ConsumerGroupHeartbeatRequest,
+) -> ConsumerGroupHeartbeatResponse {
+    let rights = Access::new(&call.node.view(), &call.peer).rights;
+    let may_describe = move |topic: &str| rights.allow(Operation::Describe, Resource::Topic(topic));
+    let caller = Caller { topics: group::VisibleTopics::only(may_describe), ..caller(&call) };
+    let response = call.node.groups.ask(caller, GroupRequest::ConsumerHeartbeat(request)).await;
+    response.try_into().expect("an answer matches its request")
+}
+
+pub(super) async fn consumer_describe(
+    call: Call,
+    request: ConsumerGroupDescribeRequest,
+) -> ConsumerGroupDescribeResponse {
+    let mut answers = group::DescribedConsumerGroups::default();
+    for one in group::split_consumer_describe(request.group_ids) {
+        answers.add(call.node.groups.ask(caller(&call), one).await);
+    }
+    answers.merge(request.include_authorized_operations)
 }
 
 pub(super) async fn commit(call: Call, request: OffsetCommitRequest) -> OffsetCommitResponse {

@@ -132,6 +132,8 @@ pub(crate) fn start(node: &Arc<Node>, peer: &Arc<Peer>, frame: Frame) -> Result<
 
         ApiKey::FindCoordinator => call.answer(body, find_coordinator::find_coordinator),
         ApiKey::Heartbeat => call.answer(body, groups::heartbeat),
+        ApiKey::ConsumerGroupHeartbeat => call.answer(body, groups::consumer_heartbeat),
+        ApiKey::ConsumerGroupDescribe => call.answer(body, groups::consumer_describe),
         ApiKey::LeaveGroup => call.answer(body, groups::leave),
         ApiKey::OffsetCommit => call.answer(body, groups::commit),
         ApiKey::OffsetFetch => call.answer(body, groups::fetch_offsets),

@@ -1,28 +1,37 @@
 //! What operators ask of a coordinator: DescribeGroups, ListGroups and DeleteGroups.
 
+use std::collections::BTreeSet;
+
 use klamm_protocol::ErrorCode;
 use klamm_protocol::messages::delete_groups::DeletableGroupResult;
 use klamm_protocol::messages::describe_groups::{DescribedGroup, DescribedGroupMember};
 use klamm_protocol::messages::list_groups::ListedGroup;
 use klamm_protocol::messages::{ListGroupsRequest, ListGroupsResponse};
 
-use super::coordinator::{Coordinator, Group};
-use super::membership::State;
-use super::records;
+use super::coordinator::Coordinator;
+use super::members::Members;
+use super::membership::{CONSUMER_PROTOCOL_TYPE, State};
 use super::step::Step;
 
 /// Before this version a group that does not exist is described as dead, without an error.
 const GROUP_NOT_FOUND_FROM: i16 = 6;
 
 const CLASSIC_GROUP_TYPE: &str = "classic";
+const CONSUMER_GROUP_TYPE: &str = "consumer";
 
 impl Coordinator {
     pub(super) fn describe(&self, group_id: String, version: i16) -> DescribedGroup {
-        let Some(Group { membership, .. }) = self.groups.get(&group_id) else {
+        let found = self.groups.get(&group_id).map(|group| &group.members);
+        let Some(Members::Classic(membership)) = found else {
             let mut dead = DescribedGroup { group_state: "Dead".into(), ..Default::default() };
             if version >= GROUP_NOT_FOUND_FROM {
                 dead.error_code = ErrorCode::GROUP_ID_NOT_FOUND;
-                dead.error_message = Some(format!("There is no group {group_id:?}."));
+                dead.error_message = Some(match found {
+                    Some(_) => {
+                        format!("{group_id:?} is not a classic group: use ConsumerGroupDescribe.")
+                    }
+                    None => format!("There is no group {group_id:?}."),
+                });
             }
             return DescribedGroup { group_id, ..dead };
         };
@@ -48,35 +57,35 @@ impl Coordinator {
     /// An empty filter lets everything pass. Filters ignore case, and spaces around a state.
     pub(super) fn list(&self, request: &ListGroupsRequest) -> ListGroupsResponse {
         let ListGroupsRequest { states_filter: states, types_filter: types } = request;
-        let classic_wanted =
-            types.is_empty() || types.iter().any(|it| it.eq_ignore_ascii_case(CLASSIC_GROUP_TYPE));
-        let mut wanted = if classic_wanted { State::ALL.to_vec() } else { Vec::new() };
-        if !states.is_empty() {
-            wanted
-                .retain(|it| states.iter().any(|name| name.trim().eq_ignore_ascii_case(it.name())));
-        }
-        let groups = self
-            .groups
-            .values()
-            .map(|group| &group.membership)
-            .filter(|membership| wanted.contains(&membership.state))
-            .map(|membership| ListedGroup {
-                group_id: membership.group_id.clone(),
-                protocol_type: membership.protocol_type.clone(),
-                group_state: membership.state.name().into(),
-                group_type: CLASSIC_GROUP_TYPE.into(),
-            });
+        let states: BTreeSet<_> = states.iter().map(|it| it.trim().to_ascii_lowercase()).collect();
+        let types: BTreeSet<_> = types.iter().map(|it| it.to_ascii_lowercase()).collect();
+        let passes = |filter: &BTreeSet<String>, name: &str| {
+            filter.is_empty() || filter.contains(&name.to_ascii_lowercase())
+        };
+        let groups = self.groups.iter().filter_map(|(id, group)| {
+            let (group_type, protocol_type) = match &group.members {
+                Members::Classic(classic) => (CLASSIC_GROUP_TYPE, &*classic.protocol_type),
+                Members::Consumer(_) => (CONSUMER_GROUP_TYPE, CONSUMER_PROTOCOL_TYPE),
+            };
+            let state = group.members.state();
+            (passes(&types, group_type) && passes(&states, state)).then(|| ListedGroup {
+                group_id: id.clone(),
+                protocol_type: protocol_type.into(),
+                group_state: state.into(),
+                group_type: group_type.into(),
+            })
+        });
         ListGroupsResponse { groups: groups.collect(), ..Default::default() }
     }
 
     pub(super) fn delete(&mut self, step: &mut Step, group_id: String) -> DeletableGroupResult {
         let error_code = match self.groups.get_mut(&group_id) {
             None => ErrorCode::GROUP_ID_NOT_FOUND,
-            Some(group) if group.membership.state != State::Empty => ErrorCode::NON_EMPTY_GROUP,
+            Some(group) if !group.members.is_empty() => ErrorCode::NON_EMPTY_GROUP,
             Some(group) => {
                 // The group goes last, so a crash between two batches leaves one to delete again.
                 group.offsets.remove_where(&group_id, &mut step.outcome.records, |_, _| true);
-                step.append(records::group(&group_id, None));
+                group.members.erase(step);
                 self.groups.remove(&group_id);
                 self.deadlines.set(&group_id, None);
                 ErrorCode::NONE

@@ -14,7 +14,8 @@ use klamm_protocol::{ErrorCode, PartitionIndex, ProducerId, Uuid};
 
 use super::answers::{Answers, Mention};
 use super::coordinator::{Coordinator, Group};
-use super::membership::{Membership, State};
+use super::members::Members;
+use super::membership::State;
 use super::records;
 use super::step::Step;
 use crate::metadata::{Image, Topic};
@@ -110,7 +111,7 @@ impl Coordinator {
         }
 
         let stored = self
-            .admit_commit(step, manner, request)
+            .admit_commit(step, manner, request, &targets)
             .and_then(|()| self.store_commit(step, manner, request, &targets));
         for Target { mention, partition, .. } in targets {
             let code = match stored {
@@ -125,20 +126,29 @@ impl Coordinator {
         OffsetCommitResponse { topics: topics.collect(), ..Default::default() }
     }
 
-    /// While a group has members, only they may commit. Their commits count as heartbeats.
+    /// While a group has members, only they may commit. In a classic one that is a heartbeat.
     fn admit_commit(
         &mut self,
         step: &Step,
         manner: Manner,
         request: &OffsetCommitRequest,
+        targets: &[Target<'_>],
     ) -> Result<(), ErrorCode> {
         let generation = request.generation_id_or_member_epoch;
-        let Some(Group { membership, .. }) = self.groups.get_mut(&request.group_id) else {
+        let Some(Group { members, .. }) = self.groups.get_mut(&request.group_id) else {
             return match (generation, manner.knows_new_errors) {
                 (..0, _) => self.check_room_for_a_group(),
                 (_, true) => Err(ErrorCode::GROUP_ID_NOT_FOUND),
                 _ => Err(ErrorCode::ILLEGAL_GENERATION),
             };
+        };
+        let membership = match members {
+            Members::Classic(membership) => membership,
+            Members::Consumer(group) => {
+                let partitions =
+                    targets.iter().map(|it| (it.topic.id, it.partition.partition_index));
+                return group.check_commit(manner, request, partitions);
+            }
         };
         if generation < 0 && membership.state == State::Empty {
             return Ok(());
@@ -214,7 +224,7 @@ impl Group {
         request: &OffsetDeleteRequest,
         image: &Image,
     ) -> OffsetDeleteResponse {
-        if !tells_what_it_consumes(&self.membership) {
+        if !tells_what_it_consumes(&self.members) {
             let error_code = ErrorCode::NON_EMPTY_GROUP;
             return OffsetDeleteResponse { error_code, ..Default::default() };
         }
@@ -236,7 +246,7 @@ impl Group {
         }
         for (mention @ Mention { name, .. }, index) in targets {
             let mut code = ErrorCode::NONE;
-            if self.membership.may_consume(name) {
+            if self.members.may_consume(name) {
                 code = ErrorCode::GROUP_SUBSCRIBED_TO_TOPIC;
             } else if self.offsets.remove(name, index) {
                 step.append(records::offset(&request.group_id, name, index, None));
@@ -256,6 +266,9 @@ impl Group {
     }
 }
 
-fn tells_what_it_consumes(membership: &Membership) -> bool {
-    membership.state == State::Empty || membership.is_consumer_group()
+fn tells_what_it_consumes(members: &Members) -> bool {
+    match members {
+        Members::Classic(classic) => classic.state == State::Empty || classic.is_consumer_group(),
+        Members::Consumer(_) => true,
+    }
 }

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use super::ConsumerConfig;
+
 /// The default is Kafka's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct GroupConfig {
@@ -21,6 +23,7 @@ pub struct GroupConfig {
     pub offset_metadata_max_bytes: usize,
     /// The `max.message.bytes` of `__consumer_offsets`.
     pub max_batch_bytes: usize,
+    pub consumer: ConsumerConfig,
 }
 
 impl Default for GroupConfig {
@@ -34,6 +37,7 @@ impl Default for GroupConfig {
             offsets_retention_check_interval: Duration::from_mins(10),
             offset_metadata_max_bytes: 4096,
             max_batch_bytes: 1_048_588,
+            consumer: ConsumerConfig::default(),
         }
     }
 }

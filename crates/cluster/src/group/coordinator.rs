@@ -1,11 +1,11 @@
-//! The groups of one partition of `__consumer_offsets`: loading them, and routing to them.
+//! The groups of one partition of `__consumer_offsets`, and routing to them.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::mem;
 use std::time::Duration;
 
 use klamm_protocol::messages::group_records::OffsetCommitValue;
 use klamm_protocol::messages::{HeartbeatResponse, JoinGroupRequest, OffsetDeleteResponse};
-use klamm_protocol::record::Record;
 use klamm_protocol::{ErrorCode, PartitionIndex, ProducerId, Uuid};
 use rand::rngs::StdRng;
 
@@ -13,28 +13,29 @@ use super::commit::Manner;
 use super::deadlines::Deadlines;
 use super::join::{self, Join};
 use super::limits::MAX_GROUPS;
-use super::membership::{Membership, State};
+use super::load::Loading;
+use super::members::Members;
+use super::membership::Membership;
 use super::offsets::{Offsets, has_expired};
-use super::records::{self, Decoded, ReplayError};
 use super::step::Step;
-use super::{Caller, GroupConfig, GroupRequest, GroupResponse, Now, Outcome, Ticket, fetch};
+use super::{Caller, GroupConfig, GroupRequest, GroupResponse, Now, Outcome, Ticket};
 use crate::metadata::Image;
 
 #[derive(Debug)]
 pub(super) struct Group {
-    pub(super) membership: Membership,
+    pub(super) members: Members,
     pub(super) offsets: Offsets,
 }
 
 impl Group {
-    fn new(membership: Membership) -> Group {
-        Group { membership, offsets: Offsets::default() }
+    fn new(members: Members) -> Group {
+        Group { members, offsets: Offsets::default() }
     }
 
     fn is_abandoned(&self) -> bool {
-        self.membership.state == State::Empty
-            && self.membership.roster.pending_len() == 0
-            && self.offsets.is_empty()
+        let expects_a_member =
+            matches!(&self.members, Members::Classic(it) if it.roster.pending_len() > 0);
+        self.members.is_empty() && !expects_a_member && self.offsets.is_empty()
     }
 }
 
@@ -46,8 +47,11 @@ impl Group {
 /// that an image lacks are deleted.
 #[derive(Debug)]
 pub struct Coordinator {
-    config: GroupConfig,
-    rng: StdRng,
+    pub(super) config: GroupConfig,
+    pub(super) rng: StdRng,
+    /// The latest that it was told of, for what its timers do.
+    pub(super) image: Image,
+    pub(super) loading: Loading,
     pub(super) groups: BTreeMap<String, Group>,
     /// Each group's earliest deadline.
     pub(super) deadlines: Deadlines,
@@ -65,51 +69,14 @@ impl Coordinator {
         Coordinator {
             config,
             rng,
+            image: Image::default(),
+            loading: Loading::default(),
             groups: BTreeMap::new(),
             deadlines: Deadlines::default(),
             next_sweep: None,
             committed_topics: BTreeSet::new(),
             transactions: BTreeMap::new(),
         }
-    }
-
-    /// Applies the next record of the log.
-    pub fn replay(&mut self, record: &Record<'_>) -> Result<(), ReplayError> {
-        match records::decode(record)? {
-            Decoded::Offset(key, Some(value)) => {
-                let index = PartitionIndex(key.partition);
-                self.apply_commit(None, &key.group, &key.topic, index, value);
-            }
-            Decoded::Offset(key, None) => {
-                if let Some(group) = self.groups.get_mut(&key.group) {
-                    group.offsets.remove(&key.topic, PartitionIndex(key.partition));
-                }
-            }
-            Decoded::Group(key, value) => {
-                let offsets = self.groups.remove(&key.group).map(|group| group.offsets);
-                let offsets = offsets.unwrap_or_default();
-                let membership = match value {
-                    Some(value) => Membership::from_record(&key.group, value),
-                    None if offsets.is_empty() => return Ok(()),
-                    // Only their own tombstones remove offsets, or compaction would revive them.
-                    None => Membership::new(&key.group, None),
-                };
-                self.groups.insert(key.group, Group { membership, offsets });
-            }
-        }
-        Ok(())
-    }
-
-    /// Starts the members' sessions, and drops the offsets of topics that were deleted meanwhile.
-    pub fn finish_loading(&mut self, image: &Image, now: Now) -> Outcome {
-        let mut step = Step::new(self.config, now);
-        for (id, group) in &mut self.groups {
-            group.offsets.adopt_topic_ids(image);
-            group.membership.resume(&mut step);
-            self.deadlines.set(id, group.membership.next_deadline());
-        }
-        step.outcome.records.extend(self.drop_deleted_topics(image).records);
-        self.finish(step)
     }
 
     /// Decides on a request. A join or a sync may be answered by a later call.
@@ -138,8 +105,9 @@ impl Coordinator {
     /// Acts on every deadline that has passed.
     pub fn tick(&mut self, now: Now) -> Outcome {
         let mut step = Step::new(self.config, now);
+        let image = self.image.clone();
         while let Some(group_id) = self.deadlines.pop_due(now.monotonic) {
-            self.with_membership(&group_id, |membership| membership.expire_next(&mut step));
+            self.with_members(&mut step, &image, &group_id, |step, it| it.expire(step, &image));
         }
         if self.next_sweep.take_if(|sweep| *sweep <= now.monotonic).is_some() {
             self.sweep(&mut step);
@@ -149,6 +117,7 @@ impl Coordinator {
 
     /// Drops the offsets of topics that are gone, even if others have taken their names.
     pub fn topics_changed(&mut self, image: &Image) -> Outcome {
+        self.image = image.clone();
         if self.committed_topics.iter().all(|&id| image.topic_by_id(id).is_some()) {
             return Outcome::default();
         }
@@ -170,26 +139,44 @@ impl Coordinator {
                 if let Err(code) = self.admit_join(step, &request) {
                     return Some(join::refusal(&request.member_id, code).into());
                 }
-                let Group { membership, .. } =
-                    self.groups.get_mut(&request.group_id).expect("an admitted join has a group");
-                membership.join(step, Join::new(ticket, caller, request), &mut self.rng);
-                self.deadlines.set(&membership.group_id, membership.next_deadline());
+                let group_id = request.group_id.clone();
+                let Group { members, .. } =
+                    self.groups.get_mut(&group_id).expect("an admitted join has a group");
+                let join = Join::new(ticket, caller, request);
+                match members {
+                    Members::Classic(classic) => classic.join(step, join, &mut self.rng),
+                    Members::Consumer(group) => {
+                        let response = group.classic_join(step, image, join, &mut self.rng);
+                        step.reply(ticket, response);
+                    }
+                }
+                self.deadlines.set(&group_id, members.next_deadline());
                 return None;
             }
             GroupRequest::Sync(request) => {
-                self.with_membership(&request.group_id.clone(), |it| {
-                    it.sync(step, ticket, request)
+                self.with_members(step, image, &request.group_id.clone(), |step, it| {
+                    it.sync(step, image, ticket, request)
                 });
                 return None;
             }
             GroupRequest::Heartbeat(request) => {
-                let error_code =
-                    self.with_membership(&request.group_id, |it| it.heartbeat(step, &request));
+                let error_code = self.with_members(step, image, &request.group_id, |step, it| {
+                    it.heartbeat(step, image, &request)
+                });
                 HeartbeatResponse { error_code, ..Default::default() }.into()
             }
             GroupRequest::Leave(request) => {
-                let group_id = request.group_id.clone();
-                self.with_membership(&group_id, |it| it.leave(step, version, request)).into()
+                let id = request.group_id.clone();
+                self.with_members(step, image, &id, |step, it| {
+                    it.leave(step, image, version, request)
+                })
+                .into()
+            }
+            GroupRequest::ConsumerHeartbeat(request) => {
+                self.consumer_heartbeat(step, caller, request, image).into()
+            }
+            GroupRequest::ConsumerDescribe(group_id) => {
+                self.describe_consumer_group(step, &group_id, image).into()
             }
             GroupRequest::Commit(request) => {
                 self.commit(step, Manner::plain(version), &request, image).into()
@@ -205,9 +192,7 @@ impl Coordinator {
                 }
             },
             GroupRequest::FetchOffsets { group: request, stable } => {
-                let none = Offsets::default();
-                let offsets = self.groups.get(&request.group_id).map_or(&none, |it| &it.offsets);
-                fetch::fetch(offsets, &request, stable, version, image).into()
+                self.fetch(&request, stable, version, image).into()
             }
             GroupRequest::Describe(group_id) => self.describe(group_id, version).into(),
             GroupRequest::Delete(group_id) => self.delete(step, group_id).into(),
@@ -216,28 +201,45 @@ impl Coordinator {
     }
 
     /// A group that does not exist acts as an empty one: it knows no member.
-    fn with_membership<T>(&mut self, group_id: &str, act: impl FnOnce(&mut Membership) -> T) -> T {
-        let Some(Group { membership, .. }) = self.groups.get_mut(group_id) else {
-            return act(&mut Membership::default());
+    pub(super) fn with_members<T>(
+        &mut self,
+        step: &mut Step,
+        image: &Image,
+        group_id: &str,
+        act: impl FnOnce(&mut Step, &mut Members) -> T,
+    ) -> T {
+        let Some(Group { members, .. }) = self.groups.get_mut(group_id) else {
+            return act(step, &mut Membership::default().into());
         };
-        let result = act(membership);
-        self.deadlines.set(group_id, membership.next_deadline());
+        let result = act(step, members);
+        members.downgrade_if_due(step, image);
+        self.deadlines.set(group_id, members.next_deadline());
         result
     }
 
-    /// Creates the group for its first member.
+    /// Gives the members that the group had, if it existed. Its offsets stay.
+    pub(super) fn set_members(&mut self, group_id: &str, members: Members) -> Option<Members> {
+        match self.groups.get_mut(group_id) {
+            Some(group) => Some(mem::replace(&mut group.members, members)),
+            None => self.groups.insert(group_id.into(), Group::new(members)).map(|it| it.members),
+        }
+    }
+
+    /// Creates the group for its first member. An empty consumer group becomes a classic one.
     fn admit_join(&mut self, step: &mut Step, request: &JoinGroupRequest) -> Result<(), ErrorCode> {
         join::check(step, request)?;
-        if self.groups.contains_key(&request.group_id) {
-            return Ok(());
+        match self.groups.get(&request.group_id).map(|group| &group.members) {
+            Some(Members::Classic(_)) => return Ok(()),
+            Some(Members::Consumer(group)) if !group.is_empty() => return Ok(()),
+            _ if !request.member_id.is_empty() => return Err(ErrorCode::UNKNOWN_MEMBER_ID),
+            Some(Members::Consumer(_)) => {}
+            None => self.check_room_for_a_group()?,
         }
-        if !request.member_id.is_empty() {
-            return Err(ErrorCode::UNKNOWN_MEMBER_ID);
-        }
-        self.check_room_for_a_group()?;
         let membership = Membership::new(&request.group_id, Some(step.now.wall));
         step.append(membership.encode());
-        self.groups.insert(request.group_id.clone(), Group::new(membership));
+        if let Some(emptied) = self.set_members(&request.group_id, membership.into()) {
+            emptied.erase(step);
+        }
         Ok(())
     }
 
@@ -258,7 +260,7 @@ impl Coordinator {
         let group = match self.groups.get_mut(group_id) {
             Some(group) => group,
             None => {
-                let group = Group::new(Membership::new(group_id, None));
+                let group = Group::new(Membership::new(group_id, None).into());
                 self.groups.entry(group_id.into()).or_insert(group)
             }
         };
@@ -267,7 +269,7 @@ impl Coordinator {
         self.transactions.entry(producer).or_default().insert(group_id.into());
     }
 
-    fn drop_deleted_topics(&mut self, image: &Image) -> Outcome {
+    pub(super) fn drop_deleted_topics(&mut self, image: &Image) -> Outcome {
         let mut outcome = Outcome::default();
         self.committed_topics.clear();
         for (id, group) in &mut self.groups {
@@ -285,16 +287,16 @@ impl Coordinator {
         let (retention, now) = (self.config.offsets_retention, step.now.wall);
         self.groups.retain(|id, group| {
             group.offsets.remove_settled_where(id, &mut step.outcome.records, |topic, commit| {
-                has_expired(&group.membership, topic, commit, retention, now)
+                has_expired(&group.members, topic, commit, retention, now)
             });
             if group.is_abandoned() {
-                step.append(records::group(id, None));
+                group.members.erase(step);
             }
             !group.is_abandoned()
         });
     }
 
-    fn finish(&mut self, step: Step) -> Outcome {
+    pub(super) fn finish(&mut self, step: Step) -> Outcome {
         if self.groups.is_empty() {
             self.next_sweep = None;
         } else if self.next_sweep.is_none() {

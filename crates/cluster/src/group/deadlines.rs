@@ -28,6 +28,10 @@ impl Deadlines {
         }
     }
 
+    pub(super) fn is_set(&self, name: &str) -> bool {
+        self.by_name.contains_key(name)
+    }
+
     pub(super) fn first(&self) -> Option<Duration> {
         self.by_time.first().map(|(deadline, _)| *deadline)
     }

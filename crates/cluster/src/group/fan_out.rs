@@ -5,6 +5,9 @@
 use std::collections::BTreeMap;
 
 use klamm_protocol::ErrorCode;
+use klamm_protocol::messages::consumer_group_describe::{
+    DescribedGroup as DescribedConsumerGroup, Member,
+};
 use klamm_protocol::messages::describe_groups::{DescribedGroup, DescribedGroupMember};
 use klamm_protocol::messages::list_groups::ListedGroup;
 use klamm_protocol::messages::offset_fetch::{
@@ -12,13 +15,14 @@ use klamm_protocol::messages::offset_fetch::{
     OffsetFetchResponsePartition, OffsetFetchResponseTopic, OffsetFetchResponseTopics,
 };
 use klamm_protocol::messages::{
-    DeleteGroupsRequest, DeleteGroupsResponse, DescribeGroupsRequest, DescribeGroupsResponse,
-    ListGroupsResponse, OffsetFetchRequest, OffsetFetchResponse,
+    ConsumerGroupDescribeResponse, DeleteGroupsRequest, DeleteGroupsResponse,
+    DescribeGroupsRequest, DescribeGroupsResponse, ListGroupsResponse, OffsetFetchRequest,
+    OffsetFetchResponse,
 };
 
 use super::fetch::PARTITION_BYTES;
 use super::limits::{MAX_MENTIONS, MAX_REPLY_BYTES, Room};
-use super::{GroupRequest, GroupResponse};
+use super::{GroupRequest, GroupResponse, consumer};
 
 /// From this version on, one OffsetFetch names any number of groups.
 const BATCHED_FETCH_FROM: i16 = 8;
@@ -113,6 +117,41 @@ pub fn merge_describe_groups(
     DescribeGroupsResponse { groups: groups.collect(), ..Default::default() }
 }
 
+pub fn split_consumer_describe(group_ids: Vec<String>) -> Vec<GroupRequest> {
+    limit_mentions(group_ids, |id| id, MAX_MENTIONS).map(GroupRequest::ConsumerDescribe).collect()
+}
+
+/// The answers to a ConsumerGroupDescribe, which are added one by one as [`FetchedOffsets`] are.
+#[derive(Debug, Default)]
+pub struct DescribedConsumerGroups {
+    groups: Vec<DescribedConsumerGroup>,
+    bytes: usize,
+}
+
+impl DescribedConsumerGroups {
+    pub fn add(&mut self, answer: GroupResponse) {
+        let mut group: DescribedConsumerGroup = unwrap(answer);
+        match self.bytes + group.members.iter().map(consumer_bytes).sum::<usize>() {
+            bytes @ ..=MAX_REPLY_BYTES => self.bytes = bytes,
+            _ => {
+                group =
+                    consumer::describe_refusal(&group.group_id, ErrorCode::MESSAGE_TOO_LARGE, None)
+            }
+        }
+        self.groups.push(group);
+    }
+
+    /// `include_authorized_operations` is the request's field of that name.
+    pub fn merge(mut self, include_authorized_operations: bool) -> ConsumerGroupDescribeResponse {
+        for group in &mut self.groups {
+            if include_authorized_operations && !group.error_code.is_error() {
+                group.authorized_operations = ALL_GROUP_OPERATIONS;
+            }
+        }
+        ConsumerGroupDescribeResponse { groups: self.groups, ..Default::default() }
+    }
+}
+
 /// A group that is named twice is deleted, and answered, once.
 pub fn split_delete_groups(request: DeleteGroupsRequest) -> Vec<GroupRequest> {
     limit_mentions(request.groups_names, |id| id, 1).map(GroupRequest::Delete).collect()
@@ -175,6 +214,19 @@ fn fetched_bytes(topic: &OffsetFetchResponseTopics) -> usize {
         + topic.name.len()
         + topic.partitions.len() * PARTITION_BYTES
         + metadata.sum::<usize>()
+}
+
+fn consumer_bytes(member: &Member) -> usize {
+    let texts = [&member.member_id, &member.client_id, &member.client_host].into_iter();
+    let texts = texts.chain(&member.instance_id).chain(&member.rack_id);
+    let texts = texts.chain(&member.subscribed_topic_names).chain(&member.subscribed_topic_regex);
+    let topics = [&member.assignment, &member.target_assignment].map(|it| &it.topic_partitions);
+    let topics = topics.into_iter().flatten();
+    ITEM_BYTES
+        + texts.map(|text| size_of::<i16>() + text.len()).sum::<usize>()
+        + topics
+            .map(|it| ITEM_BYTES + it.topic_name.len() + size_of_val(&*it.partitions))
+            .sum::<usize>()
 }
 
 fn described_bytes(member: &DescribedGroupMember) -> usize {

@@ -8,7 +8,9 @@ use klamm_protocol::messages::offset_fetch::{
 use klamm_protocol::{ErrorCode, PartitionIndex};
 
 use super::commit::TOPIC_IDS_FROM;
+use super::coordinator::{Coordinator, Group};
 use super::limits::MAX_REPLY_BYTES;
+use super::members::Members;
 use super::offsets::Offsets;
 use crate::metadata::Image;
 
@@ -28,10 +30,30 @@ pub(super) fn refusal(
     OffsetFetchResponseGroup { group_id: request.group_id.clone(), topics, error_code }
 }
 
+impl Coordinator {
+    pub(super) fn fetch(
+        &self,
+        request: &OffsetFetchRequestGroup,
+        stable: bool,
+        version: i16,
+        image: &Image,
+    ) -> OffsetFetchResponseGroup {
+        let Some(Group { members, offsets }) = self.groups.get(&request.group_id) else {
+            return fetch(&Offsets::default(), request, stable, version, image);
+        };
+        if let Members::Consumer(group) = members
+            && let Err(code) = group.check_fetch(request)
+        {
+            return refusal(request, version, code);
+        }
+        fetch(offsets, request, stable, version, image)
+    }
+}
+
 /// An unknown group, topic name or partition is no error: it has no commit. Neither has a topic
 /// whose commits were made for an earlier one of its name. If only `stable` offsets are wanted, a
 /// partition with a pending one gets UNSTABLE_OFFSET_COMMIT.
-pub(super) fn fetch(
+fn fetch(
     offsets: &Offsets,
     request: &OffsetFetchRequestGroup,
     stable: bool,

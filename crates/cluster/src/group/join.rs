@@ -20,7 +20,7 @@ use super::{Caller, Ticket, records};
 
 /// From this version on, a dynamic member is given its id first and joins with it afterwards. A
 /// client that retries a join then leaves no abandoned members behind.
-const ID_REQUIRED_FROM: i16 = 4;
+pub(super) const ID_REQUIRED_FROM: i16 = 4;
 /// From this version on, a leader can be told not to assign.
 const SKIP_ASSIGNMENT_FROM: i16 = 9;
 
@@ -50,11 +50,11 @@ pub(super) fn check(step: &Step, request: &JoinGroupRequest) -> Result<(), Error
 /// A join request, read.
 pub(super) struct Join {
     ticket: Ticket,
-    version: i16,
+    pub(super) version: i16,
     /// Empty if the client has none yet.
-    member_id: String,
-    protocol_type: String,
-    profile: Profile,
+    pub(super) member_id: String,
+    pub(super) protocol_type: String,
+    pub(super) profile: Profile,
 }
 
 impl Join {

@@ -5,28 +5,40 @@ use std::time::Duration;
 /// Groups in one partition of `__consumer_offsets`. One more gets POLICY_VIOLATION.
 pub const MAX_GROUPS: usize = 100_000;
 
-/// Members of one group, whatever `group.max.size` says. One more gets GROUP_MAX_SIZE_REACHED.
+/// Members of one group, whatever the settings say. One more gets GROUP_MAX_SIZE_REACHED.
 pub const MAX_MEMBERS: usize = 20_000;
 
 /// Ids that one group has handed out, and with which nobody has joined yet. One more gets
 /// GROUP_MAX_SIZE_REACHED.
 pub const MAX_PENDING_MEMBERS: usize = 20_000;
 
-/// The ids and protocol metadata of one group's members, pending ones included. A join that would
+/// The ids and subscriptions of one group's members, pending ones included. A join that would
 /// exceed it gets GROUP_MAX_SIZE_REACHED.
 pub const MAX_GROUP_BYTES: usize = 64 << 20;
 
 /// Protocols that one member may offer. More get INVALID_REQUEST.
 pub const MAX_PROTOCOLS: usize = 100;
 
+/// Different regular expressions in one group. One more gets INVALID_REGULAR_EXPRESSION.
+pub const MAX_REGEXES: usize = 100;
+
+/// The text of a regular expression. A longer one gets INVALID_REGULAR_EXPRESSION.
+pub const MAX_REGEX_BYTES: usize = 8 << 10;
+
+/// A compiled regular expression, whose size bounds the time that matching a name takes.
+pub const MAX_COMPILED_REGEX_BYTES: usize = 256 << 10;
+
+/// The least time between two searches for one regular expression's topics.
+pub const MIN_REGEX_REFRESH_INTERVAL: Duration = Duration::from_secs(1);
+
 /// How long a new member waits for a rebalance to end. Its client has given up by then.
 pub const NEW_MEMBER_JOIN_TIMEOUT: Duration = Duration::from_mins(5);
 
-/// How often one DescribeGroups or OffsetFetch is answered about the same group. Further mentions
+/// How often one description or OffsetFetch is answered about the same group. Further mentions
 /// are left out of the reply.
 pub const MAX_MENTIONS: usize = 4;
 
-/// The size of a reply to DescribeGroups, ListGroups or OffsetFetch. What does not fit gets
+/// The size of a reply that describes or lists groups or their offsets. What does not fit gets
 /// MESSAGE_TOO_LARGE.
 pub const MAX_REPLY_BYTES: usize = 128 << 20;
 

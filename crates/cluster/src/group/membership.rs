@@ -28,7 +28,7 @@ use super::step::Step;
 use super::{GroupConfig, Ticket, join, session};
 
 /// The protocol type whose metadata names topics.
-const CONSUMER_PROTOCOL_TYPE: &str = "consumer";
+pub(super) const CONSUMER_PROTOCOL_TYPE: &str = "consumer";
 
 /// Keeps a rebalance timeout of 0 from spinning while only absent static members are left.
 const MIN_ABSENCE_WAIT: Duration = Duration::from_secs(1);
@@ -43,9 +43,6 @@ pub(super) enum State {
 }
 
 impl State {
-    pub(super) const ALL: [State; 4] =
-        [State::Empty, State::PreparingRebalance, State::CompletingRebalance, State::Stable];
-
     pub(super) fn name(self) -> &'static str {
         match self {
             State::Empty => "Empty",
@@ -134,7 +131,9 @@ impl Membership {
     pub(super) fn resume(&mut self, step: &mut Step) {
         self.refresh_subscription();
         self.ids().iter().for_each(|id| self.renew_session(step, id));
-        if self.roster.len() > max_size(&step.config) {
+        // A group that has come back from the consumer protocol has no leader yet.
+        let needs_leader = self.leader.is_none() && !self.roster.is_empty();
+        if needs_leader || self.roster.len() > max_size(&step.config) {
             self.rebalance(step);
         }
     }

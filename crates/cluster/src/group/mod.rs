@@ -4,18 +4,24 @@
 //! changes its state at once and returns an [`Outcome`]. Whoever drives it appends the records in
 //! order, and releases the replies once everything appended so far is committed. If an append
 //! fails, the coordinator is ahead of its log: drop it, and load a new one.
+//!
+//! A group's members speak the classic protocol (`membership`), or the consumer protocol
+//! (`consumer`), which serves classic members too while a group moves from one to the other.
 
 mod admin;
 mod answers;
 mod commit;
 mod config;
+mod consumer;
 mod coordinator;
 mod deadlines;
 mod fan_out;
 mod fetch;
 mod join;
 pub mod limits;
+mod load;
 mod member;
+mod members;
 mod membership;
 mod offsets;
 mod pending;
@@ -36,10 +42,12 @@ use bytes::Bytes;
 use klamm_protocol::{PartitionIndex, Timestamp};
 
 pub use config::GroupConfig;
+pub use consumer::{Assignor, ConsumerConfig, MigrationPolicy, Timing};
 pub use coordinator::Coordinator;
 pub use fan_out::{
-    FetchedOffsets, merge_delete_groups, merge_describe_groups, merge_list_groups,
-    merge_offset_fetch, split_delete_groups, split_describe_groups, split_offset_fetch,
+    DescribedConsumerGroups, FetchedOffsets, merge_delete_groups, merge_describe_groups,
+    merge_list_groups, merge_offset_fetch, split_consumer_describe, split_delete_groups,
+    split_describe_groups, split_offset_fetch,
 };
 pub use records::ReplayError;
 pub use request::{GroupRequest, GroupResponse};
@@ -67,8 +75,7 @@ pub struct Caller {
     pub topics: VisibleTopics,
 }
 
-/// The topics that a caller may describe: by default, all. Its regular expression matches no
-/// others, and a consumer group that is assigned any other is not described to it.
+/// The topics that a caller may describe: by default, all. Its regular expression matches no others.
 #[derive(Clone, Default)]
 pub struct VisibleTopics(Option<Arc<TopicPredicate>>);
 

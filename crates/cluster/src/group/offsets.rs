@@ -7,7 +7,8 @@ use klamm_protocol::messages::group_records::OffsetCommitValue;
 use klamm_protocol::record::Verdict;
 use klamm_protocol::{PartitionIndex, ProducerId, Timestamp, Uuid};
 
-use super::membership::{Membership, State};
+use super::members::Members;
+use super::membership::State;
 use super::pending::Pending;
 use super::records::{self, Encoded};
 use crate::metadata::Image;
@@ -109,19 +110,24 @@ impl Offsets {
 /// A commit is kept while members may be using it, and for `retention` after it was made or the
 /// last member left, whichever came later. An old client may have named its own time instead.
 pub(super) fn has_expired(
-    membership: &Membership,
+    members: &Members,
     topic: &str,
     commit: &OffsetCommitValue,
     retention: Duration,
     now: Timestamp,
 ) -> bool {
     let committed = Timestamp(commit.commit_timestamp);
-    let unused_since = match membership.state {
-        State::Empty if membership.protocol_type.is_empty() => committed,
-        State::Empty => membership.state_since.map_or(committed, |since| since.max(committed)),
-        State::Stable if !membership.may_consume(topic) => committed,
-        _ => return false,
+    let emptied = match members {
+        Members::Classic(classic) => match classic.state {
+            State::Empty if classic.protocol_type.is_empty() => None,
+            State::Empty => classic.state_since,
+            State::Stable if !classic.may_consume(topic) => None,
+            _ => return false,
+        },
+        Members::Consumer(group) if group.consumes(topic) => return false,
+        Members::Consumer(group) => group.empty_since(),
     };
+    let unused_since = emptied.map_or(committed, |since| since.max(committed));
     match commit.expire_timestamp {
         -1 => now >= unused_since + retention,
         expiry => now >= Timestamp(expiry),

@@ -4,6 +4,12 @@
 //! fields.
 
 use bytes::{BufMut, Bytes, BytesMut};
+use klamm_protocol::messages::consumer_group_records::{
+    ConsumerGroupCurrentMemberAssignmentValue, ConsumerGroupMemberMetadataKey,
+    ConsumerGroupMemberMetadataValue, ConsumerGroupMetadataKey, ConsumerGroupMetadataValue,
+    ConsumerGroupRegularExpressionValue, ConsumerGroupTargetAssignmentMemberValue,
+    ConsumerGroupTargetAssignmentMetadataValue,
+};
 use klamm_protocol::messages::group_records::{
     GroupMetadataKey, GroupMetadataValue, OffsetCommitKey, OffsetCommitValue,
 };
@@ -15,6 +21,12 @@ use klamm_protocol::{Offset, PartitionIndex};
 const LEGACY_OFFSET_TYPE: i16 = 0;
 const OFFSET_TYPE: i16 = 1;
 const GROUP_TYPE: i16 = 2;
+pub(super) const EPOCH_TYPE: i16 = 3;
+pub(super) const PROFILE_TYPE: i16 = 5;
+pub(super) const TARGET_EPOCH_TYPE: i16 = 6;
+pub(super) const TARGET_TYPE: i16 = 7;
+pub(super) const STANDING_TYPE: i16 = 8;
+pub(super) const PATTERN_TYPE: i16 = 16;
 
 const OFFSET_VERSION: i16 = 4;
 /// The only version with room for a client's own expiry time. It has none for the topic's id.
@@ -48,6 +60,18 @@ pub enum ReplayError {
 pub(super) enum Decoded {
     Offset(OffsetCommitKey, Option<OffsetCommitValue>),
     Group(GroupMetadataKey, Option<GroupMetadataValue>),
+    /// With its group's id.
+    Consumer(String, ConsumerRecord),
+}
+
+/// A record of a consumer group, with the member id or regular expression that its key names.
+pub(super) enum ConsumerRecord {
+    Epoch(Option<ConsumerGroupMetadataValue>),
+    TargetEpoch(Option<ConsumerGroupTargetAssignmentMetadataValue>),
+    Profile(String, Option<ConsumerGroupMemberMetadataValue>),
+    Target(String, Option<ConsumerGroupTargetAssignmentMemberValue>),
+    Standing(String, Option<ConsumerGroupCurrentMemberAssignmentValue>),
+    Pattern(String, Option<ConsumerGroupRegularExpressionValue>),
 }
 
 pub(super) fn offset(
@@ -76,7 +100,7 @@ pub(super) fn batched_bytes((key, value): &Encoded) -> usize {
     FRAMING_BYTES + key.len() + value.as_ref().map_or(0, Bytes::len)
 }
 
-fn encode(prefix: i16, message: &impl Message, version: i16) -> Bytes {
+pub(super) fn encode(prefix: i16, message: &impl Message, version: i16) -> Bytes {
     let mut out = BytesMut::with_capacity(64);
     out.put_i16(prefix);
     message.encode(version, &mut out);
@@ -98,9 +122,33 @@ pub(super) fn decode(record: &Record<'_>) -> Result<Decoded, ReplayError> {
         GROUP_TYPE => {
             decode_pair(&mut key, record.value).map(|(key, value)| Decoded::Group(key, value))
         }
+        EPOCH_TYPE => of_group(&mut key, record.value, ConsumerRecord::Epoch),
+        TARGET_EPOCH_TYPE => of_group(&mut key, record.value, ConsumerRecord::TargetEpoch),
+        PROFILE_TYPE => of_part(&mut key, record.value, ConsumerRecord::Profile),
+        TARGET_TYPE => of_part(&mut key, record.value, ConsumerRecord::Target),
+        STANDING_TYPE => of_part(&mut key, record.value, ConsumerRecord::Standing),
+        PATTERN_TYPE => of_part(&mut key, record.value, ConsumerRecord::Pattern),
         kind => return Err(ReplayError::UnknownType { offset, kind }),
     }
     .map_err(explain)
+}
+
+fn of_group<V: Message>(
+    key: &mut Reader<'_>,
+    value: Option<&[u8]>,
+    record: fn(Option<V>) -> ConsumerRecord,
+) -> Result<Decoded, DecodeError> {
+    let (ConsumerGroupMetadataKey { group_id }, value) = decode_pair(key, value)?;
+    Ok(Decoded::Consumer(group_id, record(value)))
+}
+
+fn of_part<V: Message>(
+    key: &mut Reader<'_>,
+    value: Option<&[u8]>,
+    record: fn(String, Option<V>) -> ConsumerRecord,
+) -> Result<Decoded, DecodeError> {
+    let (ConsumerGroupMemberMetadataKey { group_id, member_id }, value) = decode_pair(key, value)?;
+    Ok(Decoded::Consumer(group_id, record(member_id, value)))
 }
 
 fn decode_pair<K: Message, V: Message>(

@@ -1,17 +1,19 @@
 //! What a coordinator is asked, and what it answers.
 
 use klamm_protocol::ErrorCode;
+use klamm_protocol::messages::consumer_group_describe::DescribedGroup as DescribedConsumerGroup;
 use klamm_protocol::messages::delete_groups::DeletableGroupResult;
 use klamm_protocol::messages::describe_groups::DescribedGroup;
 use klamm_protocol::messages::offset_fetch::{OffsetFetchRequestGroup, OffsetFetchResponseGroup};
 use klamm_protocol::messages::{
-    HeartbeatRequest, HeartbeatResponse, JoinGroupRequest, JoinGroupResponse, LeaveGroupRequest,
-    LeaveGroupResponse, ListGroupsRequest, ListGroupsResponse, OffsetCommitRequest,
-    OffsetCommitResponse, OffsetDeleteRequest, OffsetDeleteResponse, SyncGroupRequest,
-    SyncGroupResponse, TxnOffsetCommitRequest, TxnOffsetCommitResponse,
+    ConsumerGroupHeartbeatRequest, ConsumerGroupHeartbeatResponse, HeartbeatRequest,
+    HeartbeatResponse, JoinGroupRequest, JoinGroupResponse, LeaveGroupRequest, LeaveGroupResponse,
+    ListGroupsRequest, ListGroupsResponse, OffsetCommitRequest, OffsetCommitResponse,
+    OffsetDeleteRequest, OffsetDeleteResponse, SyncGroupRequest, SyncGroupResponse,
+    TxnOffsetCommitRequest, TxnOffsetCommitResponse,
 };
 
-use super::{commit, fetch, join, session, transactional};
+use super::{commit, consumer, fetch, join, session, transactional};
 
 /// A request about one group, or for the list of a coordinator's groups.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -20,6 +22,8 @@ pub enum GroupRequest {
     Sync(SyncGroupRequest),
     Heartbeat(HeartbeatRequest),
     Leave(LeaveGroupRequest),
+    ConsumerHeartbeat(ConsumerGroupHeartbeatRequest),
+    ConsumerDescribe(String),
     Commit(OffsetCommitRequest),
     /// All the records of its outcome belong in one batch of the producer's transaction.
     CommitInTransaction(TxnOffsetCommitRequest),
@@ -68,6 +72,8 @@ responses! {
     Sync(SyncGroupResponse),
     Heartbeat(HeartbeatResponse),
     Leave(LeaveGroupResponse),
+    ConsumerHeartbeat(ConsumerGroupHeartbeatResponse),
+    ConsumerDescribe(DescribedConsumerGroup),
     Commit(OffsetCommitResponse),
     CommitInTransaction(TxnOffsetCommitResponse),
     DeleteOffsets(OffsetDeleteResponse),
@@ -89,7 +95,10 @@ impl GroupRequest {
             GroupRequest::DeleteOffsets(request) => &request.group_id,
             GroupRequest::CommitInTransaction(request) => &request.group_id,
             GroupRequest::FetchOffsets { group, .. } => &group.group_id,
-            GroupRequest::Describe(group_id) | GroupRequest::Delete(group_id) => group_id,
+            GroupRequest::ConsumerHeartbeat(request) => &request.group_id,
+            GroupRequest::ConsumerDescribe(group_id)
+            | GroupRequest::Describe(group_id)
+            | GroupRequest::Delete(group_id) => group_id,
             GroupRequest::List(_) => return None,
         })
     }
@@ -117,6 +126,12 @@ impl GroupRequest {
             }
             GroupRequest::Leave(_) => {
                 LeaveGroupResponse { error_code, ..Default::default() }.into()
+            }
+            GroupRequest::ConsumerHeartbeat(_) => {
+                consumer::heartbeat_refusal(error_code, None).into()
+            }
+            GroupRequest::ConsumerDescribe(id) => {
+                consumer::describe_refusal(id, error_code, None).into()
             }
             GroupRequest::Commit(request) => commit::refusal(request, error_code).into(),
             GroupRequest::DeleteOffsets(_) => {
@@ -154,6 +169,7 @@ impl GroupRequest {
             | GroupRequest::Heartbeat(_)
             | GroupRequest::Leave(_)
             | GroupRequest::CommitInTransaction(_)
+            | GroupRequest::ConsumerDescribe(_)
             | GroupRequest::DeleteOffsets(_)
                 if self.group_id() == Some("") =>
             {

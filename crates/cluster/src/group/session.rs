@@ -16,7 +16,7 @@ use super::step::Step;
 use super::{Ticket, records};
 
 /// From this version on, one LeaveGroup names any number of members.
-const BATCHED_LEAVE_FROM: i16 = 3;
+pub(super) const BATCHED_LEAVE_FROM: i16 = 3;
 
 pub(super) fn sync_refusal(error_code: ErrorCode) -> SyncGroupResponse {
     SyncGroupResponse { error_code, ..Default::default() }

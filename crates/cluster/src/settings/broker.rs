@@ -127,6 +127,7 @@ pub struct BrokerSettings {
     pub group_min_session_timeout: Duration,
     pub group_max_session_timeout: Duration,
     pub group_max_size: usize,
+    pub group_consumer: crate::group::ConsumerConfig,
 
     /// Dynamic.
     topic_defaults: Values,
@@ -243,6 +244,7 @@ impl BrokerSettings {
             group_min_session_timeout: values.millis("group.min.session.timeout.ms"),
             group_max_session_timeout: values.millis("group.max.session.timeout.ms"),
             group_max_size: values.integer("group.max.size"),
+            group_consumer: super::group::consumer_config(&values),
 
             topic_defaults: layers.topic_defaults(),
         }

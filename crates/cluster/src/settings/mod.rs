@@ -11,6 +11,7 @@ mod authorizer;
 mod broker;
 mod change;
 mod describe;
+mod group;
 mod key;
 mod layers;
 mod listeners;

@@ -205,6 +205,9 @@ fn join_node_ids(configs: &mut Configs) -> Result<(), SettingsError> {
 
 /// Checks the static settings that bound one another.
 fn check_together(broker: &BrokerSettings) -> Result<(), SettingsError> {
+    let consumer = &broker.group_consumer;
+    super::group::check_timing(consumer, consumer.timing, "group.consumer.")
+        .map_err(SettingsError::Invalid)?;
     let problem = if broker.queued_max_request_bytes < broker.socket_request_max_bytes {
         "queued.max.request.bytes must not be less than socket.request.max.bytes"
     } else if broker.group_max_session_timeout < broker.group_min_session_timeout {

@@ -35,7 +35,7 @@ fn a_group_is_written_as_kafka_writes_it() {
         "restart
          op describe group=groups-r1-s6 => Stable p ?:as",
     );
-    assert_eq!(world.coordinator.groups["groups-r1-s6"].membership.encode(), world.log[0]);
+    assert_eq!(super::classic(&world.coordinator.groups["groups-r1-s6"]).encode(), world.log[0]);
 }
 
 #[test]
@@ -43,7 +43,7 @@ fn a_record_that_cannot_be_read_says_why() {
     let mut coordinator = World::new(config()).coordinator;
     let mut replay = |record| coordinator.replay(&record).unwrap_err();
     let offset = Offset(5);
-    assert_eq!(replay(record(b"\0\x03", None)), ReplayError::UnknownType { offset, kind: 3 });
+    assert_eq!(replay(record(b"\0\x09", None)), ReplayError::UnknownType { offset, kind: 9 });
     assert_eq!(
         replay(record(OFFSET_KEY, Some(b"\0\x05"))),
         ReplayError::UnknownVersion { offset, version: 5 }

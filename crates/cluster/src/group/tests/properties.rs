@@ -7,7 +7,7 @@ use rand::rngs::StdRng;
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
 
-use super::World;
+use super::{World, classic};
 use crate::group::membership::State;
 use crate::group::records::batched_bytes;
 use crate::group::{Coordinator, GroupConfig};
@@ -56,9 +56,9 @@ fn durable(coordinator: &Coordinator, settled: impl Fn(&str) -> bool) -> Vec<Str
     for (id, group) in &coordinator.groups {
         facts.extend(group.offsets.topics().map(|offsets| format!("{id} {offsets:?}")));
         facts.extend(group.offsets.pending.iter().map(|it| format!("{id} pending {it:?}")));
-        let mut record = group.membership.to_record();
+        let mut record = classic(group).to_record();
         if settled(id) && record.generation > 0 {
-            if group.membership.state == State::Stable {
+            if classic(group).state == State::Stable {
                 // Its record is made just before the group becomes stable.
                 record.current_state_timestamp = 0;
             }
@@ -70,7 +70,7 @@ fn durable(coordinator: &Coordinator, settled: impl Fn(&str) -> bool) -> Vec<Str
 
 fn check_replay(world: &World) {
     let settled = |id: &str| {
-        let state = world.coordinator.groups.get(id).map(|group| group.membership.state);
+        let state = world.coordinator.groups.get(id).map(|group| classic(group).state);
         matches!(state, None | Some(State::Empty | State::Stable))
     };
     for compacted in [false, true] {
@@ -99,7 +99,7 @@ fn run(seed: u64) -> BTreeSet<&'static str> {
         print!("{command} => ");
         println!("{}", world.run(&command));
         check_replay(&world);
-        states.extend(world.coordinator.groups.values().map(|it| it.membership.state.name()));
+        states.extend(world.coordinator.groups.values().map(|it| it.members.state()));
     }
     assert!(world.log.iter().all(|record| batched_bytes(record) <= config.max_batch_bytes));
 
@@ -114,5 +114,5 @@ fn run(seed: u64) -> BTreeSet<&'static str> {
 #[test]
 fn the_log_holds_the_durable_state_and_every_request_is_answered_once() {
     let states: BTreeSet<_> = (0..SEEDS).flat_map(run).collect();
-    assert_eq!(states, State::ALL.map(State::name).into());
+    assert_eq!(states, ["Empty", "PreparingRebalance", "CompletingRebalance", "Stable"].into());
 }

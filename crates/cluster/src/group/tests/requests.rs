@@ -1,11 +1,14 @@
 //! The requests that a transcript's clients send.
 //!
 //! An option is `name=value`. A client remembers those that describe it, and the member id and
-//! generation that it was last given.
+//! generation that it was last given. `beat` is ConsumerGroupHeartbeat, in which `gen` is the epoch
+//! and `owns` what the client was last assigned. `inspect` is ConsumerGroupDescribe.
 
 use bytes::{BufMut, Bytes, BytesMut};
 use klamm_protocol::ErrorCode;
-use klamm_protocol::messages::consumer_protocol::ConsumerProtocolSubscription;
+use klamm_protocol::messages::consumer_assignment::{self, ConsumerProtocolAssignment};
+use klamm_protocol::messages::consumer_group_heartbeat::*;
+use klamm_protocol::messages::consumer_protocol::{ConsumerProtocolSubscription, TopicPartition};
 use klamm_protocol::messages::join_group::*;
 use klamm_protocol::messages::leave_group::*;
 use klamm_protocol::messages::offset_commit::*;
@@ -19,13 +22,22 @@ use klamm_protocol::wire::Message;
 use super::World;
 use crate::group::{GroupRequest, GroupResponse};
 
-const REMEMBERED: [&str; 7] =
-    ["group", "instance", "type", "protocols", "topics", "session", "rebalance"];
+const REMEMBERED: [&str; 9] = [
+    "group",
+    "instance",
+    "type",
+    "protocols",
+    "topics",
+    "regex",
+    "assignor",
+    "session",
+    "rebalance",
+];
 
-fn subscription(topics: Vec<String>) -> Bytes {
+fn embedded(message: impl Message) -> Bytes {
     let mut out = BytesMut::new();
     out.put_i16(3);
-    ConsumerProtocolSubscription { topics, ..Default::default() }.encode(3, &mut out);
+    message.encode(3, &mut out);
     out.freeze()
 }
 
@@ -38,6 +50,16 @@ impl World {
             let memory = self.clients.entry(client.into()).or_default();
             memory.insert("id".into(), reply.member_id.clone());
             memory.insert("gen".into(), reply.generation_id.to_string());
+        }
+        if let GroupResponse::ConsumerHeartbeat(reply) = reply
+            && let Some(id) = &reply.member_id
+        {
+            self.names.insert(id.clone(), client.into());
+            let owns = self.given(reply).or((reply.member_epoch < 0).then(String::new));
+            let memory = self.clients.entry(client.into()).or_default();
+            memory.insert("id".into(), id.clone());
+            memory.insert("gen".into(), reply.member_epoch.max(0).to_string());
+            memory.extend(owns.map(|owns| ("owns".into(), owns)));
         }
     }
 
@@ -60,7 +82,7 @@ impl World {
             text(name, default).split_terminator(',').map(String::from).collect()
         };
         let pairs = |name, default| {
-            list(name, default).into_iter().map(|pair| {
+            list(name, default).into_iter().filter(|it| it != "?").map(|pair| {
                 let (left, right) = pair.split_once(':').unwrap();
                 (left.to_owned(), right.to_owned())
             })
@@ -74,7 +96,15 @@ impl World {
 
         let (newest, request) = match verb {
             "join" => {
-                let metadata = subscription(list("topics", "t"));
+                let owned = pairs("owns", "").map(|(topic, index)| TopicPartition {
+                    topic,
+                    partitions: vec![index.parse().unwrap()],
+                });
+                let metadata = embedded(ConsumerProtocolSubscription {
+                    topics: list("topics", "t"),
+                    owned_partitions: owned.collect(),
+                    ..Default::default()
+                });
                 let offer = |name| JoinGroupRequestProtocol { name, metadata: metadata.clone() };
                 let request = JoinGroupRequest {
                     group_id,
@@ -92,7 +122,24 @@ impl World {
                 let assignments = pairs("assign", "").map(|(name, bytes)| {
                     let id = self.clients.get(&name).and_then(|memory| memory.get("id"));
                     let member_id = id.cloned().unwrap_or(name);
-                    SyncGroupRequestAssignment { member_id, assignment: bytes.into() }
+                    // `a:t01` gives `a` both partitions of `t`, as a real leader would write it.
+                    let assignment = match bytes.strip_prefix('t') {
+                        None => bytes.into(),
+                        Some(digits) => {
+                            let partitions =
+                                digits.bytes().map(|it| i32::from(it - b'0')).collect();
+                            let topic = consumer_assignment::TopicPartition {
+                                topic: "t".into(),
+                                partitions,
+                            };
+                            let user_data = options.get("data").cloned().map(Bytes::from);
+                            embedded(ConsumerProtocolAssignment {
+                                assigned_partitions: vec![topic],
+                                user_data,
+                            })
+                        }
+                    };
+                    SyncGroupRequestAssignment { member_id, assignment }
                 });
                 let request = SyncGroupRequest {
                     group_id,
@@ -110,6 +157,34 @@ impl World {
                     HeartbeatRequest { group_id, generation_id, member_id, group_instance_id };
                 ("4", GroupRequest::Heartbeat(request))
             }
+            "beat" => {
+                let member_epoch = number("gen", "0");
+                let is_full = member_epoch == 0 || words.iter().any(|it| !it.starts_with("owns="));
+                let owned = pairs("owns", "").filter(|_| member_epoch != 0).map(|(name, index)| {
+                    TopicPartitions {
+                        topic_id: topic_id(&name),
+                        partitions: vec![index.parse().unwrap()],
+                    }
+                });
+                let request = ConsumerGroupHeartbeatRequest {
+                    group_id,
+                    member_id: text("id", client),
+                    member_epoch,
+                    instance_id: group_instance_id,
+                    rack_id: None,
+                    rebalance_timeout_ms: if is_full {
+                        number("rebalance", "60") * 1000
+                    } else {
+                        -1
+                    },
+                    subscribed_topic_names: is_full.then(|| list("topics", "t")),
+                    subscribed_topic_regex: options.get("regex").cloned().filter(|_| is_full),
+                    server_assignor: options.get("assignor").cloned(),
+                    topic_partitions: (text("owns", "") != "?").then(|| owned.collect()),
+                };
+                ("1", GroupRequest::ConsumerHeartbeat(request))
+            }
+            "inspect" => ("1", GroupRequest::ConsumerDescribe(group_id)),
             "leave" => {
                 let members = vec![MemberIdentity {
                     member_id: member_id.clone(),
@@ -173,7 +248,12 @@ impl World {
                     partition_indexes: vec![index],
                 });
                 let topics = options.contains_key("at").then(|| topics.collect());
-                let request = OffsetFetchRequestGroup { group_id, topics, ..Default::default() };
+                let request = OffsetFetchRequestGroup {
+                    group_id,
+                    topics,
+                    member_id: options.get("id").cloned(),
+                    member_epoch: generation_id,
+                };
                 (
                     "9",
                     GroupRequest::FetchOffsets {

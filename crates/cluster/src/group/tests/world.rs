@@ -65,6 +65,7 @@ impl World {
         };
         world.create_topic("t");
         world.create_topic("u");
+        world.run("restart");
         world
     }
 
@@ -118,6 +119,12 @@ impl World {
         let outcome = self.send("op", version, request);
         let [(_, reply)] = self.accept(outcome).try_into().unwrap();
         reply
+    }
+
+    /// Restarts as if only the first `count` records had reached the log.
+    pub(super) fn crash(&mut self, count: usize) {
+        self.log.truncate(count);
+        self.run("restart");
     }
 
     pub(super) fn load(&self, compacted: bool) -> (Coordinator, Outcome) {

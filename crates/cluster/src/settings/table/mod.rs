@@ -2,6 +2,7 @@
 
 mod broker;
 mod cluster;
+mod group;
 mod security;
 mod topic;
 mod unsupported;
@@ -17,7 +18,10 @@ const INT_MAX: &str = "2147483647";
 const LONG_MAX: &str = "9223372036854775807";
 
 static BROKER_KEYS: LazyLock<BTreeMap<&str, Key>> = LazyLock::new(|| {
-    let listed = [broker::KEYS, cluster::KEYS, unsupported::KEYS].into_iter().flatten().copied();
+    let listed = [broker::KEYS, cluster::KEYS, group::KEYS, unsupported::KEYS]
+        .into_iter()
+        .flatten()
+        .copied();
     let listed = listed.chain(super::authorizer::KEYS.iter().copied());
     listed.chain(security::keys()).chain(topic::broker_keys()).map(|key| (key.name, key)).collect()
 });

@@ -9,7 +9,7 @@ use crate::settings::{Configs, Key, Kind, Resource, Settings, Support, table, va
 /// Values at and around the edges of a kind, not all of them valid.
 fn samples(key: &Key) -> Vec<String> {
     let integers = |min: i64, max: i64| {
-        [min, max, -1, 0, 1, 2, 1 << 21].iter().map(ToString::to_string).collect()
+        [min, max, -1, 0, 1, 2, 10_000, 50_000, 1 << 21].iter().map(ToString::to_string).collect()
     };
     let texts = |texts: &[&str]| texts.iter().map(ToString::to_string).collect();
     match key.kind {
@@ -19,7 +19,7 @@ fn samples(key: &Key) -> Vec<String> {
         Kind::Boolean => texts(&["true", "false"]),
         Kind::Double(..) => texts(&["0", "1", "NaN"]),
         Kind::OneOf(words) | Kind::ListOf(words) => texts(words),
-        Kind::Text | Kind::List => texts(&["", "a", "a:1", "0:1", "PLAINTEXT://a:1"]),
+        Kind::Text | Kind::List => texts(&["", "a", "a:1", "0:1", "disabled", "PLAINTEXT://a:1"]),
     }
 }
 
