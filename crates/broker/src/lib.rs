@@ -4,6 +4,8 @@
 
 mod access;
 mod broker;
+mod brokers;
+mod coordinator;
 mod error;
 mod groups;
 mod handlers;
@@ -18,6 +20,7 @@ mod server;
 mod startup;
 mod storage;
 mod threads;
+mod transactions;
 mod view;
 
 pub use broker::Broker;

@@ -18,6 +18,7 @@ use crate::handlers::{FetchSessions, ProducerIds};
 use crate::replication::Replication;
 use crate::security::Security;
 use crate::storage::Directory;
+use crate::transactions::Transactions;
 use crate::view::View;
 
 #[derive(Debug)]
@@ -38,6 +39,7 @@ pub(crate) struct Node {
     pub(crate) metadata_directory: Arc<DataDir>,
     pub(crate) view: watch::Sender<Arc<View>>,
     pub(crate) groups: Groups,
+    pub(crate) transactions: Transactions,
     pub(crate) replication: Replication,
     pub(crate) fetch_sessions: FetchSessions,
     pub(crate) producer_ids: ProducerIds,

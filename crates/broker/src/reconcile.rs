@@ -127,6 +127,7 @@ impl Change {
         let _ = timeout(OPEN_PATIENCE, all_opened).await;
         let view = Arc::new(self.view);
         node.groups.follow(node, &view);
+        node.transactions.follow(node, &view);
         node.view.send_replace(view.clone());
         node.replication.follow(node, &view);
     }

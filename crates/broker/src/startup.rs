@@ -83,6 +83,7 @@ pub(crate) async fn assemble(
         directories: directories.collect(),
         metadata_directory: metadata,
         groups: Default::default(),
+        transactions: Default::default(),
         replication: Default::default(),
         fetch_sessions: FetchSessions::new(host.rng()),
         producer_ids: Default::default(),

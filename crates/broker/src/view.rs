@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use klamm_cluster::metadata::{Image, PartitionState, Topic};
 use klamm_cluster::settings::BrokerSettings;
+use klamm_cluster::transaction::Partitions;
 use klamm_protocol::record::Rules;
-use klamm_protocol::{ErrorCode, Uuid};
+use klamm_protocol::{ErrorCode, PartitionIndex, Uuid};
 
 use crate::partition::{Key, Partition};
 
@@ -38,6 +39,15 @@ impl View {
 
     pub(crate) fn partition(&self, topic: &str, index: i32) -> Result<&Arc<Partition>, ErrorCode> {
         self.topic(topic)?.partition(index)
+    }
+
+    /// Whether the cluster has such a partition, here or elsewhere.
+    pub(crate) fn has_partition(&self, topic: &str, index: i32) -> bool {
+        self.image.topic(topic).is_some_and(|it| it.partition(PartitionIndex(index)).is_some())
+    }
+
+    pub(crate) fn has_partitions(&self, partitions: &Partitions) -> bool {
+        partitions.iter().all(|(topic, all)| all.iter().all(|&it| self.has_partition(topic, it)))
     }
 
     pub(crate) fn partition_by_key(&self, (id, index): Key) -> Result<&Arc<Partition>, ErrorCode> {

@@ -5,7 +5,11 @@
 
 pub mod acl;
 pub mod controller;
+mod deadlines;
 pub mod group;
 pub mod metadata;
+mod pattern;
 pub mod replica;
 pub mod settings;
+pub mod stored;
+pub mod transaction;

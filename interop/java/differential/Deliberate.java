@@ -11,8 +11,6 @@ import java.util.List;
  * @param klamm a pattern for what Klamm has there
  */
 record Deliberate(String scenario, String step, String path, String klamm, String reason) {
-  private static final String NO_TRANSACTIONS = "Klamm has no transactions yet";
-
   private static final String MIN_IN_SYNC =
       ".*configs\\[min\\.insync\\.replicas]\\.(configSource|synonyms.*)";
   private static final String NO_CLUSTER_DEFAULT =
@@ -33,15 +31,11 @@ record Deliberate(String scenario, String step, String path, String klamm, Strin
           new Deliberate(
               "api-versions",
               ".*",
-              "(supported|finalized)Features(Epoch|\\[.*])?",
+              "(supported|finalized)Features\\[(kraft|metadata|share|streams)\\.version]",
               Mismatches.ABSENT,
               "Klamm advertises only the features that it has"),
-          new Deliberate("transactions", "find a transaction's.*", ".*", ".*", NO_TRANSACTIONS),
-          new Deliberate("transactions", "start a transactional.*", ".*", ".*", NO_TRANSACTIONS),
           new Deliberate(
-              "transactions", "produce in a.*", ".*errorCode", "'(?!NONE).*", NO_TRANSACTIONS),
-          new Deliberate(
-              "transactions", "find a share.*", ".*", ".*", "Klamm has no share groups yet"),
+              "transaction-find", "find a share.*", ".*", ".*", "Klamm has no share groups"),
           new Deliberate(
               "idempotence",
               "a new log's first sequence is not 0",

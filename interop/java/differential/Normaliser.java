@@ -21,6 +21,7 @@ record Normaliser(Ids ids, String prefix, InetSocketAddress address) {
   /** Arrays whose order Kafka takes from a hash map, or shuffles. */
   private static final Set<String> UNORDERED =
       Set.of(
+          "AddPartitionsToTxn.resultsByPartition",
           "ApiVersions.apiKeys",
           "ApiVersions.supportedFeatures",
           "ApiVersions.finalizedFeatures",
@@ -41,6 +42,8 @@ record Normaliser(Ids ids, String prefix, InetSocketAddress address) {
           "ListGroups.groups",
           "ListOffsets.topics",
           "ListOffsets.partitions",
+          "ListTransactions.transactionStates",
+          "ListTransactions.unknownStateFilters",
           "Metadata.topics",
           "Metadata.partitions",
           "OffsetFetch.topics",
@@ -52,7 +55,7 @@ record Normaliser(Ids ids, String prefix, InetSocketAddress address) {
   private static final List<String> KEYS =
       List.of(
           "name", "topic", "topicId", "groupId", "key", "resourceName", "apiKey", "memberId",
-          "partitionIndex", "partitionId", "partition", "index");
+          "transactionalId", "partitionIndex", "partitionId", "partition", "index");
 
   Reply apply(Reply reply) {
     ObjectNode json = (ObjectNode) value(reply.api(), "", reply.json());
@@ -85,12 +88,12 @@ record Normaliser(Ids ids, String prefix, InetSocketAddress address) {
     String text = json.isTextual() ? json.asText() : null;
     long number = json.asLong();
     return switch (field) {
-      case "errorCode", "topicConfigErrorCode" -> errorName((short) number);
+      case "errorCode", "partitionErrorCode", "topicConfigErrorCode" -> errorName((short) number);
       case "apiKey" -> ApiKeys.forId((int) number).name;
       case "port" -> number == address.getPort() ? "its port" : null;
       case "clusterId", "logDir" -> text.isEmpty() ? text : "its own";
       case "totalBytes", "usableBytes", "finalizedFeaturesEpoch" -> number >= 0 ? "known" : null;
-      case "timestamp", "maxTimestamp", "logAppendTimeMs" -> time(number);
+      case "timestamp", "maxTimestamp", "logAppendTimeMs", "transactionStartTimeMs" -> time(number);
       default -> alias != null ? alias : text;
     };
   }

@@ -3,6 +3,8 @@ package differential;
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import java.util.List;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import org.apache.kafka.common.protocol.ApiKeys;
 import org.apache.kafka.common.protocol.Errors;
 
@@ -22,11 +24,17 @@ public record Reply(String step, ApiKeys api, short version, ObjectNode json) {
   }
 
   public boolean has(Errors error) {
-    return all("errorCode").stream().anyMatch(code -> code.asInt() == error.code());
+    return codes().anyMatch(code -> code == error.code());
+  }
+
+  private IntStream codes() {
+    return Stream.of("errorCode", "partitionErrorCode")
+        .flatMap(field -> all(field).stream())
+        .mapToInt(JsonNode::asInt);
   }
 
   public boolean isOk() {
-    return !json.has("instead") && all("errorCode").stream().allMatch(code -> code.asInt() == 0);
+    return !json.has("instead") && codes().allMatch(code -> code == 0);
   }
 
   /** Ends the scenario unless this step succeeded: what follows would show nothing without it. */

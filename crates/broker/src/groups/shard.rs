@@ -1,211 +1,194 @@
-//! The task that owns one coordinator: decide, append, and reply once the append is committed.
+//! One group coordinator at work.
 
-use std::collections::{BTreeMap, VecDeque};
-use std::future::pending;
+use std::collections::BTreeMap;
+use std::convert::Infallible;
 use std::pin::pin;
-use std::sync::Arc;
-use std::time::Duration;
 
-use klamm_cluster::group::{Coordinator, GroupResponse, Now, Outcome, Ticket};
-use klamm_protocol::{ErrorCode, LeaderEpoch};
+use klamm_cluster::group::{Coordinator, GroupConfig, GroupResponse, Outcome, Ticket};
+use klamm_cluster::metadata::{CONSUMER_OFFSETS_TOPIC, Image};
+use klamm_cluster::settings::BrokerSettings;
+use klamm_cluster::transaction::Generation;
+use klamm_protocol::ErrorCode;
+use klamm_protocol::record::{Batch, MAX_DECOMPRESSED_BYTES, Marker};
 use tokio::sync::{mpsc, oneshot};
-use tokio::time::{Instant, sleep_until, timeout, timeout_at};
 
-use super::Asked;
-use super::load::{LoadError, load};
-use super::write::write;
-use crate::node::Node;
-use crate::partition::{Partition, Written};
+use super::{Asked, Question};
+use crate::coordinator::{BoxError, Journal, MAX_REQUESTS_PER_APPEND, Shard, Tenure};
 
-/// Requests wait this long for a load, and are then told to come back.
-const LOAD_PATIENCE: Duration = Duration::from_secs(1);
-/// The pause before loading again after a failure.
-const RELOAD_PAUSE: Duration = Duration::from_millis(250);
-/// The most requests whose records share an append.
-const MAX_REQUESTS_PER_APPEND: usize = 64;
+type Reply = (oneshot::Sender<GroupResponse>, GroupResponse);
 
-pub(super) async fn run(
-    node: Arc<Node>,
-    partition: Arc<Partition>,
-    mut requests: mpsc::Receiver<Asked>,
-) {
-    while !requests.is_closed() {
-        let elected = partition.wait_until(|| partition.leading(None).ok());
-        let Some(leading) = refuse_during(elected, &mut requests, ErrorCode::NOT_COORDINATOR).await
-        else {
-            return;
-        };
-        let mut loading = pin!(load(&node, &partition, leading.epoch));
-        let loaded = match timeout(LOAD_PATIENCE, &mut loading).await {
-            Ok(loaded) => Some(loaded),
-            Err(_) => {
-                refuse_during(loading, &mut requests, ErrorCode::COORDINATOR_LOAD_IN_PROGRESS).await
-            }
-        };
-        match loaded {
-            None => return,
-            Some(Ok(coordinator)) => {
-                let shard = Shard::new(&node, &partition, leading.epoch, coordinator);
-                let code = shard.serve(&mut requests).await;
-                tracing::debug!(partition = %partition.index, "a group coordinator reloads: {code}");
-                let _ = timeout(RELOAD_PAUSE, deposed(&partition, leading.epoch)).await;
-            }
-            Some(Err(LoadError::Unavailable)) => {
-                let pause = timeout(RELOAD_PAUSE, deposed(&partition, leading.epoch));
-                refuse_during(pause, &mut requests, ErrorCode::NOT_COORDINATOR).await;
-            }
-            Some(Err(LoadError::Unreadable(cause))) => {
-                let Partition { topic, index, .. } = &*partition;
-                tracing::error!("the groups in {topic}-{index} are unavailable: {cause}");
-                while let Some(asked) = requests.recv().await {
-                    asked.refuse(ErrorCode::COORDINATOR_NOT_AVAILABLE);
-                }
-            }
-        }
-    }
-}
-
-/// Waits until this node no longer leads in `epoch`.
-async fn deposed(partition: &Partition, epoch: LeaderEpoch) -> ErrorCode {
-    partition.wait_until(|| partition.leading(Some(epoch)).err()).await
-}
-
-/// Gives none if no request can come any more.
-async fn refuse_during<T>(
-    work: impl Future<Output = T>,
-    requests: &mut mpsc::Receiver<Asked>,
-    code: ErrorCode,
-) -> Option<T> {
-    let mut work = pin!(work);
-    loop {
-        tokio::select! {
-            biased;
-            result = &mut work => return Some(result),
-            asked = requests.recv() => asked?.refuse(code),
-        }
-    }
-}
-
-/// Replies that wait for a batch to be committed.
-struct Uncommitted {
-    written: Written,
-    deadline: Instant,
-    replies: Vec<(Ticket, GroupResponse)>,
-}
-
-struct Shard<'a> {
-    node: &'a Node,
-    partition: &'a Arc<Partition>,
-    epoch: LeaderEpoch,
+pub(crate) struct GroupShard {
+    tenure: Tenure,
     coordinator: Coordinator,
-    started: Instant,
+    journal: Journal<Reply>,
     last_ticket: u64,
     unanswered: BTreeMap<Ticket, oneshot::Sender<GroupResponse>>,
-    uncommitted: VecDeque<Uncommitted>,
+    /// Decided, and not yet appended.
+    outcomes: Vec<Outcome>,
 }
 
-impl<'a> Shard<'a> {
-    fn new(
-        node: &'a Node,
-        partition: &'a Arc<Partition>,
-        epoch: LeaderEpoch,
-        coordinator: Coordinator,
-    ) -> Shard<'a> {
-        Shard {
-            node,
-            partition,
-            epoch,
-            coordinator,
-            started: Instant::now(),
+impl Shard for GroupShard {
+    const TOPIC: &str = CONSUMER_OFFSETS_TOPIC;
+    type Asked = Asked;
+
+    fn refuse(asked: Asked, code: ErrorCode) {
+        asked.refuse(code);
+    }
+
+    fn new(tenure: Tenure) -> GroupShard {
+        let settings = &tenure.node.view().settings;
+        let config = config(settings, tenure.max_batch_bytes());
+        GroupShard {
+            coordinator: Coordinator::new(config, tenure.node.host.rng()),
+            journal: Journal::new(tenure.clone(), settings.offsets_topic_compression_codec),
+            tenure,
             last_ticket: 0,
             unanswered: BTreeMap::new(),
-            uncommitted: VecDeque::new(),
+            outcomes: Vec::new(),
         }
     }
 
-    /// Serves until the coordinator may be ahead of its log, or is no longer ours. Says why.
+    fn replay(&mut self, batch: &Batch<'_>, scratch: &mut Vec<u8>) -> Result<(), BoxError> {
+        let attributes = batch.header.attributes;
+        if attributes.is_control() {
+            if let Some(marker) = Marker::parse(batch)? {
+                self.coordinator.end_transaction(marker.producer_id, marker.verdict);
+            }
+            return Ok(());
+        }
+        for record in batch.records(scratch, MAX_DECOMPRESSED_BYTES)? {
+            match batch.header.producer_id.filter(|_| attributes.is_transactional()) {
+                Some(producer) => self.coordinator.replay_in_transaction(producer, &record?)?,
+                None => self.coordinator.replay(&record?)?,
+            }
+        }
+        Ok(())
+    }
+
     async fn serve(mut self, requests: &mut mpsc::Receiver<Asked>) -> ErrorCode {
         let Err(code) = self.serve_until_error(requests).await;
         code
     }
+}
 
+impl GroupShard {
     async fn serve_until_error(
         &mut self,
         requests: &mut mpsc::Receiver<Asked>,
-    ) -> Result<std::convert::Infallible, ErrorCode> {
-        let mut deposed = pin!(deposed(self.partition, self.epoch));
+    ) -> Result<Infallible, ErrorCode> {
+        let tenure = self.tenure.clone();
+        let mut deposed = pin!(tenure.deposed());
         // The quorum's images, not the view's: a commit may name a topic that the view lacks yet.
-        let mut images = self.node.quorum.images();
+        let mut images = tenure.node.quorum.images();
         let mut image = images.borrow_and_update().clone();
-        let mut outcomes = vec![self.coordinator.finish_loading(&image, self.now())];
+        self.outcomes.push(self.coordinator.finish_loading(&image, tenure.now()));
         let mut arrived = Vec::new();
         loop {
-            self.partition.leading(Some(self.epoch))?;
-            self.apply(&mut outcomes).await?;
-            let deadline =
-                self.coordinator.next_deadline().and_then(|at| self.started.checked_add(at));
+            self.apply().await?;
             tokio::select! {
                 biased;
-                committed = oldest_committed(self.partition, &self.uncommitted) => {
-                    committed?;
-                    let oldest = self.uncommitted.pop_front().expect("it was waited for");
-                    self.answer(oldest.replies);
-                }
+                replies = self.journal.committed() => replies?.into_iter().for_each(send),
                 code = &mut deposed => return Err(code),
                 Ok(()) = images.changed() => {
                     image = images.borrow_and_update().clone();
-                    outcomes.push(self.coordinator.topics_changed(&image));
+                    self.outcomes.push(self.coordinator.topics_changed(&image));
                 }
-                () = sleep_until(deadline.unwrap_or(self.started)), if deadline.is_some() => {
-                    outcomes.push(self.coordinator.tick(self.now()));
+                () = tenure.until(self.coordinator.next_deadline()) => {
+                    self.outcomes.push(self.coordinator.tick(tenure.now()));
                 }
                 count = requests.recv_many(&mut arrived, MAX_REQUESTS_PER_APPEND) => {
                     if count == 0 {
                         return Err(ErrorCode::NOT_COORDINATOR);
                     }
-                    let now = self.now();
-                    for Asked { caller, request, answer } in arrived.drain(..) {
-                        self.last_ticket += 1;
-                        let ticket = Ticket(self.last_ticket);
-                        self.unanswered.insert(ticket, answer);
-                        outcomes.push(self.coordinator.handle(ticket, &caller, request, &image, now));
+                    for asked in arrived.drain(..) {
+                        self.take(asked, &image).await?;
                     }
                 }
             }
         }
     }
 
-    /// Appends the records. A reply may rest on any record before it, and so waits for them all.
-    async fn apply(&mut self, outcomes: &mut Vec<Outcome>) -> Result<(), ErrorCode> {
-        if let Some(written) = write(self.node, self.partition, self.epoch, outcomes).await? {
-            let deadline = Instant::now() + self.node.view().settings.offsets_commit_timeout;
-            self.uncommitted.push_back(Uncommitted { written, deadline, replies: Vec::new() });
-        }
-        let replies = outcomes.drain(..).flat_map(|outcome| outcome.replies);
-        match self.uncommitted.back_mut() {
-            Some(newest) => newest.replies.extend(replies),
-            None => self.answer(replies),
+    async fn take(&mut self, asked: Asked, image: &Image) -> Result<(), ErrorCode> {
+        match asked {
+            Asked::Request(question) => {
+                let outcome = self.decide(question, image);
+                self.outcomes.push(outcome);
+            }
+            Asked::InTransaction { question, producer, cleared, unverified } => {
+                self.apply().await?;
+                // Markers pass through this task too, so the answer holds until the append.
+                match self.tenure.partition.clear(producer.id, producer.epoch, cleared).await {
+                    Ok(None) => {
+                        let outcome = self.decide(question, image);
+                        self.journal.append_for(producer, &outcome.records).await?;
+                        self.reply(outcome);
+                    }
+                    Ok(Some(clearance)) => _ = unverified.send(clearance),
+                    Err(refusal) => question.refuse(match refusal.code {
+                        ErrorCode::INVALID_PRODUCER_EPOCH | ErrorCode::INVALID_TXN_STATE => {
+                            refusal.code
+                        }
+                        _ => ErrorCode::NOT_COORDINATOR,
+                    }),
+                }
+            }
+            Asked::Marker { marker, generation, believed, answer } => {
+                self.apply().await?;
+                let Tenure { partition, epoch, .. } = &self.tenure;
+                if believed.is_some_and(|believed| believed != *epoch) {
+                    let _ = answer.send(Err(ErrorCode::NOT_LEADER_OR_FOLLOWER));
+                    return Ok(());
+                }
+                let bumps_epoch = generation == Generation::Second;
+                let written = partition.append_marker(marker, bumps_epoch, Some(*epoch)).await;
+                if let Ok(written) = written {
+                    self.coordinator.end_transaction(marker.producer_id, marker.verdict);
+                    self.journal.note(written);
+                }
+                let _ = answer.send(written.map_err(|refusal| refusal.code));
+            }
         }
         Ok(())
     }
 
-    fn answer(&mut self, replies: impl IntoIterator<Item = (Ticket, GroupResponse)>) {
-        for (ticket, response) in replies {
-            let asker = self.unanswered.remove(&ticket).expect("a request is answered once");
-            drop(asker.send(response));
-        }
+    fn decide(&mut self, Question { caller, request, answer }: Question, image: &Image) -> Outcome {
+        self.last_ticket += 1;
+        let ticket = Ticket(self.last_ticket);
+        self.unanswered.insert(ticket, answer);
+        self.coordinator.handle(ticket, &caller, request, image, self.tenure.now())
     }
 
-    fn now(&self) -> Now {
-        Now { wall: self.node.host.clock.now(), monotonic: self.started.elapsed() }
+    /// Appends what has been decided.
+    async fn apply(&mut self) -> Result<(), ErrorCode> {
+        let outcomes = std::mem::take(&mut self.outcomes);
+        let runs: Vec<_> = outcomes.iter().map(|outcome| &outcome.records[..]).collect();
+        self.journal.append(&runs).await?;
+        outcomes.into_iter().for_each(|outcome| self.reply(outcome));
+        Ok(())
+    }
+
+    fn reply(&mut self, outcome: Outcome) {
+        for (ticket, response) in outcome.replies {
+            let asker = self.unanswered.remove(&ticket).expect("a request is answered once");
+            self.journal.hold((asker, response)).into_iter().for_each(send);
+        }
     }
 }
 
-async fn oldest_committed(
-    partition: &Partition,
-    uncommitted: &VecDeque<Uncommitted>,
-) -> Result<(), ErrorCode> {
-    let Some(oldest) = uncommitted.front() else { return pending().await };
-    let committed = timeout_at(oldest.deadline, partition.acknowledged(&oldest.written)).await;
-    committed.unwrap_or(Err(ErrorCode::REQUEST_TIMED_OUT))
+fn send((asker, response): Reply) {
+    drop(asker.send(response));
+}
+
+fn config(settings: &BrokerSettings, max_batch_bytes: usize) -> GroupConfig {
+    GroupConfig {
+        initial_rebalance_delay: settings.group_initial_rebalance_delay,
+        min_session_timeout: settings.group_min_session_timeout,
+        max_session_timeout: settings.group_max_session_timeout,
+        max_size: settings.group_max_size,
+        offsets_retention: settings.offsets_retention,
+        offsets_retention_check_interval: settings.offsets_retention_check_interval,
+        offset_metadata_max_bytes: settings.offset_metadata_max_bytes,
+        max_batch_bytes,
+        consumer: settings.group_consumer,
+    }
 }

@@ -1,4 +1,6 @@
-use klamm_protocol::messages::api_versions::ApiVersion;
+use klamm_protocol::messages::api_versions::{
+    ApiVersion, FinalizedFeatureKey, SupportedFeatureKey,
+};
 use klamm_protocol::messages::{ApiVersionsRequest, ApiVersionsResponse};
 use klamm_protocol::{ApiKey, ErrorCode, NodeId};
 
@@ -6,19 +8,17 @@ use super::{Call, Outcome};
 
 /// What only the client speaks, and what is no part of Kafka's protocol.
 const UNLISTED: &[ApiKey] = &[
-    ApiKey::AddPartitionsToTxn,
-    ApiKey::AddOffsetsToTxn,
-    ApiKey::EndTxn,
-    ApiKey::WriteTxnMarkers,
-    ApiKey::TxnOffsetCommit,
-    ApiKey::DescribeTransactions,
-    ApiKey::ListTransactions,
     //
     ApiKey::DescribeClientQuotas,
     ApiKey::AlterClientQuotas,
     //
     ApiKey::Node,
 ];
+
+/// Kafka's features that Klamm has, with their levels. Clients choose their protocols by them.
+const FEATURES: &[(&str, i16)] =
+    &[("eligible.leader.replicas.version", 1), ("group.version", 1), ("transaction.version", 2)];
+const FIRST_WITH_LEVEL_ZERO: i16 = 4;
 
 pub(super) async fn api_versions(call: Call, request: ApiVersionsRequest) -> ApiVersionsResponse {
     let refuse = |error_code| ApiVersionsResponse { error_code, ..Default::default() };
@@ -38,7 +38,26 @@ pub(super) async fn api_versions(call: Call, request: ApiVersionsRequest) -> Api
     }
     let served = ApiKey::ALL.iter().filter(|key| !UNLISTED.contains(key));
     let api_keys = served.map(|&key| advertised(key)).collect();
-    ApiVersionsResponse { api_keys, ..Default::default() }
+    let supported = |&(name, max_version): &(&str, i16)| SupportedFeatureKey {
+        name: name.to_owned(),
+        min_version: 0,
+        max_version,
+    };
+    let finalized = |&(name, level): &(&str, i16)| FinalizedFeatureKey {
+        name: name.to_owned(),
+        min_version_level: level,
+        max_version_level: level,
+    };
+    // Older clients refuse a range that starts at 0.
+    let ranged = if call.version() >= FIRST_WITH_LEVEL_ZERO { FEATURES } else { &[] };
+    ApiVersionsResponse {
+        api_keys,
+        supported_features: ranged.iter().map(supported).collect(),
+        finalized_features: FEATURES.iter().map(finalized).collect(),
+        // Clients ignore features whose epoch is not above the last that they saw, at first -1 or 0.
+        finalized_features_epoch: 1,
+        ..Default::default()
+    }
 }
 
 /// Answers a newer request than we know, in version 0, which every client can read.

@@ -1,29 +1,34 @@
-use klamm_cluster::group::partition_for;
-use klamm_cluster::metadata::{CONSUMER_OFFSETS_TOPIC, Image};
+use klamm_cluster::metadata::{CONSUMER_OFFSETS_TOPIC, Image, TRANSACTION_STATE_TOPIC};
 use klamm_protocol::messages::find_coordinator::Coordinator;
 use klamm_protocol::messages::{FindCoordinatorRequest, FindCoordinatorResponse};
 use klamm_protocol::{ErrorCode, Refusal};
 
 use super::cluster::reachable_brokers;
 use super::{Call, topics};
+use crate::coordinator::leader_for;
 
 const GROUP: i8 = 0;
+const TRANSACTION: i8 = 1;
 const FIRST_WITH_MANY_KEYS: i16 = 4;
 
 pub(super) async fn find_coordinator(
     call: Call,
     request: FindCoordinatorRequest,
 ) -> FindCoordinatorResponse {
-    let is_group = request.key_type == GROUP;
-    if is_group && call.node.view().image.topic(CONSUMER_OFFSETS_TOPIC).is_none() {
-        topics::auto_create(&call.node, &[CONSUMER_OFFSETS_TOPIC]).await;
-    }
-    let view = call.node.view();
+    let topic = match request.key_type {
+        GROUP => Some(CONSUMER_OFFSETS_TOPIC),
+        TRANSACTION => Some(TRANSACTION_STATE_TOPIC),
+        _ => None,
+    };
+    let view = match topic {
+        Some(topic) => topics::with_internal(&call.node, topic).await,
+        None => call.node.view(),
+    };
     let find = |key: String| {
-        let found = match is_group {
-            true => group_coordinator(&call, &view.image, &key),
-            false => Err(ErrorCode::INVALID_REQUEST
-                .because("This broker coordinates only consumer groups, not transactions.")),
+        let found = match topic {
+            Some(topic) => coordinator(&call, &view.image, topic, &key),
+            None => Err(ErrorCode::INVALID_REQUEST
+                .because("This broker coordinates only consumer groups and transactions.")),
         };
         let refused = |Refusal { code, message }| Coordinator {
             node_id: -1,
@@ -42,15 +47,13 @@ pub(super) async fn find_coordinator(
     FindCoordinatorResponse { node_id, host, port, error_code, error_message, ..Default::default() }
 }
 
-/// The leader of the group's partition of the offsets topic.
-fn group_coordinator(call: &Call, image: &Image, group: &str) -> Result<Coordinator, Refusal> {
-    let leader = image
-        .topic(CONSUMER_OFFSETS_TOPIC)
-        .and_then(|topic| topic.partition(partition_for(group, topic.partitions.len()))?.leader);
+fn coordinator(call: &Call, image: &Image, topic: &str, key: &str) -> Result<Coordinator, Refusal> {
+    let leader = leader_for(image, topic, key);
     let (broker, endpoint) = reachable_brokers(call, image)
         .find(|(broker, _)| Some(broker.id) == leader)
         .ok_or_else(|| {
-            ErrorCode::COORDINATOR_NOT_AVAILABLE.because("The group's offsets have no leader now.")
+            ErrorCode::COORDINATOR_NOT_AVAILABLE
+                .because(format!("Its partition of {topic} has no leader now."))
         })?;
     let (node_id, host, port) = (broker.id.0, endpoint.host.clone(), endpoint.port.into());
     Ok(Coordinator { node_id, host, port, ..Default::default() })

@@ -107,7 +107,7 @@ async fn ask_each(call: &Call, requests: Vec<GroupRequest>) -> Vec<GroupResponse
     answers
 }
 
-fn caller(call: &Call) -> Caller {
+pub(super) fn caller(call: &Call) -> Caller {
     Caller {
         version: call.version(),
         client_id: call.header.client_id.clone().unwrap_or_default(),

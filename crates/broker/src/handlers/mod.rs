@@ -18,7 +18,10 @@ mod producer_ids;
 mod producers;
 mod topic_partitions;
 mod topics;
+mod transaction_writes;
+mod transactions;
 mod users;
+mod verification;
 
 use std::sync::Arc;
 
@@ -98,6 +101,14 @@ pub(crate) fn start(node: &Arc<Node>, peer: &Arc<Peer>, frame: Frame) -> Result<
         ApiKey::DeleteRecords => call.answer(body, offsets::delete_records),
         ApiKey::DescribeProducers => call.answer(body, producers::describe),
         ApiKey::InitProducerId => call.answer(body, producer_ids::init_producer_id),
+
+        ApiKey::AddPartitionsToTxn => call.answer(body, transactions::add_partitions),
+        ApiKey::AddOffsetsToTxn => call.answer(body, transactions::add_offsets),
+        ApiKey::EndTxn => call.answer(body, transactions::end),
+        ApiKey::DescribeTransactions => call.answer(body, transactions::describe),
+        ApiKey::ListTransactions => call.answer(body, transactions::list),
+        ApiKey::TxnOffsetCommit => call.answer(body, transaction_writes::commit_offsets),
+        ApiKey::WriteTxnMarkers => call.answer(body, transaction_writes::write_markers),
 
         ApiKey::ApiVersions => call.answer(body, api_versions::api_versions),
         ApiKey::Metadata => call.answer(body, metadata::metadata),

@@ -9,14 +9,17 @@ use klamm_protocol::messages::produce::{
     PartitionProduceResponse, TopicProduceResponse,
 };
 use klamm_protocol::messages::{ProduceRequest, ProduceResponse};
-use klamm_protocol::record::{Batch, BatchError, Compression, Invalid, Rules, ValidBatch};
+use klamm_protocol::record::{
+    Batch, BatchError, BatchHeader, Compression, Invalid, Rules, ValidBatch,
+};
 use klamm_protocol::{ErrorCode, PartitionIndex, Refusal, Timestamp};
 use tokio::time::{Instant, timeout_at};
 
 use super::cluster::leader_endpoints;
+use super::verification::{Unverified, bumps_epoch, verify};
 use super::{Call, Fault, Outcome};
 use crate::access::{Access, Writing};
-use crate::partition::{Partition, Written};
+use crate::partition::{Attempt, Partition, Written};
 use crate::server::{Charge, Reply};
 use crate::view::LocalTopic;
 
@@ -43,7 +46,7 @@ pub(super) async fn produce(
     let view = call.node.view();
     let writing = Writing::new(Access::new(&view, &call.peer), &request);
     let mut response = ProduceResponse::default();
-    let mut waiting = Vec::new();
+    let (mut waiting, mut unverified) = (Vec::new(), Vec::new());
     let mut errors_left = MAX_RECORD_ERRORS;
     let has_transaction = request.transactional_id.is_some();
     for data in request.topic_data.into_iter().filter(|data| !data.partition_data.is_empty()) {
@@ -56,17 +59,18 @@ pub(super) async fn produce(
         for data in data.partition_data {
             let index = data.index;
             let appended = append(&call, topic, data, request.acks, has_transaction, errors_left);
+            let at = (response.responses.len(), partition_responses.len());
             let answer = match appended.await {
                 Err(refused) => {
                     errors_left -= refused.record_errors.len();
                     *refused
                 }
-                Ok((partition, written)) => {
-                    if partition.is_acknowledged(&written) != Ok(true) {
-                        let at = (response.responses.len(), partition_responses.len());
-                        waiting.push(Unacknowledged { at, partition: partition.clone(), written });
-                    }
-                    accepted(&written)
+                Ok(Placed::Written(partition, written)) => {
+                    accepted(at, partition, written, &mut waiting)
+                }
+                Ok(Placed::Unverified(batch)) => {
+                    unverified.push((at, batch));
+                    PartitionProduceResponse::default()
                 }
             };
             partition_responses.push(PartitionProduceResponse { index, ..answer });
@@ -74,6 +78,21 @@ pub(super) async fn produce(
         }
         let (name, topic_id) = (data.name, data.topic_id);
         response.responses.push(TopicProduceResponse { name, topic_id, partition_responses });
+    }
+    if let Some(id) = &request.transactional_id {
+        // The connection waits meanwhile, so that the producer's next batches cannot overtake these.
+        let batches: Vec<_> = unverified.iter().map(|(_, batch)| &**batch).collect();
+        for ((at, batch), result) in
+            unverified.iter().zip(Box::pin(verify(&call, id, &batches)).await)
+        {
+            let answer = match result {
+                Ok(written) => accepted(*at, &batch.partition, written, &mut waiting),
+                Err(refusal) => *explained(&call, Some(&batch.partition), refusal),
+            };
+            let index = batch.partition.index.0;
+            response.responses[at.0].partition_responses[at.1] =
+                PartitionProduceResponse { index, ..answer };
+        }
     }
     drop((charge, writing));
 
@@ -128,6 +147,11 @@ fn point_to_leaders(call: &Call, response: &mut ProduceResponse) {
 
 type Refused = Box<PartitionProduceResponse>;
 
+enum Placed<'a> {
+    Written(&'a Arc<Partition>, Written),
+    Unverified(Box<Unverified>),
+}
+
 async fn append<'a>(
     call: &Call,
     topic: Result<&'a LocalTopic, ErrorCode>,
@@ -135,7 +159,7 @@ async fn append<'a>(
     acks: i16,
     has_transaction: bool,
     max_errors: usize,
-) -> Result<(&'a Arc<Partition>, Written), Refused> {
+) -> Result<Placed<'a>, Refused> {
     let topic = topic.map_err(|code| refused(call, code))?;
     let partition = topic.partition(data.index).map_err(|code| refused(call, code))?;
     let bytes = data.records.unwrap_or_default().into_bytes();
@@ -154,22 +178,30 @@ async fn append<'a>(
         Ok(batch) => batch,
         Err(invalid) => return Err(refuse_invalid(call, partition, &invalid, max_errors)),
     };
-    match partition.append(batch, None, acks).await {
-        Ok(written) => Ok((partition, written)),
-        Err(refusal) => Err(explained(call, Some(partition), refusal)),
-    }
+    let placed = if batch.header().attributes.is_transactional() {
+        let attempt = partition.append_transactional(batch.clone(), acks, bumps_epoch(call), None);
+        attempt.await.map(|attempt| match attempt {
+            Attempt::Written(written) => Placed::Written(partition, written),
+            Attempt::Unverified(clearance) => {
+                let partition = partition.clone();
+                Placed::Unverified(Box::new(Unverified { partition, batch, acks, clearance }))
+            }
+        })
+    } else {
+        partition.append(batch, None, acks).await.map(|written| Placed::Written(partition, written))
+    };
+    placed.map_err(|refusal| explained(call, Some(partition), refusal))
 }
 
 /// The checks that depend on the request or on this broker. Returns whether the batch is packed.
 fn check_request(call: &Call, bytes: &[u8], has_transaction: bool) -> Result<bool, Refusal> {
     let refusal = |why: Invalid| why.code().because(why.to_string());
-    let attributes = Batch::only(bytes).map_err(refusal)?.header.attributes;
-    if attributes.is_transactional() {
-        let code = match has_transaction {
-            true => ErrorCode::INVALID_TXN_STATE,
-            false => ErrorCode::TRANSACTIONAL_ID_AUTHORIZATION_FAILED,
-        };
-        return Err(code.because("This broker does not support transactions."));
+    let BatchHeader { attributes, producer_id, .. } = Batch::only(bytes).map_err(refusal)?.header;
+    if attributes.is_transactional() && !has_transaction {
+        let code = ErrorCode::TRANSACTIONAL_ID_AUTHORIZATION_FAILED;
+        return Err(code.because("A transactional batch needs a transactional id."));
+    } else if attributes.is_transactional() && producer_id.is_none() {
+        return Err(ErrorCode::INVALID_RECORD.because("A transactional batch needs a producer id."));
     }
     if call.version() < FIRST_WITH_ZSTD
         && attributes.compression().map_err(|why| refusal(why.into()))? == Compression::Zstd
@@ -198,7 +230,16 @@ async fn validate(
     call.node.decompression.run(move || ValidBatch::check(&bytes, &rules, now)).await
 }
 
-fn accepted(written: &Written) -> PartitionProduceResponse {
+/// The answer for a batch that is in the log. It joins `waiting` unless it may be acknowledged now.
+fn accepted(
+    at: (usize, usize),
+    partition: &Arc<Partition>,
+    written: Written,
+    waiting: &mut Vec<Unacknowledged>,
+) -> PartitionProduceResponse {
+    if partition.is_acknowledged(&written) != Ok(true) {
+        waiting.push(Unacknowledged { at, partition: partition.clone(), written });
+    }
     PartitionProduceResponse {
         base_offset: written.appended.base_offset.0,
         log_append_time_ms: Timestamp::to_wire(written.appended.append_time),

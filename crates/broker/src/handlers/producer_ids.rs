@@ -3,11 +3,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use klamm_cluster::controller::AllocateProducerIds;
+use klamm_cluster::transaction::Producer;
 use klamm_protocol::messages::{InitProducerIdRequest, InitProducerIdResponse};
 use klamm_protocol::{ErrorCode, ProducerId};
 use tokio::sync::Mutex;
 
-use super::Call;
+use super::{Call, transactions};
 use crate::node::Node;
 
 /// After this the producer is told to come back.
@@ -25,6 +26,14 @@ impl ProducerIds {
             *block = allocate(&node).await.unwrap_or_default();
         }
     }
+
+    pub(super) async fn next(&self, node: &Node) -> Result<ProducerId, ErrorCode> {
+        let mut block = self.0.lock().await;
+        if block.is_empty() {
+            *block = allocate(node).await?;
+        }
+        block.next().map(ProducerId).ok_or(ErrorCode::COORDINATOR_LOAD_IN_PROGRESS)
+    }
 }
 
 pub(super) async fn init_producer_id(
@@ -35,24 +44,19 @@ pub(super) async fn init_producer_id(
     let id = match request.transactional_id.as_deref() {
         _ if is_half_given => Err(ErrorCode::INVALID_REQUEST),
         Some("") => Err(ErrorCode::INVALID_REQUEST),
-        // There are no transactions.
-        Some(_) => Err(ErrorCode::UNSUPPORTED_VERSION),
-        None => next_id(&call.node).await,
+        Some(id) => transactions::init(&call, id.to_owned(), &request).await,
+        None => call.node.producer_ids.next(&call.node).await.map(|id| Producer { id, epoch: 0 }),
     };
     match id {
-        Ok(id) => InitProducerIdResponse { producer_id: id.0, ..Default::default() },
+        Ok(Producer { id, epoch }) => InitProducerIdResponse {
+            producer_id: id.0,
+            producer_epoch: epoch,
+            ..Default::default()
+        },
         Err(error_code) => {
             InitProducerIdResponse { error_code, producer_epoch: -1, ..Default::default() }
         }
     }
-}
-
-async fn next_id(node: &Node) -> Result<ProducerId, ErrorCode> {
-    let mut block = node.producer_ids.0.lock().await;
-    if block.is_empty() {
-        *block = allocate(node).await?;
-    }
-    block.next().map(ProducerId).ok_or(ErrorCode::COORDINATOR_LOAD_IN_PROGRESS)
 }
 
 async fn allocate(node: &Node) -> Result<Range<i64>, ErrorCode> {

@@ -1,10 +1,13 @@
 //! Requests that change topics. The controller decides; here is only what to say if it cannot.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use klamm_cluster::controller::{CreatePartitions, CreateTopics, DeleteTopics};
-use klamm_cluster::metadata::{CONSUMER_OFFSETS_TOPIC, is_internal_topic, validate_topic_name};
+use klamm_cluster::metadata::{
+    CONSUMER_OFFSETS_TOPIC, TRANSACTION_STATE_TOPIC, is_internal_topic, validate_topic_name,
+};
 use klamm_protocol::messages::create_partitions::CreatePartitionsTopicResult;
 use klamm_protocol::messages::create_topics::{
     CreatableTopic, CreatableTopicConfig, CreatableTopicResult,
@@ -102,33 +105,54 @@ pub(super) async fn auto_create(node: &Node, names: &[&str]) -> BTreeMap<String,
     results.filter(|t| is_refused(t.error_code)).map(|t| (t.name, t.error_code)).collect()
 }
 
+/// A view that has one of the coordinators' topics, unless that cannot be made just now.
+pub(super) async fn with_internal(node: &Node, name: &str) -> Arc<View> {
+    if node.view().image.topic(name).is_none() {
+        auto_create(node, &[name]).await;
+    }
+    node.view()
+}
+
 fn creatable(name: &str, View { image, settings, .. }: &View) -> Option<CreatableTopic> {
     let name = validate_topic_name(name).is_ok().then(|| name.to_owned())?;
-    if name != CONSUMER_OFFSETS_TOPIC {
-        // Kafka's other internal topics need settings of their own, and nothing here uses them.
-        let (num_partitions, replication_factor) = (-1, -1);
-        let is_plain = !is_internal_topic(&name);
-        let topic =
-            CreatableTopic { name, num_partitions, replication_factor, ..Default::default() };
-        return is_plain.then_some(topic);
-    }
-    let segment_bytes = settings.offsets_topic_segment_bytes;
+    let (num_partitions, replication_factor, segment_bytes, mut configs) = match &*name {
+        CONSUMER_OFFSETS_TOPIC => (
+            settings.offsets_topic_num_partitions,
+            settings.offsets_topic_replication_factor,
+            settings.offsets_topic_segment_bytes,
+            vec![("compression.type", "producer".to_owned())],
+        ),
+        TRANSACTION_STATE_TOPIC => (
+            settings.transactions.topic_partitions,
+            settings.transactions.topic_replication_factor,
+            settings.transactions.topic_segment_bytes,
+            vec![
+                ("compression.type", "uncompressed".to_owned()),
+                ("min.insync.replicas", settings.transactions.topic_min_in_sync.to_string()),
+                ("unclean.leader.election.enable", "false".to_owned()),
+            ],
+        ),
+        // Kafka's other internal topic needs settings of its own, and nothing here uses it.
+        _ if is_internal_topic(&name) => return None,
+        _ => {
+            let (num_partitions, replication_factor) = (-1, -1);
+            let plain = CreatableTopic::default();
+            return Some(CreatableTopic { name, num_partitions, replication_factor, ..plain });
+        }
+    };
     let segment_key =
         if segment_bytes < MIN_SEGMENT_BYTES { "internal.segment.bytes" } else { "segment.bytes" };
-    let configs = [
-        ("cleanup.policy", "compact".to_owned()),
-        ("compression.type", "producer".to_owned()),
-        (segment_key, segment_bytes.to_string()),
-    ];
+    configs.push((segment_key, segment_bytes.to_string()));
+    configs.push(("cleanup.policy", "compact".to_owned()));
     let config =
         |(name, value): (&str, _)| CreatableTopicConfig { name: name.into(), value: Some(value) };
+    let brokers = image.brokers().len().try_into().unwrap_or(i16::MAX);
     Some(CreatableTopic {
         name,
-        num_partitions: settings.offsets_topic_num_partitions,
+        num_partitions,
         // The controller adds the rest as brokers appear.
-        replication_factor: (settings.offsets_topic_replication_factor)
-            .min(image.brokers().len().try_into().unwrap_or(i16::MAX)),
+        replication_factor: replication_factor.min(brokers),
         assignments: Vec::new(),
-        configs: configs.map(config).into(),
+        configs: configs.into_iter().map(config).collect(),
     })
 }

@@ -9,7 +9,6 @@ mod follow;
 mod lead;
 mod read;
 mod sync;
-#[allow(dead_code)]
 mod transactions;
 mod watch;
 
@@ -27,7 +26,6 @@ use parking_lot::{Mutex, MutexGuard};
 pub(crate) use append::Written;
 pub(crate) use follow::{Marks, Want};
 pub(crate) use lead::{Need, is_live};
-#[allow(unused_imports)]
 pub(crate) use transactions::{Attempt, Clearance};
 pub(crate) use watch::{Changed, Key};
 

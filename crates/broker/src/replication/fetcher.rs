@@ -10,12 +10,12 @@ use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 use klamm_net::BoxFuture;
 use klamm_node::LogThrottle;
-use klamm_node::link::{Link, LinkError};
 use klamm_protocol::{ErrorCode, NodeId, Refusal};
 use tokio::sync::watch;
-use tokio::time::{sleep, timeout};
+use tokio::time::sleep;
 
 use super::messages::{News, Replicate, Wake, Wanted};
+use crate::brokers::{Trouble, connect, within};
 use crate::node::Node;
 use crate::partition::{Changed, Key, Partition, Want};
 use crate::view::View;
@@ -26,21 +26,6 @@ const FIRST_BACKOFF: Duration = Duration::from_millis(2);
 const STORAGE_BACKOFF: Duration = Duration::from_secs(1);
 /// Keeps a request far below the least sensible `socket.request.max.bytes`.
 const MAX_PARTITIONS_PER_REQUEST: usize = 4096;
-
-/// Why a connection is given up.
-#[derive(Debug, thiserror::Error)]
-enum Trouble {
-    #[error(transparent)]
-    Link(#[from] LinkError),
-    #[error(transparent)]
-    Refused(#[from] Refusal),
-    #[error("it does not answer within replica.socket.timeout.ms")]
-    Silent,
-    #[error("it has no listener named {0}")]
-    NoListener(String),
-    #[error("it leads nothing here any more, or has restarted")]
-    Outdated,
-}
 
 struct Fetcher {
     node: Arc<Node>,
@@ -97,13 +82,9 @@ pub(super) async fn run(node: Arc<Node>, leader: NodeId) {
 impl Fetcher {
     /// Copies over one connection, for as long as that works.
     async fn converse(&mut self) -> Result<Infallible, Trouble> {
-        let (view, host) = (self.view.clone(), self.node.host.clone());
-        let (patience, listener) =
-            (view.settings.replica_socket_timeout, &view.settings.inter_broker_listener_name);
-        let endpoint = view.image.broker(self.leader).and_then(|it| it.endpoints.get(listener));
-        let endpoint = endpoint.ok_or_else(|| Trouble::NoListener(listener.clone()))?;
-        let open = Link::open(&host, (&endpoint.host, endpoint.port), view.image.cluster_id());
-        let mut link = self.meanwhile(within(patience, open)).await??;
+        let (view, node, leader) = (self.view.clone(), self.node.clone(), self.leader);
+        let patience = view.settings.replica_socket_timeout;
+        let mut link = self.meanwhile(connect(&node, leader)).await??;
         let leader_epoch = self.leader_epoch();
         loop {
             within(patience, link.renew()).await?;
@@ -280,11 +261,4 @@ async fn take_in(
         sleep(pause).await;
     }
     Ok(())
-}
-
-async fn within<T>(
-    patience: Duration,
-    work: impl Future<Output = Result<T, LinkError>>,
-) -> Result<T, Trouble> {
-    Ok(timeout(patience, work).await.map_err(|_| Trouble::Silent)??)
 }

@@ -5,7 +5,9 @@ use klamm_protocol::{LeaderEpoch, ProducerId};
 use super::draft::Draft;
 use super::{Command, Context, Decision, MAX_REPLICAS_IN_CLUSTER, Placer, brokers, reassignments};
 use crate::metadata::record::{BrokerRecord, ProducerIdsRecord, SkipRecord};
-use crate::metadata::{Broker, CONSUMER_OFFSETS_TOPIC, PartitionState, RECOVERY_LEAP};
+use crate::metadata::{
+    Broker, CONSUMER_OFFSETS_TOPIC, PartitionState, RECOVERY_LEAP, TRANSACTION_STATE_TOPIC,
+};
 use crate::settings::BrokerSettings;
 
 /// Each election interrupts clients, so a large cluster is rebalanced in several rounds.
@@ -37,7 +39,14 @@ impl Command for Upkeep {
         let silent = silent_brokers(context, &settings);
         if silent.is_empty() {
             rebalance(context, &settings, &mut draft);
-            grow_offsets_topic(context, &settings, &mut draft);
+            grow_topic(
+                context,
+                CONSUMER_OFFSETS_TOPIC,
+                settings.offsets_topic_replication_factor,
+                &mut draft,
+            );
+            let wanted = settings.transactions.topic_replication_factor;
+            grow_topic(context, TRANSACTION_STATE_TOPIC, wanted, &mut draft);
         } else {
             brokers::replace(&mut draft, silent);
         }
@@ -74,12 +83,12 @@ fn rebalance(context: &mut Context<'_>, settings: &BrokerSettings, draft: &mut D
     }
 }
 
-/// The topic is made with as many replicas as there are brokers then.
-fn grow_offsets_topic(context: &mut Context<'_>, settings: &BrokerSettings, draft: &mut Draft<'_>) {
+/// A coordinators' topic is made with as many replicas as there are brokers then.
+fn grow_topic(context: &mut Context<'_>, name: &str, wanted: i16, draft: &mut Draft<'_>) {
     let image = context.image;
-    let Some(topic) = image.topic(CONSUMER_OFFSETS_TOPIC) else { return };
+    let Some(topic) = image.topic(name) else { return };
     let live = image.brokers().filter(|broker| !broker.fenced);
-    let factor = live.clone().count().min(settings.offsets_topic_replication_factor as usize);
+    let factor = live.clone().count().min(wanted as usize);
     let is_short = |state: &PartitionState| {
         state.replicas.len() < factor && state.leader.is_some() && !state.is_reassigning()
     };
@@ -95,7 +104,7 @@ fn grow_offsets_topic(context: &mut Context<'_>, settings: &BrokerSettings, draf
         while target.len() < factor
             && let Some(id) = placer.another(&target)
         {
-            // A new broker is preferred for its share of the partitions, and so of the groups.
+            // A new broker is preferred for its share of the partitions, and so of the coordinators.
             let is_preferred = (index.0 as usize).is_multiple_of(target.len() + 1);
             target.insert(if is_preferred { 0 } else { target.len() }, id);
         }

@@ -10,7 +10,6 @@ use klamm_protocol::{ErrorCode, PartitionIndex, ProducerId, Uuid};
 use rand::rngs::StdRng;
 
 use super::commit::Manner;
-use super::deadlines::Deadlines;
 use super::join::{self, Join};
 use super::limits::MAX_GROUPS;
 use super::load::Loading;
@@ -19,6 +18,7 @@ use super::membership::Membership;
 use super::offsets::{Offsets, has_expired};
 use super::step::Step;
 use super::{Caller, GroupConfig, GroupRequest, GroupResponse, Now, Outcome, Ticket};
+use crate::deadlines::Deadlines;
 use crate::metadata::Image;
 
 #[derive(Debug)]

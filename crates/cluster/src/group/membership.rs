@@ -19,13 +19,13 @@ use klamm_protocol::messages::group_records::GroupMetadataValue;
 use klamm_protocol::wire::{Message, Reader, Wire};
 use klamm_protocol::{ErrorCode, Timestamp};
 
-use super::deadlines::Deadlines;
 use super::limits::MAX_MEMBERS;
 use super::member::Member;
 use super::records::{self, Encoded};
 use super::roster::Roster;
 use super::step::Step;
 use super::{GroupConfig, Ticket, join, session};
+use crate::deadlines::Deadlines;
 
 /// The protocol type whose metadata names topics.
 pub(super) const CONSUMER_PROTOCOL_TYPE: &str = "consumer";

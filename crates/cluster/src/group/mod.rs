@@ -14,7 +14,6 @@ mod commit;
 mod config;
 mod consumer;
 mod coordinator;
-mod deadlines;
 mod fan_out;
 mod fetch;
 mod join;

@@ -113,6 +113,7 @@ pub struct BrokerSettings {
     /// Dynamic.
     pub producer_id_expiration: Duration,
 
+    pub transactions: super::TransactionSettings,
     pub offsets_topic_num_partitions: i32,
     /// May be more than there are brokers.
     pub offsets_topic_replication_factor: i16,
@@ -231,6 +232,7 @@ impl BrokerSettings {
                 .unwrap_or(usize::MAX),
             producer_id_expiration: values.millis("producer.id.expiration.ms"),
 
+            transactions: super::TransactionSettings::new(&values),
             offsets_topic_num_partitions: values.integer("offsets.topic.num.partitions"),
             offsets_topic_replication_factor: values.integer("offsets.topic.replication.factor"),
             offsets_topic_segment_bytes: values.integer("offsets.topic.segment.bytes"),

@@ -11,6 +11,7 @@ pub fn local_replication(brokers: usize) -> impl Iterator<Item = (String, String
     ]
     .into_iter()
     .filter(|&(_, count)| count > 1)
+    .chain((factor == 2).then_some(("transaction.state.log.min.isr", 1)))
     .map(|(name, value)| (name.to_owned(), value.to_string()))
 }
 

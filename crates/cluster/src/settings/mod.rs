@@ -23,6 +23,7 @@ pub mod table;
 #[cfg(test)]
 mod tests;
 mod topic;
+mod transactions;
 mod value;
 
 pub use broker::BrokerSettings;
@@ -37,6 +38,7 @@ pub use quorum::ControllerAddress;
 pub use security::SecuritySettings;
 pub use startup::{Settings, SettingsError, Warning};
 pub use topic::{CleanupPolicy, ElectionPolicy, ThrottledReplicas, TopicSettings};
+pub use transactions::TransactionSettings;
 pub use value::Kind;
 
 /// The settings that were given to one topic or broker, as text.

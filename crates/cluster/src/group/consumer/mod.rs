@@ -42,8 +42,8 @@ use pattern::Resolved;
 use roster::Roster;
 pub(super) use stored::Stored;
 
-use super::deadlines::Deadlines;
 use super::step::Step;
+use crate::deadlines::Deadlines;
 use crate::metadata::Image;
 
 /// A member joins with epoch 0, so no target has it.

@@ -5,6 +5,7 @@ mod cluster;
 mod group;
 mod security;
 mod topic;
+mod transactions;
 mod unsupported;
 
 use std::collections::BTreeMap;
@@ -18,7 +19,7 @@ const INT_MAX: &str = "2147483647";
 const LONG_MAX: &str = "9223372036854775807";
 
 static BROKER_KEYS: LazyLock<BTreeMap<&str, Key>> = LazyLock::new(|| {
-    let listed = [broker::KEYS, cluster::KEYS, group::KEYS, unsupported::KEYS]
+    let listed = [broker::KEYS, cluster::KEYS, group::KEYS, transactions::KEYS, unsupported::KEYS]
         .into_iter()
         .flatten()
         .copied();

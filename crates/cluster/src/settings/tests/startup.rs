@@ -48,13 +48,13 @@ fn the_settings_that_kafka_ships_with_start_it() {
         advertised.listeners=PLAINTEXT://localhost:9092,CONTROLLER://localhost:9093
         controller.listener.names=CONTROLLER
         listener.security.protocol.map=CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT,SSL:SSL,SASL_SSL:SASL_SSL
-        log.dirs=/tmp/kraft-combined-logs log.retention.hours=168 transaction.state.log.min.isr=1";
+        log.dirs=/tmp/kraft-combined-logs log.retention.hours=168 share.coordinator.state.topic.min.isr=1";
     let expected = listener("PLAINTEXT", (None, 9092), (Some("localhost"), 9092));
     assert_eq!(broker(stock).client_listeners, [expected]);
     assert!(broker(stock).is_alone());
     assert_eq!(
         warnings(stock),
-        ["the setting \"transaction.state.log.min.isr\" is not supported, and is ignored"]
+        ["the setting \"share.coordinator.state.topic.min.isr\" is not supported, and is ignored"]
     );
 }
 

@@ -6,14 +6,14 @@ use std::time::Duration;
 
 /// At most one deadline for each name, on the monotonic clock.
 #[derive(Debug, Default)]
-pub(super) struct Deadlines {
+pub(crate) struct Deadlines {
     by_name: BTreeMap<Arc<str>, Duration>,
     by_time: BTreeSet<(Duration, Arc<str>)>,
 }
 
 impl Deadlines {
     /// Sets, moves or cancels a timer.
-    pub(super) fn set(&mut self, name: &str, deadline: Option<Duration>) {
+    pub(crate) fn set(&mut self, name: &str, deadline: Option<Duration>) {
         if self.by_name.get(name).copied() == deadline {
             return;
         }
@@ -28,16 +28,16 @@ impl Deadlines {
         }
     }
 
-    pub(super) fn is_set(&self, name: &str) -> bool {
+    pub(crate) fn is_set(&self, name: &str) -> bool {
         self.by_name.contains_key(name)
     }
 
-    pub(super) fn first(&self) -> Option<Duration> {
+    pub(crate) fn first(&self) -> Option<Duration> {
         self.by_time.first().map(|(deadline, _)| *deadline)
     }
 
     /// Takes the earliest timer, if its time has come.
-    pub(super) fn pop_due(&mut self, now: Duration) -> Option<Arc<str>> {
+    pub(crate) fn pop_due(&mut self, now: Duration) -> Option<Arc<str>> {
         if self.first()? > now {
             return None;
         }
