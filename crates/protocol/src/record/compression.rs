@@ -10,6 +10,8 @@ use super::BatchError;
 /// Starts snappy data that is cut into blocks: a magic string and two version numbers.
 pub(super) const XERIAL_HEADER: &[u8; 16] = b"\x82SNAPPY\0\0\0\0\x01\0\0\0\x01";
 const XERIAL_MAGIC_BYTES: usize = 8;
+/// Snappy can at best make 64 bytes of 3, so a block that claims more is given no memory.
+const MAX_SNAPPY_RATIO: usize = 22;
 
 /// How a batch's records are compressed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -82,6 +84,8 @@ fn unsnappy(input: &[u8], out: &mut Vec<u8>, limit_bytes: usize) -> io::Result<b
         let (start, len) = (out.len(), snap::raw::decompress_len(block)?);
         if len > limit_bytes - start {
             return Ok(false);
+        } else if len / MAX_SNAPPY_RATIO > block.len() {
+            return Err(io::ErrorKind::UnexpectedEof.into());
         }
         out.resize(start + len, 0);
         snap::raw::Decoder::new().decompress(block, &mut out[start..])?;
