@@ -3,6 +3,7 @@
 mod bench;
 mod chaos;
 mod codegen;
+mod fuzz;
 mod interop;
 mod peers;
 mod settings_page;
@@ -24,6 +25,8 @@ enum Task {
         #[arg(long)]
         check: bool,
     },
+    /// Fuzzes the parsers, each for ten minutes. Needs a C++ compiler.
+    Fuzz(fuzz::Options),
     /// Tests Klamm against Apache Kafka, its tools and outside clients.
     Interop(interop::Options),
     /// Writes docs/settings.md from the table of settings.
@@ -41,6 +44,7 @@ fn main() -> anyhow::Result<()> {
         Task::Bench(options) => bench::run(&options),
         Task::Chaos(options) => chaos::run(&options),
         Task::Codegen { check } => codegen::run(check),
+        Task::Fuzz(options) => fuzz::run(&options),
         Task::Interop(options) => interop::run(&options),
         Task::Settings { check } => settings_page::run(check),
         Task::Simulate(options) => simulate::run(&options),
