@@ -10,7 +10,9 @@ use tokio::io::{AsyncRead, AsyncReadExt};
 
 /// A buffer's usual size: enough to take in a run of pipelined requests in one call.
 const CHUNK_BYTES: usize = 128 << 10;
-/// A buffer grows by this factor, and only once it is full, so an announced size takes no memory.
+/// A buffer grows only once it is full, so an announced size takes no memory. It goes straight to
+/// the frame's size once that is within this factor. Until then it doubles: room that a stalled
+/// frame never fills would still keep the allocator from using those pages for others.
 const GROWTH: usize = 16;
 /// A connection that pauses with no more than this gives its buffer back.
 const RESIDUE_BYTES: usize = 4 << 10;
@@ -121,7 +123,8 @@ impl FrameBuffer {
         if len > 0 && len < capacity && !(is_trusted && needed > capacity) {
             return;
         }
-        let wanted = if is_trusted { needed } else { needed.min(GROWTH * len) }.max(CHUNK_BYTES);
+        let is_near = needed <= GROWTH * len;
+        let wanted = if is_trusted || is_near { needed } else { 2 * len }.max(CHUNK_BYTES);
         if !self.bytes.try_reclaim(wanted - len) {
             let spare = SPARE.take().filter(|spare| spare.capacity() >= wanted);
             let mut larger = spare.unwrap_or_else(|| BytesMut::with_capacity(wanted));
