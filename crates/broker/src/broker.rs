@@ -1,5 +1,6 @@
 //! A node's life, from start to shutdown.
 
+use std::net::SocketAddr;
 use std::sync::Arc;
 
 use futures_util::{StreamExt, stream};
@@ -9,7 +10,8 @@ use tokio::runtime::Handle;
 use tokio::sync::watch;
 
 use crate::handlers::ProducerIds;
-use crate::listeners::listen;
+use crate::listeners::{listen, open};
+use crate::monitor::Monitor;
 use crate::node::Node;
 use crate::partition::{Partition, is_live};
 use crate::server::Server;
@@ -30,6 +32,7 @@ pub struct Broker {
     node: Arc<Node>,
     server: Server,
     listening: Vec<Listening>,
+    monitor: Option<Monitor>,
 }
 
 impl Broker {
@@ -55,12 +58,19 @@ impl Broker {
             controller = Some((listener, opened.advertised.clone()));
             listening.push(opened);
         }
+        let mut monitor = None;
+        if let Some((name, port)) = &resolved.http_listener {
+            let listener = open(network, &Handle::current(), name, *port, &resolved).await?;
+            monitor = Some(Monitor::start(listener, &host));
+        }
 
         let max_open_files = (max_descriptors / 4).clamp(4, MAX_OPEN_SEGMENTS);
         let max_sockets = max_descriptors.saturating_sub(max_open_files + SPARE_DESCRIPTORS).max(8);
-        let node = startup::assemble(settings, resolved, host, controller, max_open_files).await?;
+        let node =
+            startup::assemble(settings, resolved, host, controller, max_open_files, max_sockets)
+                .await?;
         let broker =
-            Broker { server: Server::new(&node, max_sockets), node: Arc::new(node), listening };
+            Broker { server: Server::new(&node), node: Arc::new(node), listening, monitor };
         if broker.node.view().settings.is_broker {
             let served = tokio::select! {
                 biased;
@@ -72,6 +82,7 @@ impl Broker {
                 return Err(error);
             }
         }
+        broker.monitor.iter().for_each(|monitor| monitor.watch(&broker.node));
         Ok(broker)
     }
 
@@ -107,6 +118,11 @@ impl Broker {
         &self.listening
     }
 
+    /// Where it serves its metrics and health, if `http.listener` is set.
+    pub fn http_address(&self) -> Option<SocketAddr> {
+        self.monitor.as_ref().map(|monitor| monitor.address)
+    }
+
     /// Waits for a failure after which the node cannot go on. Safe to cancel.
     pub async fn failed(&self) -> Failure {
         let mut failure = self.node.failure.subscribe();
@@ -122,6 +138,7 @@ impl Broker {
     /// lets go of the directories. The next start then has nothing to recover. Waits for as long as
     /// a disk hangs.
     pub async fn shutdown(self) -> Result<(), Failure> {
+        self.monitor.iter().for_each(Monitor::set_stopping);
         if self.node.failure.borrow().is_none() {
             registration::take_leave(&self.node).await;
         }

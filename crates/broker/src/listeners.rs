@@ -34,31 +34,41 @@ pub(crate) async fn listen(
     wanted: &settings::Listener,
     settings: &BrokerSettings,
 ) -> Result<(Listening, Box<dyn Listener>), StartError> {
-    let options = ListenOptions {
-        backlog: settings.socket_listen_backlog_size,
-        send_buffer_bytes: settings.socket_send_buffer_bytes,
-        receive_buffer_bytes: settings.socket_receive_buffer_bytes,
-    };
-    let (host, port) = (wanted.host.as_deref().unwrap_or_default(), wanted.port);
-    let mut opening = network.listen(host, port, options);
-    let opened = poll_fn(|cx| {
-        let _runtime = runtime.enter();
-        opening.as_mut().poll(cx)
-    });
-    let listener = opened.await.map_err(|cause| {
-        let address =
-            if host.contains(':') { format!("[{host}]:{port}") } else { format!("{host}:{port}") };
-        match cause.kind() {
-            ErrorKind::AddrInUse => StartError::PortTaken { address },
-            _ => StartError::Listen { address, cause },
-        }
-    })?;
+    let host = wanted.host.as_deref().unwrap_or_default();
+    let listener = open(network, runtime, host, wanted.port, settings).await?;
     let address = listener.address();
     let advertised = Endpoint {
         host: wanted.advertised_host.clone().unwrap_or_else(host_name),
         port: if wanted.advertised_port == 0 { address.port() } else { wanted.advertised_port },
     };
     Ok((Listening { name: wanted.name.clone(), address, advertised }, listener))
+}
+
+pub(crate) async fn open(
+    network: &dyn Network,
+    runtime: &Handle,
+    host: &str,
+    port: u16,
+    settings: &BrokerSettings,
+) -> Result<Box<dyn Listener>, StartError> {
+    let options = ListenOptions {
+        backlog: settings.socket_listen_backlog_size,
+        send_buffer_bytes: settings.socket_send_buffer_bytes,
+        receive_buffer_bytes: settings.socket_receive_buffer_bytes,
+    };
+    let mut opening = network.listen(host, port, options);
+    let opened = poll_fn(|cx| {
+        let _runtime = runtime.enter();
+        opening.as_mut().poll(cx)
+    });
+    opened.await.map_err(|cause| {
+        let address =
+            if host.contains(':') { format!("[{host}]:{port}") } else { format!("{host}:{port}") };
+        match cause.kind() {
+            ErrorKind::AddrInUse => StartError::PortTaken { address },
+            _ => StartError::Listen { address, cause },
+        }
+    })
 }
 
 fn host_name() -> String {

@@ -15,8 +15,11 @@ use tokio::time::{Instant, timeout_at};
 
 use crate::groups::Groups;
 use crate::handlers::{FetchSessions, ProducerIds};
+use crate::monitor::Meters;
+use crate::quotas::Usage;
 use crate::replication::Replication;
 use crate::security::Security;
+use crate::server::{Admission, Unsent};
 use crate::storage::Directory;
 use crate::transactions::Transactions;
 use crate::view::View;
@@ -43,6 +46,11 @@ pub(crate) struct Node {
     pub(crate) replication: Replication,
     pub(crate) fetch_sessions: FetchSessions,
     pub(crate) producer_ids: ProducerIds,
+    pub(crate) usage: Usage,
+    pub(crate) admission: Admission,
+    pub(crate) unsent: Arc<Unsent>,
+    /// None unless there is an `http.listener`.
+    pub(crate) meters: Option<Arc<Meters>>,
     /// For batches that are too large to unpack on a network thread.
     pub(crate) decompression: Lane,
     pub(crate) tasks: Tasks,

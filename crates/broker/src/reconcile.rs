@@ -105,7 +105,9 @@ impl Change {
             })
         });
         let partitions = partitions.collect();
-        LocalTopic { metadata: topic.clone(), rules: settings.rules(), partitions }
+        let traffic = old.and_then(|old| old.traffic.clone());
+        let traffic = traffic.or_else(|| node.meters.is_some().then(Arc::default));
+        LocalTopic { metadata: topic.clone(), rules: settings.rules(), traffic, partitions }
     }
 
     /// The partitions that have no folder yet.

@@ -14,10 +14,12 @@ use tokio::runtime::Handle;
 use tokio::sync::watch;
 
 use crate::handlers::FetchSessions;
+use crate::monitor::Meters;
 use crate::node::Node;
 use crate::partition::Key;
 use crate::reconcile::{Change, Found};
 use crate::security::Security;
+use crate::server::{Admission, Unsent};
 use crate::storage::{Directory, claim_directories};
 use crate::threads::network_threads;
 use crate::view::View;
@@ -35,6 +37,7 @@ pub(crate) async fn assemble(
     host: Host,
     controller_listener: Option<(Box<dyn Listener>, Endpoint)>,
     max_open_files: usize,
+    max_sockets: usize,
 ) -> Result<Node, StartError> {
     let security = Security::load(&host, &settings).await?;
     let (own_host, own_settings, cluster) =
@@ -87,6 +90,10 @@ pub(crate) async fn assemble(
         replication: Default::default(),
         fetch_sessions: FetchSessions::new(host.rng()),
         producer_ids: Default::default(),
+        usage: Default::default(),
+        admission: Admission::new(max_sockets),
+        unsent: Unsent::new(settings.queued_max_request_bytes / 4),
+        meters: settings.http_listener.is_some().then(|| Arc::new(Meters::new())),
         decompression: Lane::new(&host, DECOMPRESSION_THREADS),
         view: watch::Sender::new(Arc::new(View {
             image: Arc::default(),

@@ -9,6 +9,7 @@ use klamm_cluster::transaction::Partitions;
 use klamm_protocol::record::Rules;
 use klamm_protocol::{ErrorCode, PartitionIndex, Uuid};
 
+use crate::monitor::TopicTraffic;
 use crate::partition::{Key, Partition};
 
 /// Never changes: each new image gives a new view, once its partitions exist.
@@ -24,6 +25,8 @@ pub(crate) struct View {
 pub(crate) struct LocalTopic {
     pub(crate) metadata: Arc<Topic>,
     pub(crate) rules: Rules,
+    /// None unless the node is monitored.
+    pub(crate) traffic: Option<Arc<TopicTraffic>>,
     pub(crate) partitions: Vec<Option<Arc<Partition>>>,
 }
 

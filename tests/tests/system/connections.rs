@@ -129,7 +129,7 @@ async fn a_long_poll_ends_when_its_peer_closes_even_with_a_request_behind_it() {
         leaving.write(&mut frames).await.unwrap();
         assert!(waits(leaving.fetched()).await);
         drop(leaving);
-        assert!(!waits(rig.connect().ping()).await, "its place is free again");
+        assert_eq!(rig.connect().ping().await, Ok(()), "its place is free again");
         assert_eq!(client.end_offset("t", 0).await, Ok(behind as i64));
     }
 }
@@ -147,18 +147,22 @@ async fn an_idle_connection_is_closed_and_one_in_use_is_not() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_connection_past_the_limit_waits_for_a_place_or_a_higher_limit() {
+async fn a_connection_past_the_limit_is_turned_away_until_there_is_a_place_or_a_higher_limit() {
     let (rig, mut first) = Rig::new(&[("max.connections", "2")], &[]).await;
-    let [second, mut third, mut fourth] = [(); 3].map(|()| rig.connect());
-    for waiting in [&mut third, &mut fourth] {
-        waiting.send(&ApiVersionsRequest::default()).await.unwrap();
-        assert!(waits(waiting.read_frame()).await);
-    }
+    let second = rig.connect();
+    let crowd = Vec::from_iter((0..50).map(|_| rig.connect()));
+    let all_are_closed = async {
+        for mut peer in crowd {
+            assert_eq!(peer.ping().await, Err(Trouble::Closed));
+        }
+    };
+    assert!(!waits(all_are_closed).await);
     drop(second);
-    third.read_frame().await.unwrap();
-    assert!(waits(fourth.read_frame()).await);
+    until("its place is free", async || rig.connect().ping().await.is_ok()).await;
+    let mut third = rig.connect();
+    assert_eq!([third.ping().await, rig.connect().ping().await], [Ok(()), Err(Trouble::Closed)]);
     first.set(None, "max.connections", "3").await.unwrap();
-    fourth.read_frame().await.unwrap();
+    assert_eq!(rig.connect().ping().await, Ok(()));
 }
 
 #[tokio::test(start_paused = true)]

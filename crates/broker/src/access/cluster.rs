@@ -4,8 +4,7 @@ use std::collections::BTreeSet;
 
 use klamm_cluster::acl::Operation::{Alter, AlterConfigs, Describe, DescribeConfigs};
 use klamm_cluster::acl::Resource::Cluster;
-use klamm_cluster::controller::{CreateAcls, DeleteAcls, ElectLeaders};
-use klamm_protocol::messages::alter_client_quotas::EntryResult;
+use klamm_cluster::controller::{AlterQuotas, CreateAcls, DeleteAcls, ElectLeaders};
 use klamm_protocol::messages::alter_partition_reassignments::{
     ReassignablePartitionResponse, ReassignableTopicResponse,
 };
@@ -111,13 +110,7 @@ impl Gate for ListPartitionReassignmentsRequest {
 
 impl Gate for AlterClientQuotasRequest {
     fn refusal(&self, access: &Access<'_>, _: i16) -> Option<AlterClientQuotasResponse> {
-        let refusal = access.explain(AlterConfigs, Cluster).err()?;
-        let entries = self.entries.iter().map(|entry| EntryResult {
-            error_code: refusal.code,
-            error_message: Some(refusal.message.clone()),
-            entity: entry.entity.clone(),
-        });
-        Some(AlterClientQuotasResponse { entries: entries.collect(), ..Default::default() })
+        Some(AlterQuotas::refuse(self, &access.explain(AlterConfigs, Cluster).err()?))
     }
 }
 

@@ -9,9 +9,6 @@ use super::{Call, Outcome};
 /// What only the client speaks, and what is no part of Kafka's protocol.
 const UNLISTED: &[ApiKey] = &[
     //
-    ApiKey::DescribeClientQuotas,
-    ApiKey::AlterClientQuotas,
-    //
     ApiKey::Node,
 ];
 

@@ -16,6 +16,7 @@ mod operations;
 mod produce;
 mod producer_ids;
 mod producers;
+mod quotas;
 mod topic_partitions;
 mod topics;
 mod transaction_writes;
@@ -132,6 +133,8 @@ pub(crate) fn start(node: &Arc<Node>, peer: &Arc<Peer>, frame: Frame) -> Result<
         ApiKey::DescribeAcls => call.answer(body, acls::describe),
         ApiKey::CreateAcls => call.answer(body, acls::create),
         ApiKey::DeleteAcls => call.answer(body, acls::delete),
+        ApiKey::DescribeClientQuotas => call.answer(body, quotas::describe),
+        ApiKey::AlterClientQuotas => call.answer(body, quotas::alter),
 
         ApiKey::ElectLeaders => call.answer(body, operations::elect_leaders),
         ApiKey::AlterPartitionReassignments => call.answer(body, operations::alter_reassignments),
@@ -152,8 +155,6 @@ pub(crate) fn start(node: &Arc<Node>, peer: &Arc<Peer>, frame: Frame) -> Result<
         ApiKey::ListGroups => call.answer(body, groups::list),
         ApiKey::DescribeGroups => call.answer(body, groups::describe),
         ApiKey::DeleteGroups => call.answer(body, groups::delete),
-
-        _ => Err(HeaderError::UnknownKey(key as i16).into()),
     }?;
     Ok(Box::pin(async move {
         let _charge = charge;

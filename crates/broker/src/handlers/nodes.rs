@@ -5,6 +5,7 @@ use klamm_protocol::wire::{Message, Reader};
 use klamm_protocol::{ApiKey, ErrorCode, Refusal};
 
 use super::{Call, Fault, Handler, Outcome};
+use crate::monitor::Watermarks;
 use crate::replication::{Replicate, Wake};
 use crate::server::Reply;
 use crate::transactions::{Enlist, Mark, enlist_here, mark_for_peer};
@@ -13,6 +14,7 @@ enum Asked {
     Replicate(Replicate),
     Enlist(Enlist),
     Mark(Mark),
+    Watermarks(Watermarks),
 }
 
 pub(super) fn start(call: Call, body: &mut Reader<'_>) -> Result<Handler, Fault> {
@@ -30,6 +32,7 @@ pub(super) fn start(call: Call, body: &mut Reader<'_>) -> Result<Handler, Fault>
             }
             Ok(Asked::Enlist(request)) => later(&call, enlist_here(&call.node, request).await),
             Ok(Asked::Mark(request)) => later(&call, mark_for_peer(&call.node, request).await),
+            Ok(Asked::Watermarks(it)) => call.reply(&Answer(Ok(it.answer(&call.node.view())))),
             Err(refusal) => call.reply(&Answer::<Wake>(Err(refusal))),
         })
     }))
@@ -51,6 +54,7 @@ fn read(call: &Call, envelope: &Envelope, body: &mut Reader<'_>) -> Result<Asked
         Replicate::KIND => envelope.open(body).map(Asked::Replicate),
         Enlist::KIND => envelope.open(body).map(Asked::Enlist),
         Mark::KIND => envelope.open(body).map(Asked::Mark),
+        Watermarks::KIND => envelope.open(body).map(Asked::Watermarks),
         _ => Err(envelope.unknown()),
     }
 }

@@ -3,6 +3,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
+use klamm_cluster::metadata::quota::Flow;
 use klamm_cluster::replica::Acks;
 use klamm_protocol::messages::produce::{
     BatchIndexAndErrorMessage, LeaderIdAndEpoch, NodeEndpoint, PartitionProduceData,
@@ -46,6 +47,11 @@ pub(super) async fn produce(
     let view = call.node.view();
     let writing = Writing::new(Access::new(&view, &call.peer), &request);
     let mut response = ProduceResponse::default();
+    if let Some(allowance) = call.allowance(&view, Flow::Produce) {
+        let partitions = request.topic_data.iter().flat_map(|topic| &topic.partition_data);
+        let sizes = partitions.filter_map(|it| Some(it.records.clone()?.into_bytes().len()));
+        response.throttle_time_ms = call.charge(&allowance, sizes.sum());
+    }
     let (mut waiting, mut unverified) = (Vec::new(), Vec::new());
     let mut errors_left = MAX_RECORD_ERRORS;
     let has_transaction = request.transactional_id.is_some();
@@ -178,6 +184,7 @@ async fn append<'a>(
         Ok(batch) => batch,
         Err(invalid) => return Err(refuse_invalid(call, partition, &invalid, max_errors)),
     };
+    let (records, bytes) = (batch.header().record_count, batch.header().size_bytes);
     let placed = if batch.header().attributes.is_transactional() {
         let attempt = partition.append_transactional(batch.clone(), acks, bumps_epoch(call), None);
         attempt.await.map(|attempt| match attempt {
@@ -190,6 +197,9 @@ async fn append<'a>(
     } else {
         partition.append(batch, None, acks).await.map(|written| Placed::Written(partition, written))
     };
+    if let (Some(traffic), Ok(_)) = (&topic.traffic, &placed) {
+        traffic.produced(records, bytes);
+    }
     placed.map_err(|refusal| explained(call, Some(partition), refusal))
 }
 

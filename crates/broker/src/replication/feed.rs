@@ -58,7 +58,7 @@ impl Feed {
             partition_max_bytes: size(request.partition_max_bytes),
             found_bytes: 0,
             news: Vec::new(),
-            splices: Splices::default(),
+            splices: Splices::new(&node.unsent),
             minor: BTreeMap::new(),
             throttled: Vec::new(),
             throttled_until: None,

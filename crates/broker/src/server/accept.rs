@@ -6,18 +6,20 @@ use std::time::Duration;
 use klamm_net::Listener;
 use klamm_node::{LogThrottle, Tasks};
 use tokio::runtime::Handle;
-use tokio::time::{sleep, timeout};
+use tokio::time::{Instant, sleep, timeout, timeout_at};
 
-use super::Peer;
 use super::admission::{AddressLimits, Admission};
 use super::budget::Budget;
 use super::connection::{Connection, Timeouts};
 use super::inbox::Inbox;
 use super::login::admit;
+use super::{Dismissal, Peer};
 use crate::node::Node;
 
 /// The pause after a failed accept, which usually means that file descriptors have run out.
 const ACCEPT_BACKOFF: Duration = Duration::from_millis(100);
+/// How long a full listener waits for a connection to end, before it turns newcomers away.
+const WAIT_FOR_SEAT: Duration = Duration::from_millis(250);
 /// How long connections get to send their last replies when the node stops.
 const DRAIN_TIME: Duration = Duration::from_secs(2);
 
@@ -30,10 +32,10 @@ pub(crate) struct Server {
 }
 
 impl Server {
-    pub(crate) fn new(node: &Node, max_sockets: usize) -> Server {
+    pub(crate) fn new(node: &Node) -> Server {
         Server {
             acceptors: Tasks::new(Handle::current()),
-            admission: Admission::new(max_sockets),
+            admission: node.admission.clone(),
             budget: Budget::new(node.view().settings.queued_max_request_bytes),
         }
     }
@@ -65,7 +67,8 @@ async fn accept(
     budget: Arc<Budget>,
 ) {
     static TROUBLE: LogThrottle = LogThrottle::new();
-    let mut views = node.views();
+    let dismissed = |why| node.meters.iter().for_each(|meters| meters.dismissed(why));
+    let mut full_since = None;
     let mut address_limits = AddressLimits::default();
     loop {
         let (socket, address) = match listener.accept().await {
@@ -76,25 +79,24 @@ async fn accept(
                 continue;
             }
         };
-        // As in Kafka, a connection past the limit waits for a place. The limit can be changed.
-        let settings = loop {
-            let settings = views.borrow_and_update().settings.clone();
-            let limit = admission.limit(&settings);
-            if admission.count() < limit {
-                break settings;
+        let settings = node.view().settings.clone();
+        let limit = admission.limit(&settings, &name);
+        if admission.count() >= limit {
+            let deadline = *full_since.get_or_insert_with(Instant::now) + WAIT_FOR_SEAT;
+            if timeout_at(deadline, admission.below(limit)).await.is_err() {
+                dismissed(Dismissal::MaxConnections);
+                TROUBLE.warn(format_args!(
+                    "refused {address}: {limit} connections are open, which is all that \
+                     max.connections and the limit on file descriptors allow"
+                ));
+                continue;
             }
-            TROUBLE.warn(format_args!(
-                "new connections wait: {limit} are open, which is all that max.connections and \
-                 the limit on file descriptors allow"
-            ));
-            tokio::select! {
-                () = admission.below(limit) => {}
-                _ = views.changed() => {}
-            }
-        };
+        }
+        full_since = None;
         let peer = Arc::new(Peer::new(address, name.clone()));
         let limit = address_limits.of(address.ip(), &settings).await;
         let Some(seat) = admission.admit(&peer, limit) else {
+            dismissed(Dismissal::MaxConnectionsPerIp);
             TROUBLE.warn(format_args!("refused {address}: max.connections.per.ip is reached"));
             continue;
         };

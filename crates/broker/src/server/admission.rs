@@ -10,6 +10,9 @@ use tokio::sync::watch;
 
 use super::Peer;
 
+/// Of the sockets, a sixteenth up to this many are for the inter-broker listener alone.
+const MAX_KEPT_FOR_BROKERS: usize = 1024;
+
 #[derive(Debug, Default)]
 struct Open {
     peers: BTreeMap<u64, Arc<Peer>>,
@@ -19,7 +22,7 @@ struct Open {
 
 /// The open connections of all listeners.
 #[derive(Clone, Debug)]
-pub(super) struct Admission {
+pub(crate) struct Admission {
     open: watch::Sender<Open>,
     /// Keeps enough file descriptors for the logs, whatever `max.connections` says.
     max_sockets: usize,
@@ -32,15 +35,27 @@ pub(super) struct Seat {
 }
 
 impl Admission {
-    pub(super) fn new(max_sockets: usize) -> Admission {
+    pub(crate) fn new(max_sockets: usize) -> Admission {
         Admission { open: watch::Sender::default(), max_sockets }
     }
 
-    pub(super) fn limit(&self, settings: &BrokerSettings) -> usize {
-        settings.max_connections.unwrap_or(usize::MAX).min(self.max_sockets)
+    /// How many connections may be open in all, for a client to get one more.
+    pub(crate) fn client_limit(&self, settings: &BrokerSettings) -> usize {
+        let has_several = settings.client_listeners.len() > 1;
+        let kept = if has_several { (self.max_sockets / 16).min(MAX_KEPT_FOR_BROKERS) } else { 0 };
+        settings.max_connections.unwrap_or(usize::MAX).min(self.max_sockets - kept)
     }
 
-    pub(super) fn count(&self) -> usize {
+    /// Where brokers have a listener of their own, a crowd of clients cannot keep them out.
+    pub(super) fn limit(&self, settings: &BrokerSettings, listener: &str) -> usize {
+        match settings.client_listeners.len() > 1 && listener == settings.inter_broker_listener_name
+        {
+            true => self.max_sockets,
+            false => self.client_limit(settings),
+        }
+    }
+
+    pub(crate) fn count(&self) -> usize {
         self.open.borrow().peers.len()
     }
 

@@ -2,7 +2,8 @@
 //!
 //! Bytes are charged as they arrive. Once the limit is reached, small requests go on from a
 //! reserve, and one connection at a time may overdraw to finish its frame: otherwise many
-//! half-read frames could each wait for the others for ever.
+//! half-read frames could each wait for the others for ever. Frames far larger than clients usually
+//! send meet that limit at half, so that those which stall leave room for the ordinary ones.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
@@ -13,6 +14,10 @@ use tokio::sync::futures::OwnedNotified;
 /// The largest frame that may use the reserve.
 const SMALL_FRAME_BYTES: usize = 16 << 10;
 const RESERVE_BYTES: usize = 16 << 20;
+/// The largest frame that may use the second half of the budget.
+const ORDINARY_FRAME_BYTES: usize = 4 << 20;
+/// In that half, what may be read before a frame's size is known.
+const PROBE_BYTES: usize = 4 << 10;
 
 #[derive(Debug)]
 pub(super) struct Budget {
@@ -57,7 +62,16 @@ impl Charge {
             return Ok(missing_bytes);
         }
         let budget = &self.budget;
-        let free_bytes = || budget.limit_bytes.saturating_sub(budget.used_bytes.load(SeqCst));
+        let free_bytes = || {
+            let used_bytes = budget.used_bytes.load(SeqCst);
+            let free = budget.limit_bytes.saturating_sub(used_bytes);
+            let free_of_half = (budget.limit_bytes / 2).saturating_sub(used_bytes);
+            match frame_size {
+                Some(..=ORDINARY_FRAME_BYTES) => free,
+                Some(_) => free_of_half,
+                None => free_of_half.max(free.min(PROBE_BYTES)),
+            }
+        };
         if let free @ 1.. = free_bytes() {
             return Ok(free);
         }
@@ -95,11 +109,15 @@ impl Charge {
 impl Drop for Charge {
     fn drop(&mut self) {
         let budget = &self.budget;
-        let was_spent = budget.used_bytes.fetch_sub(self.bytes, SeqCst) >= budget.limit_bytes;
+        let before = budget.used_bytes.fetch_sub(self.bytes, SeqCst);
+        // Waiters may be thousands, so they are woken only when one of them can go on.
+        let limits =
+            [budget.limit_bytes / 2, budget.limit_bytes, budget.limit_bytes + RESERVE_BYTES];
+        let makes_room = limits.iter().any(|&limit| before >= limit && before - self.bytes < limit);
         if self.overdraws {
             budget.overdrawn.store(false, SeqCst);
         }
-        if was_spent || self.overdraws {
+        if makes_room || self.overdraws {
             budget.released.notify_waiters();
         }
     }
@@ -131,5 +149,22 @@ mod tests {
         drop(frame);
         assert!(released.now_or_never().is_some());
         assert_eq!(second.allowance(LARGE, 700).ok(), Some(600));
+    }
+
+    #[test]
+    fn huge_frames_leave_half_for_ordinary_ones_which_do_not_wake_them() {
+        let (budget, huge) = (Budget::new(1000), Some(100 << 20));
+        let [mut first, mut second, mut third, mut ordinary] =
+            [(); 4].map(|()| Charge::new(budget.clone()));
+        assert_eq!(first.allowance(huge, 9000).ok(), Some(500));
+        first.add(500);
+        assert_eq!(second.allowance(huge, 9000).ok(), Some(9000));
+        assert_eq!(ordinary.allowance(LARGE, 9000).ok(), Some(500));
+        ordinary.add(400);
+        let mut released = Box::pin(third.allowance(huge, 9000).unwrap_err());
+        drop(ordinary);
+        assert!(released.as_mut().now_or_never().is_none());
+        drop(first);
+        assert!(released.now_or_never().is_some());
     }
 }

@@ -13,9 +13,10 @@ use std::time::Duration;
 use klamm_net::{BoxFuture, FrameError, Socket};
 use klamm_node::LogThrottle;
 use tokio::io::AsyncWrite;
-use tokio::time::{Instant, Sleep, sleep_until};
+use tokio::time::{Instant, Sleep, sleep_until, timeout};
 
-use super::inbox::Inbox;
+use super::Dismissal;
+use super::inbox::{Frame, Inbox};
 use super::outbox::{Outbox, Reply};
 use super::peer::Peer;
 use crate::handlers::{self, Fault, Outcome};
@@ -44,6 +45,20 @@ enum Closed {
     Stalled,
     #[error("it was idle for connections.max.idle.ms")]
     Idle,
+    #[error("it does not take its replies, and their memory is needed")]
+    Deaf,
+}
+
+impl Closed {
+    fn dismissal(&self) -> Dismissal {
+        match self {
+            Closed::Stalled => Dismissal::Stalled,
+            Closed::Idle => Dismissal::Idle,
+            Closed::Deaf => Dismissal::UnreadReplies,
+            Closed::Request(Fault::Login(_)) => Dismissal::Authentication,
+            Closed::Frame(_) | Closed::Request(_) => Dismissal::BadRequest,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -82,6 +97,7 @@ impl Connection {
         inbox: Inbox,
         timeouts: Timeouts,
     ) -> Connection {
+        let outbox = Some(Outbox::new(node.unsent.clone()));
         Connection {
             node,
             peer,
@@ -90,7 +106,7 @@ impl Connection {
             current: None,
             waiting: VecDeque::new(),
             waiting_bytes: 0,
-            outbox: Some(Outbox::default()),
+            outbox,
             fault: None,
             timeouts,
             timer: Box::pin(sleep_until(Instant::now() + FOREVER)),
@@ -108,6 +124,9 @@ impl Connection {
 
         while !poll_fn(|cx| self.poll_turn(cx)).await {
             tokio::task::yield_now().await;
+        }
+        if let (Some(meters), Some(why)) = (&self.node.meters, &self.fault) {
+            meters.dismissed(why.dismissal());
         }
         match self.fault {
             None => {}
@@ -158,6 +177,7 @@ impl Connection {
                 self.current = None;
                 self.turn_bytes += REQUEST_COST_BYTES;
                 self.accept_outcome(outcome);
+                self.pause_if_asked();
                 continue;
             }
             let is_backed_up = self.unsent_bytes() >= MAX_UNSENT_BYTES
@@ -170,7 +190,7 @@ impl Connection {
                 Ok(None) => return true,
                 Ok(Some(frame)) => {
                     self.frame_started = None;
-                    match handlers::start(&self.node, &self.peer, frame) {
+                    match self.start(frame) {
                         Ok(handler) => self.current = Some(handler),
                         Err(fault) => self.fault = Some(fault.into()),
                     }
@@ -179,6 +199,25 @@ impl Connection {
             }
         }
         false
+    }
+
+    fn start(&self, frame: Frame) -> Result<BoxFuture<'static, Result<Outcome, Fault>>, Fault> {
+        let followed = self.node.meters.clone().and_then(|it| Some((it, frame.outline()?)));
+        let handler = handlers::start(&self.node, &self.peer, frame)?;
+        Ok(match followed {
+            Some((meters, request)) => meters.follow(request, handler),
+            None => handler,
+        })
+    }
+
+    /// A quota's pause takes a request's place, so replies still leave and a close is noticed.
+    fn pause_if_asked(&mut self) {
+        let Some(pause) = self.peer.take_pause() else { return };
+        let peer = self.peer.clone();
+        self.current = Some(Box::pin(async move {
+            let _ = timeout(pause, peer.ending()).await;
+            Ok(Outcome::Silent)
+        }));
     }
 
     fn accept_outcome(&mut self, outcome: Result<Outcome, Fault>) {
@@ -199,6 +238,10 @@ impl Connection {
 
     fn send(&mut self, cx: &mut Context<'_>) {
         let Some(outbox) = &mut self.outbox else { return };
+        if !outbox.resume() {
+            self.fault.get_or_insert(Closed::Deaf);
+            return self.stop_sending();
+        }
         while let Some(Poll::Ready(reply)) = self.waiting.front_mut().map(|r| r.as_mut().poll(cx)) {
             self.waiting.pop_front();
             self.waiting_bytes = self.waiting_bytes.saturating_sub(reply.len());
@@ -207,7 +250,7 @@ impl Connection {
         }
         while outbox.unsent_bytes() > 0 && self.turn_bytes < 2 * TURN_BYTES {
             match outbox.poll_send(cx, &mut self.socket) {
-                Poll::Pending => return,
+                Poll::Pending => return outbox.suspend(cx),
                 Poll::Ready(Ok(sent)) => self.turn_bytes += sent,
                 Poll::Ready(Err(error)) => {
                     tracing::debug!(peer = %self.peer.address, %error, "cannot send a reply");

@@ -7,6 +7,7 @@ use std::task::{Context, Poll, ready};
 
 use bytes::Bytes;
 use klamm_net::{FrameBuffer, FrameError, Socket};
+use klamm_protocol::ApiKey;
 use tokio::sync::futures::OwnedNotified;
 
 use super::budget::{Budget, Charge};
@@ -16,6 +17,14 @@ use super::budget::{Budget, Charge};
 pub(crate) struct Frame {
     pub(crate) content: Bytes,
     pub(crate) charge: Charge,
+}
+
+impl Frame {
+    /// What it asks for, and its size.
+    pub(super) fn outline(&self) -> Option<(ApiKey, usize)> {
+        let key = ApiKey::from_wire(i16::from_be_bytes(*self.content.first_chunk()?))?;
+        Some((key, size_of::<i32>() + self.content.len()))
+    }
 }
 
 /// Bytes that have arrived and are not yet requests, all charged to the budget.

@@ -10,7 +10,7 @@ use klamm_security::server::{Backend, Step};
 use tokio::sync::Mutex;
 
 use super::budget::{Budget, Charge};
-use super::{Frame, Peer, Reply};
+use super::{Dismissal, Frame, Peer, Reply};
 use crate::handlers::{self, Fault, Outcome};
 use crate::node::Node;
 
@@ -38,7 +38,7 @@ pub(super) async fn admit(
         // Boxed, or every connection's task would have room for a TLS handshake.
         admitted = Box::pin(acceptor.admit(socket, &doorway)) => admitted,
     };
-    let admitted = admitted.map_err(|why| why.map(|why| refused(peer, &why))).ok()?;
+    let admitted = admitted.map_err(|why| why.map(|why| refused(node, peer, &why))).ok()?;
     if let Some(principal) = admitted.principal {
         peer.set_principal(principal);
     }
@@ -66,7 +66,7 @@ pub(crate) fn intercept(
             Step { reply, refusal: Some(why) } if reply.is_empty() => Err(Fault::Login(why)),
             Step { reply, refusal } => {
                 if let Some(why) = refusal {
-                    refused(&peer, &why);
+                    refused(&node, &peer, &why);
                     peer.end();
                 }
                 Ok(Outcome::Now(Reply::from_frame(reply)))
@@ -75,7 +75,8 @@ pub(crate) fn intercept(
     }))
 }
 
-fn refused(peer: &Peer, why: &str) {
+fn refused(node: &Node, peer: &Peer, why: &str) {
+    node.meters.iter().for_each(|meters| meters.dismissed(Dismissal::Authentication));
     REFUSALS.warn(format_args!("listener {} refused {}: {why}", peer.listener, peer.address));
 }
 

@@ -14,6 +14,8 @@ use klamm_protocol::RequestHeader;
 use klamm_protocol::wire::{Message, Records};
 use tokio::io::AsyncWrite;
 
+use super::shelf::{Shelf, Ticket};
+
 /// Replies up to this size are joined, so that they leave in one call.
 const JOIN_BYTES: usize = 16 << 10;
 /// How much of a file is copied at a time where the socket cannot send files.
@@ -22,25 +24,37 @@ const COPY_BYTES: usize = 64 << 10;
 const COPY_SLICE_BYTES: usize = 16 << 10;
 /// The most that one reply holds in memory that way.
 const COPY_REPLY_BYTES: usize = 1 << 20;
+/// A reply that takes more memory than this counts against the limit on unsent ones.
+const LARGE_REPLY_BYTES: usize = 32 << 10;
 /// Keeps a reply's length within the 31 bits of its frame, whatever the settings say.
 pub(crate) const MAX_REPLY_RECORD_BYTES: usize = 1 << 30;
+
+/// The large replies that a node's peers are slow to take.
+pub(crate) type Unsent = Shelf<VecDeque<Part>>;
 
 /// The records of a response that are to be sent straight from their files.
 #[derive(Debug, Default)]
 pub(crate) struct Splices {
     slices: Vec<Slice>,
-    copied_bytes: usize,
+    /// What may still be copied.
+    room_bytes: usize,
 }
 
 impl Splices {
+    /// While memory is short nothing is copied, which keeps the reply out of the way of that limit.
+    pub(crate) fn new(unsent: &Unsent) -> Splices {
+        let room_bytes = if unsent.is_crowded() { 0 } else { COPY_REPLY_BYTES };
+        Splices { slices: Vec::new(), room_bytes }
+    }
+
     /// What stands for `slice` in the response, which must hold them in the order of these calls.
     pub(crate) fn add(&mut self, slice: Slice) -> Records {
         let len = slice.len();
-        if len > COPY_SLICE_BYTES || self.copied_bytes + len > COPY_REPLY_BYTES {
+        if len > COPY_SLICE_BYTES.min(self.room_bytes) {
             self.slices.push(slice);
             return Records::Elsewhere(len);
         }
-        self.copied_bytes += len;
+        self.room_bytes -= len;
         // If the segment has just been deleted or replaced, the next fetch finds out.
         Records::Bytes(slice.read_to_vec().unwrap_or_default().into())
     }
@@ -83,9 +97,15 @@ impl Reply {
     pub(super) fn len(&self) -> usize {
         self.bytes.len()
     }
+
+    /// The bytes that it takes on the wire.
+    pub(crate) fn size(&self) -> usize {
+        self.len() + self.slices.iter().map(|(_, slice)| slice.len()).sum::<usize>()
+    }
 }
 
-enum Part {
+#[derive(Debug)]
+pub(crate) enum Part {
     Bytes(BytesMut),
     /// The file is opened when its turn comes, so a connection holds at most one.
     File {
@@ -96,18 +116,57 @@ enum Part {
 }
 
 /// Replies that the socket has not yet taken.
-#[derive(Default)]
 pub(super) struct Outbox {
     parts: VecDeque<Part>,
     unsent_bytes: usize,
+    /// For each large reply, how much must still be sent to be rid of it, and its memory.
+    large: VecDeque<(usize, usize)>,
+    shelf: Arc<Unsent>,
+    /// Held since the socket last took nothing, and given up when it takes something.
+    ticket: Option<Ticket>,
+    /// Whether `parts` are on the shelf.
+    is_suspended: bool,
+}
+
+impl Drop for Outbox {
+    fn drop(&mut self) {
+        self.resume();
+    }
 }
 
 impl Outbox {
+    pub(super) fn new(shelf: Arc<Unsent>) -> Outbox {
+        let (parts, large) = Default::default();
+        Outbox { parts, unsent_bytes: 0, large, shelf, ticket: None, is_suspended: false }
+    }
+
+    /// Says that the socket takes no more for now. Large replies go on the shelf.
+    pub(super) fn suspend(&mut self, cx: &Context<'_>) {
+        if let bytes @ 1.. = self.large.iter().map(|(_, bytes)| bytes).sum() {
+            let ticket = *self.ticket.get_or_insert_with(|| self.shelf.ticket());
+            self.shelf.put(ticket, std::mem::take(&mut self.parts), bytes, cx.waker());
+            self.is_suspended = true;
+        }
+    }
+
+    /// Takes back what is on the shelf. False if that has been dropped, and nothing more can be sent.
+    #[inline]
+    pub(super) fn resume(&mut self) -> bool {
+        if self.is_suspended {
+            let Some(parts) = self.ticket.and_then(|it| self.shelf.take(it)) else { return false };
+            let later = std::mem::replace(&mut self.parts, parts);
+            self.parts.extend(later);
+            self.is_suspended = false;
+        }
+        true
+    }
+
     pub(super) fn unsent_bytes(&self) -> usize {
         self.unsent_bytes
     }
 
     pub(super) fn push(&mut self, Reply { mut bytes, slices }: Reply) {
+        let memory_bytes = bytes.len() + slices.len() * 2 * size_of::<Part>();
         self.unsent_bytes += bytes.len();
         let mut pushed_bytes = 0;
         for (at, slice) in slices {
@@ -117,6 +176,9 @@ impl Outbox {
             self.parts.push_back(Part::File { slice, file: None, sent_bytes: 0 });
         }
         self.push_bytes(bytes);
+        if memory_bytes > LARGE_REPLY_BYTES {
+            self.large.push_back((self.unsent_bytes, memory_bytes));
+        }
     }
 
     fn push_bytes(&mut self, bytes: BytesMut) {
@@ -178,6 +240,11 @@ impl Outbox {
             self.parts.pop_front();
         }
         self.unsent_bytes -= sent;
+        self.ticket = None;
+        self.large.retain_mut(|(left, _)| {
+            *left = left.saturating_sub(sent);
+            *left > 0
+        });
         Poll::Ready(Ok(sent))
     }
 }

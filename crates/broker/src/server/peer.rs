@@ -1,8 +1,9 @@
 use std::future::poll_fn;
 use std::net::SocketAddr;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::task::Poll;
+use std::time::Duration;
 
 use klamm_security::server::Session;
 use tokio::sync::{Mutex, Notify};
@@ -21,13 +22,14 @@ pub(crate) struct Peer {
     ending: AtomicBool,
     ended: Notify,
     has_more: AtomicBool,
+    pause_ms: AtomicU32,
     /// Only a follower has one.
     feed: OnceLock<Box<Mutex<Feed>>>,
 }
 
 impl Peer {
     pub(super) fn new(address: SocketAddr, listener: Arc<str>) -> Peer {
-        let (ending, ended, has_more, feed) = Default::default();
+        let (ending, ended, has_more, pause_ms, feed) = Default::default();
         let principal = parking_lot::Mutex::new("User:ANONYMOUS".into());
         Peer {
             address,
@@ -37,6 +39,7 @@ impl Peer {
             ending,
             ended,
             has_more,
+            pause_ms,
             feed,
         }
     }
@@ -63,6 +66,16 @@ impl Peer {
     pub(crate) async fn has_more(&self) {
         let has_more = || self.has_more.load(Ordering::Relaxed);
         poll_fn(|_| if has_more() { Poll::Ready(()) } else { Poll::Pending }).await;
+    }
+
+    /// Has the connection start no request for this long after the present one.
+    pub(crate) fn ask_pause(&self, millis: u32) {
+        self.pause_ms.store(millis, Ordering::Relaxed);
+    }
+
+    pub(super) fn take_pause(&self) -> Option<Duration> {
+        (self.pause_ms.load(Ordering::Relaxed) > 0)
+            .then(|| Duration::from_millis(self.pause_ms.swap(0, Ordering::Relaxed).into()))
     }
 
     /// Says that no more requests will be read. Those already received are still served.

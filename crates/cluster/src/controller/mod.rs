@@ -14,6 +14,7 @@ mod forward;
 mod longest_log;
 mod placement;
 mod placer;
+mod quotas;
 mod reassignments;
 mod replicas;
 mod scram;
@@ -44,6 +45,7 @@ pub use placement::{
     MAX_PARTITIONS_IN_CLUSTER, MAX_PARTITIONS_PER_REQUEST, MAX_REPLICAS_IN_CLUSTER,
 };
 pub use placer::Placer;
+pub use quotas::{AlterQuotas, MAX_QUOTA_ENTITIES, describe_quotas};
 pub use reassignments::{AlterReassignments, ListReassignments};
 pub use replicas::{AlterPartitions, InSyncChange, ReplicasOffline, ReportLogEnds, Resign};
 pub use scram::{AlterScramUsers, MAX_SCRAM_CREDENTIALS};

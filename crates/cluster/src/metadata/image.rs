@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use klamm_protocol::{NodeId, ProducerId, Uuid};
 
+use super::quota::Quotas;
 use super::record::{
     AclEntry, AclsRecord, BrokerConfigsRecord, BrokerRecord, ClusterRecord, ConfigEntry,
     DeletedTopicsRecord, PartitionRecord, ProducerIdsRecord, TopicConfigsRecord, TopicRecord,
@@ -35,6 +36,7 @@ pub struct Image {
     configs: Arc<BTreeMap<Option<NodeId>, Configs>>,
     acls: Arc<Acls>,
     scram_users: Arc<ScramUsers>,
+    quotas: Arc<Quotas>,
     deleted_topics: Arc<VecDeque<Uuid>>,
     partition_count: usize,
     replica_count: usize,
@@ -118,6 +120,10 @@ impl Image {
         self.configs.get(&None).unwrap_or(&NO_CONFIGS)
     }
 
+    pub fn quotas(&self) -> &Quotas {
+        &self.quotas
+    }
+
     /// The dynamic settings of one broker.
     pub fn broker_configs(&self, id: NodeId) -> &Configs {
         self.configs.get(&Some(id)).unwrap_or(&NO_CONFIGS)
@@ -143,6 +149,7 @@ impl Image {
             Record::RemoveBroker(record) => {
                 Arc::make_mut(&mut self.brokers).remove(&record.node_id);
             }
+            Record::Quota(record) => Arc::make_mut(&mut self.quotas).apply(record),
             Record::Skip(record) => self.offset = self.offset.max(record.offset),
             Record::Acls(record) => self.change_acls(record)?,
             Record::Scram(record) => Arc::make_mut(&mut self.scram_users).set(record),
@@ -191,6 +198,7 @@ impl Image {
             records.push(AclsRecord { added, removed: Vec::new() }.into());
         }
         records.extend(self.scram_users.iter().cloned().map(Record::from));
+        records.extend(self.quotas.records().map(Record::from));
         for topic in self.topics() {
             let topic_id = topic.id;
             records.push(TopicRecord { name: topic.name.clone(), topic_id }.into());

@@ -6,6 +6,7 @@ mod batch;
 mod broker;
 mod image;
 mod partition;
+pub mod quota;
 pub mod record;
 mod scram;
 #[cfg(test)]

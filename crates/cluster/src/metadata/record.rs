@@ -6,6 +6,7 @@ use bytes::BytesMut;
 use klamm_protocol::wire::{Message, Reader, Wire, Writer};
 use klamm_protocol::{LeaderEpoch, NodeId, Offset, PartitionIndex, ProducerId, Uuid, wire_structs};
 
+use super::quota::QuotaRecord;
 use super::{MetadataError, ScramKey};
 
 wire_structs! {
@@ -200,6 +201,7 @@ records! {
     40 => Scram(ScramRecord),
     41 => RemoveScram(RemoveScramRecord),
     45 => Acls(AclsRecord),
+    50 => Quota(QuotaRecord),
 }
 
 impl ConfigEntry {

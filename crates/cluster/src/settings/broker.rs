@@ -9,13 +9,13 @@ use klamm_protocol::record::Compression;
 use super::layers::{Layers, topic_values};
 use super::quorum::Place;
 use super::value::{Values, items};
-use super::{Configs, ControllerAddress, Listener, SecuritySettings, TopicSettings};
+use super::{Configs, ControllerAddress, Listener, SecuritySettings, TopicSettings, parse_address};
 
 pub(super) const RACK_AWARE_SELECTOR: &str =
     "org.apache.kafka.common.replica.RackAwareReplicaSelector";
 
 /// The least request memory when `queued.max.request.bytes` does not say.
-const REQUEST_MEMORY_BYTES: usize = 256 << 20;
+const REQUEST_MEMORY_BYTES: usize = 200 << 20;
 
 /// A broker's settings, static and dynamic together.
 ///
@@ -43,6 +43,8 @@ pub struct BrokerSettings {
     /// Never empty.
     pub log_dirs: Vec<PathBuf>,
     pub metadata_log_dir: PathBuf,
+    /// A host, which is empty for every interface, and a port.
+    pub http_listener: Option<(String, u16)>,
 
     pub quorum_auto_join: bool,
     pub quorum_election_timeout: Duration,
@@ -96,6 +98,8 @@ pub struct BrokerSettings {
     pub fetch_max_bytes: usize,
     pub max_incremental_fetch_session_cache_slots: usize,
     pub max_request_partition_size_limit: usize,
+    pub quota_window_num: u32,
+    pub quota_window_size: Duration,
 
     pub num_partitions: i32,
     pub default_replication_factor: i16,
@@ -165,6 +169,8 @@ impl BrokerSettings {
                 .text("metadata.log.dir")
                 .map_or_else(|| log_dirs[0].clone(), PathBuf::from),
             log_dirs,
+            http_listener: (values.text("http.listener").and_then(parse_address))
+                .map(|(host, port)| (host.unwrap_or_default().to_owned(), port)),
 
             quorum_auto_join: values.boolean("controller.quorum.auto.join.enable"),
             quorum_election_timeout: values.millis("controller.quorum.election.timeout.ms"),
@@ -217,6 +223,8 @@ impl BrokerSettings {
             max_incremental_fetch_session_cache_slots: values
                 .integer("max.incremental.fetch.session.cache.slots"),
             max_request_partition_size_limit: values.integer("max.request.partition.size.limit"),
+            quota_window_num: values.integer("quota.window.num"),
+            quota_window_size: Duration::from_secs(values.integer("quota.window.size.seconds")),
 
             num_partitions: values.integer("num.partitions"),
             default_replication_factor: values.integer("default.replication.factor"),

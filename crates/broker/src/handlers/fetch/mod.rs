@@ -8,6 +8,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
+use klamm_cluster::metadata::quota::Flow;
 use klamm_protocol::messages::fetch::{
     FetchPartition, FetchableTopicResponse, NodeEndpoint, PartitionData,
 };
@@ -23,6 +24,7 @@ use self::topic::{Overlong, TopicRef};
 use super::cluster::leader_endpoints;
 use super::{Call, Fault, Outcome};
 use crate::server::{Reply, Splices};
+use crate::view::View;
 
 const FIRST_WITH_TOPIC_IDS: i16 = 13;
 
@@ -35,7 +37,18 @@ struct Wanted {
 
 pub(super) async fn fetch(call: Call, mut request: FetchRequest) -> Result<Outcome, Fault> {
     let sessions = &call.node.fetch_sessions;
-    let slots = call.node.view().settings.max_incremental_fetch_session_cache_slots;
+    let (slots, allowance) = {
+        let view = call.node.view();
+        (
+            view.settings.max_incremental_fetch_session_cache_slots,
+            call.allowance(&view, Flow::Fetch),
+        )
+    };
+    if let Some(allowance) = &allowance {
+        // More could never be sent.
+        request.max_bytes =
+            request.max_bytes.min(allowance.burst_bytes().try_into().unwrap_or(i32::MAX));
+    }
     let begun = sessions.begin(call.peer.principal(), call.version(), &mut request, slots);
     let (turn, wanted) = match begun {
         Ok(begun) => begun,
@@ -61,13 +74,33 @@ pub(super) async fn fetch(call: Call, mut request: FetchRequest) -> Result<Outco
         }
     };
 
+    if let Some(allowance) = &allowance
+        && let throttle_time_ms @ 1.. = call.charge(allowance, found.iter().map(Found::len).sum())
+    {
+        let session_id = sessions.withhold(turn);
+        return Ok(call.reply(&FetchResponse {
+            throttle_time_ms,
+            session_id,
+            ..Default::default()
+        }));
+    }
+    if call.node.meters.is_some() {
+        count_traffic(&call.node.view(), &found);
+    }
     let session_id = sessions.finish(turn, &mut found);
     Ok(Outcome::Now(reply(&call, session_id, found)))
 }
 
+fn count_traffic(view: &View, found: &[Found]) {
+    for found in found.iter().filter(|found| found.slice.is_some()) {
+        let traffic = found.topic.find(view).ok().and_then(|topic| topic.traffic.as_ref());
+        traffic.iter().for_each(|traffic| traffic.fetched(found.len()));
+    }
+}
+
 fn reply(call: &Call, session_id: i32, found: Vec<Found>) -> Reply {
     let mut response = FetchResponse { session_id, ..Default::default() };
-    let (mut splices, mut leaders) = (Splices::default(), BTreeSet::new());
+    let (mut splices, mut leaders) = (Splices::new(&call.node.unsent), BTreeSet::new());
     let mut last_topic = None;
     for Found { topic, mut data, slice } in found {
         if let Some(slice) = slice {

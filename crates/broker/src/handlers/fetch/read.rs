@@ -30,6 +30,11 @@ pub(super) struct Found {
 }
 
 impl Found {
+    /// The bytes of its records.
+    pub(super) fn len(&self) -> usize {
+        self.slice.as_ref().map_or(0, Slice::len)
+    }
+
     /// Kafka answers for partitions that do not exist, or may not be read, last.
     fn is_unknown(&self) -> bool {
         matches!(

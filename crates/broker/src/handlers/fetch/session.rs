@@ -111,6 +111,16 @@ impl FetchSessions {
         }
     }
 
+    /// Ends a fetch that is told nothing, and gives its session's id. It cannot open a session,
+    /// since a first reply must name every partition.
+    pub(super) fn withhold(&self, turn: Turn) -> i32 {
+        if turn.is_incremental {
+            return turn.session_id;
+        }
+        self.0.lock().remove(turn.session_id);
+        NO_SESSION
+    }
+
     /// Leaves in `found` what the client must hear, and gives the session's id.
     pub(super) fn finish(&self, turn: Turn, found: &mut Vec<Found>) -> i32 {
         let mut cache = self.0.lock();

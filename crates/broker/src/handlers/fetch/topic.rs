@@ -6,9 +6,10 @@ use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use klamm_cluster::metadata::MAX_TOPIC_NAME_BYTES;
-use klamm_protocol::Uuid;
+use klamm_protocol::{ErrorCode, Uuid};
 
 use super::FIRST_WITH_TOPIC_IDS;
+use crate::view::{LocalTopic, View};
 
 /// A topic as the request names it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -16,6 +17,15 @@ pub(super) enum TopicRef {
     Name(Arc<str>),
     Overlong(Overlong),
     Id(Uuid),
+}
+
+impl TopicRef {
+    pub(super) fn find<'a>(&self, view: &'a View) -> Result<&'a LocalTopic, ErrorCode> {
+        match self {
+            TopicRef::Name(name) | TopicRef::Overlong(Overlong(name)) => view.topic(name),
+            TopicRef::Id(id) => view.topic_by_id(*id),
+        }
+    }
 }
 
 /// A name too long to be a topic's. A request has one copy of each, so its address identifies it.

@@ -10,8 +10,8 @@ use klamm_protocol::{ErrorCode, Refusal, wire_structs};
 use super::acls::{CreateAcls, DeleteAcls};
 use super::scram::AlterScramUsers;
 use super::{
-    AllocateProducerIds, AlterConfigs, AlterPartitions, AlterReassignments, Command, Context,
-    CreatePartitions, CreateTopics, Decision, DeleteTopics, ElectLeaders, Heartbeat,
+    AllocateProducerIds, AlterConfigs, AlterPartitions, AlterQuotas, AlterReassignments, Command,
+    Context, CreatePartitions, CreateTopics, Decision, DeleteTopics, ElectLeaders, Heartbeat,
     IncrementalAlterConfigs, ListReassignments, RegisterBroker, ReplicasOffline, ReportLogEnds,
     Resign, StopBroker, UnregisterBroker,
 };
@@ -107,6 +107,7 @@ portable! {
     40 => AlterScramUsers, false;
     45 => CreateAcls, false;
     46 => DeleteAcls, true;
+    50 => AlterQuotas, false;
 }
 
 impl Forwarded {
@@ -172,6 +173,7 @@ carried_as_they_are!(
     kafka::DeleteTopicsResponse,
     kafka::CreatePartitionsResponse,
     kafka::AlterConfigsResponse,
+    kafka::AlterClientQuotasResponse,
     kafka::IncrementalAlterConfigsResponse,
     kafka::ElectLeadersResponse,
     kafka::AlterPartitionReassignmentsResponse,
@@ -217,6 +219,7 @@ carried_as_requests! {
     DeleteAcls(DeleteAclsRequest),
     CreatePartitions(CreatePartitionsRequest),
     AlterConfigs(AlterConfigsRequest),
+    AlterQuotas(AlterClientQuotasRequest),
     IncrementalAlterConfigs(IncrementalAlterConfigsRequest),
     ListReassignments(ListPartitionReassignmentsRequest),
     UnregisterBroker(UnregisterBrokerRequest),

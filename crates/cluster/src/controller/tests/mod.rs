@@ -8,6 +8,7 @@ mod configs;
 mod elections;
 mod model;
 mod placement;
+mod quotas;
 mod reassignments;
 mod topics;
 

@@ -4,7 +4,7 @@ use super::{INT_MAX, boolean, int, list, long, text};
 use crate::settings::broker::parse_address_limits;
 use crate::settings::startup::parse_cluster_id;
 use crate::settings::value::Value;
-use crate::settings::{Key, Kind};
+use crate::settings::{Key, Kind, parse_address};
 
 const THREADS: Kind = Kind::Int(1, 1024);
 const DIRECTORIES: &str = "a comma-separated list of one or more directories, without quotes";
@@ -47,6 +47,10 @@ pub(super) const KEYS: &[Key] =
         ),
         text("inter.broker.listener.name")
             .acts("The listener that brokers use among themselves. It must be one of listeners."),
+        text("http.listener")
+            .only("HOST:PORT, such as 127.0.0.1:9404", is_address)
+            .hidden()
+            .acts("Where to serve /metrics, /healthz and /readyz. Without it, nowhere."),
         // Threads.
         Key::new("num.network.threads", THREADS)
             .or("3")
@@ -74,8 +78,8 @@ pub(super) const KEYS: &[Key] =
             .or("500")
             .acts("How many requests may wait for one group coordinator."),
         long("queued.max.request.bytes", i64::MIN).or("-1").acts(
-            "The memory that all waiting requests may take. -1 is 256 MiB, or twice \
-         socket.request.max.bytes if that is more.",
+            "The memory that all waiting requests may take. -1 is 200 MiB, or twice \
+         socket.request.max.bytes if that is more. Replies that peers do not take get a quarter as much.",
         ),
         int("request.timeout.ms", 1)
             .or("30000")
@@ -103,6 +107,12 @@ pub(super) const KEYS: &[Key] =
         int("max.request.partition.size.limit", 1)
             .or("2000")
             .acts("The most partitions in one DescribeTopicPartitions reply."),
+        Key::new("quota.window.num", Kind::Int(1, 1000))
+            .or("11")
+            .acts("Over how many windows a client's rate is measured against its quota."),
+        Key::new("quota.window.size.seconds", Kind::Int(1, 86_400))
+            .or("1")
+            .acts("The length of each of those windows."),
         // Topics.
         int("num.partitions", 1)
             .or("1")
@@ -181,6 +191,10 @@ fn is_directories(value: &Value) -> bool {
         Value::Text(path) => is_bare(path),
         _ => false,
     }
+}
+
+fn is_address(value: &Value) -> bool {
+    matches!(value, Value::Text(text) if text.is_empty() || parse_address(text).is_some())
 }
 
 fn is_address_limits(value: &Value) -> bool {

@@ -111,8 +111,6 @@ pub(super) const KEYS: &[Key] = &[
     int("offsets.load.buffer.size").or("5242880"),
     int("producer.id.expiration.check.interval.ms").or("600000"),
     int("producer.purgatory.purge.interval.requests").or("1000"),
-    int("quota.window.num").or("11"),
-    int("quota.window.size.seconds").or("1"),
     int("remote.fetch.max.wait.ms").or("500").dynamic(),
     long("remote.list.offsets.request.timeout.ms").or("30000").dynamic(),
     long("remote.log.index.file.cache.total.size.bytes").or("1073741824").dynamic(),

@@ -114,7 +114,7 @@ fn stored_settings_that_this_version_would_refuse_are_passed_over() {
 
 #[test]
 fn request_memory_has_a_bound_even_when_none_is_set() {
-    assert_eq!(broker("").queued_max_request_bytes, 256 << 20);
+    assert_eq!(broker("").queued_max_request_bytes, 200 << 20);
     assert_eq!(
         broker("socket.request.max.bytes=500000000").queued_max_request_bytes,
         1_000_000_000
