@@ -14,6 +14,7 @@ mod harness;
 mod listener;
 mod producer;
 mod producer_stages;
+mod quotas;
 mod raw;
 mod spout;
 mod spring;

@@ -74,6 +74,10 @@ apis! {
     ListPartitionReassignments,
     /// Deletes a group's offsets.
     OffsetDelete,
+    /// Reads quotas.
+    DescribeClientQuotas,
+    /// Changes quotas.
+    AlterClientQuotas,
     /// Describes the cluster.
     DescribeCluster,
     /// Joins, stays in or leaves a group under `group.protocol=consumer`.

@@ -64,6 +64,8 @@ async fn every_version_of_every_api_can_be_failed() {
         IncrementalAlterConfigs IncrementalAlterConfigsRequest |r| add(&mut r.resources);
         ListPartitionReassignments ListPartitionReassignmentsRequest;
         OffsetDelete OffsetDeleteRequest;
+        DescribeClientQuotas DescribeClientQuotasRequest;
+        AlterClientQuotas AlterClientQuotasRequest |r| add(&mut r.entries);
         DescribeCluster DescribeClusterRequest;
         ListConfigResources ListConfigResourcesRequest;
         DescribeTopicPartitions DescribeTopicPartitionsRequest |r| add(&mut r.topics);

@@ -1,5 +1,6 @@
 //! Refusals of requests about topics and settings.
 
+use klamm_protocol::messages::alter_client_quotas::*;
 use klamm_protocol::messages::create_partitions::*;
 use klamm_protocol::messages::create_topics::*;
 use klamm_protocol::messages::delete_topics::*;
@@ -61,6 +62,14 @@ pub(super) fn describe_configs(
         with!(DescribeConfigsResult { resource_type, resource_name, error_code })
     });
     with!(DescribeConfigsResponse { results })
+}
+
+pub(super) fn alter_client_quotas(
+    request: AlterClientQuotasRequest,
+    error_code: ErrorCode,
+) -> AlterClientQuotasResponse {
+    let entries = each(request.entries, |it| with!(EntryResult { entity: it.entity, error_code }));
+    with!(AlterClientQuotasResponse { entries })
 }
 
 pub(super) fn alter_configs(

@@ -50,6 +50,7 @@ pub(super) fn reply(request: &Request, error_code: ErrorCode) -> Option<Bytes> {
         ListGroups ListGroupsResponse,
         OffsetDelete OffsetDeleteResponse,
         InitProducerId InitProducerIdResponse,
+        DescribeClientQuotas DescribeClientQuotasResponse,
         DescribeCluster DescribeClusterResponse,
         ListConfigResources ListConfigResourcesResponse,
         ListPartitionReassignments ListPartitionReassignmentsResponse,
@@ -69,6 +70,7 @@ pub(super) fn reply(request: &Request, error_code: ErrorCode) -> Option<Bytes> {
         CreatePartitions admin::create_partitions,
         DescribeTopicPartitions admin::describe_topic_partitions,
         DescribeConfigs admin::describe_configs,
+        AlterClientQuotas admin::alter_client_quotas,
         AlterConfigs admin::alter_configs,
         IncrementalAlterConfigs admin::incremental_alter_configs,
     })
