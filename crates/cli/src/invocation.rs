@@ -54,6 +54,7 @@ fn lenient(tool: clap::Command) -> clap::Command {
             arg.overrides_with(id)
         }
         _ if needs_one_value(&arg) => arg.allow_hyphen_values(true),
+        _ if arg.get_num_args().is_some_and(|count| !count.takes_values()) => arg,
         action if action.takes_values() => arg.allow_negative_numbers(true),
         _ => arg,
     })

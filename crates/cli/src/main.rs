@@ -35,7 +35,7 @@ enum Command {
     Topics(admin::topics::Args),
     /// Lists, describes and deletes consumer groups, and resets their offsets.
     Groups(admin::groups::Args),
-    /// Describes and changes the configs of topics, brokers and groups.
+    /// Describes and changes the configs of topics, brokers and groups, and clients' quotas.
     Configs(admin::configs::Args),
     /// Prints where partitions start and end, or their offsets at a time.
     Offsets(admin::offsets::Args),

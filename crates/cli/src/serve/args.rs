@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use super::logging::LogFormat;
+
 #[derive(Debug, clap::Args)]
 #[command(after_help = "\
 Settings have Kafka's names. They come from the file, then from variables such as \
@@ -28,4 +30,13 @@ pub(crate) struct Args {
     #[arg(long, value_name = "N", default_value_t = 1)]
     #[arg(value_parser = clap::value_parser!(u16).range(1..=9))]
     pub(super) nodes: u16,
+
+    /// Serves /metrics, /healthz and /readyz here, in place of http.listener. With --nodes, each
+    /// node takes the next port
+    #[arg(long, value_name = "HOST:PORT")]
+    pub(super) http: Option<String>,
+
+    /// How the log is written to standard error
+    #[arg(long, value_name = "FORMAT", default_value = "text")]
+    pub(super) log_format: LogFormat,
 }

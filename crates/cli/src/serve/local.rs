@@ -28,6 +28,8 @@ pub(super) struct Plan<'a> {
     host: &'a str,
     /// 0 if any free ports will do.
     first_port: u16,
+    /// The host and the first port for HTTP.
+    http: Option<(String, u16)>,
     directory: &'a str,
     /// The settings that all nodes have.
     shared: Vec<Pair>,
@@ -45,12 +47,12 @@ impl Plan<'_> {
         }
         let (count, address) = (args.nodes, args.listen.as_deref().unwrap_or(DEFAULT_ADDRESS));
         let (host, first_port) = parse_address(address).context("--listen is not HOST:PORT")?;
-        first_port.checked_add(2 * count - 1).with_context(|| {
-            format!(
-                "{count} nodes need {} ports from {first_port}, and 65535 is the last",
-                2 * count
-            )
-        })?;
+        let fit = |first: u16, ports: u16| {
+            first.checked_add(ports - 1).with_context(|| {
+                format!("{count} nodes need {ports} ports from {first}, and 65535 is the last")
+            })
+        };
+        fit(first_port, 2 * count)?;
 
         let mut shared = Vec::from_iter(local_replication(count.into()));
         // The nodes stop together, so there is nobody to hand leaderships to.
@@ -63,9 +65,11 @@ impl Plan<'_> {
             send_buffer_bytes: settings.socket_send_buffer_bytes,
             receive_buffer_bytes: settings.socket_receive_buffer_bytes,
         };
+        let http = settings.http_listener;
+        http.as_ref().map(|&(_, first)| fit(first, count)).transpose()?;
         let directory = args.data_dir.as_deref().unwrap_or(DEFAULT_DIRECTORY);
         let host = host.unwrap_or_default();
-        Ok((Plan { count, host, first_port, directory, shared, options }, warnings))
+        Ok((Plan { count, host, first_port, http, directory, shared, options }, warnings))
     }
 
     /// Takes every port, and only then touches the disk. Gives each node's settings.
@@ -83,23 +87,28 @@ impl Plan<'_> {
             addresses.push(join(host, port));
             listeners.insert((host.to_owned(), port), listener);
         }
-        let (clients, controllers) = addresses.split_at(self.count.into());
-        let nodes =
-            (1..).zip(clients).map(|(id, client)| self.settings_of(id, client, controllers));
+        let nodes = (1..=self.count.into()).map(|id| self.settings_of(id, &addresses));
         let nodes = nodes.collect::<Result<_>>()?;
         shape::claim(Path::new(self.directory), self.count)?;
         Ok((nodes, Bound(Mutex::new(listeners))))
     }
 
-    /// Those for clients, then the controllers'.
+    /// Those for clients, then the controllers', then any for HTTP.
     pub(super) fn ports(&self) -> impl Iterator<Item = (&str, u16)> {
-        (0..2 * self.count).map(|place| {
+        let port = |first: u16, place: u16| if first == 0 { 0 } else { first + place };
+        let own = (0..2 * self.count).map(move |place| {
             let host = if place < self.count { self.host } else { CONTROLLER_HOST };
-            (host, if self.first_port == 0 { 0 } else { self.first_port + place })
-        })
+            (host, port(self.first_port, place))
+        });
+        own.chain(self.http.iter().flat_map(move |(host, first)| {
+            (0..self.count).map(move |place| (host.as_str(), port(*first, place)))
+        }))
     }
 
-    fn settings_of(&self, id: usize, client: &str, controllers: &[String]) -> Result<Settings> {
+    /// `addresses` are in the order of [`ports`](Self::ports).
+    fn settings_of(&self, id: usize, addresses: &[String]) -> Result<Settings> {
+        let (clients, rest) = addresses.split_at(self.count.into());
+        let ((controllers, http), client) = (rest.split_at(self.count.into()), &clients[id - 1]);
         let voters = (1..).zip(controllers).map(|(id, address)| format!("{id}@{address}"));
         let own = [
             ("node.id", id.to_string()),
@@ -108,6 +117,7 @@ impl Plan<'_> {
             ("controller.listener.names", "CONTROLLER".into()),
             ("controller.quorum.voters", voters.collect::<Vec<_>>().join(",")),
             ("log.dirs", format!("{}/node-{id}", self.directory)),
+            ("http.listener", http.get(id - 1).cloned().unwrap_or_default()),
         ];
         let own = own.map(|(name, value)| (name.to_owned(), value));
         Ok(Settings::parse(self.shared.iter().cloned().chain(own))?.0)

@@ -2,6 +2,7 @@
 
 mod args;
 mod local;
+mod logging;
 mod run;
 mod shape;
 mod sources;
@@ -9,25 +10,24 @@ mod sources;
 mod tests;
 
 pub(crate) use args::Args;
-use klamm_cluster::settings::{Configs, Settings, Warning};
+use klamm_cluster::settings::{Configs, Settings};
 
 pub(crate) fn serve(args: &Args) -> anyhow::Result<()> {
+    args.log_format.start(args.nodes > 1);
+    start(args).map_err(|error| args.log_format.fail(error))
+}
+
+fn start(args: &Args) -> anyhow::Result<()> {
     let given = sources::gather(args, std::env::vars_os())?;
     if args.nodes > 1 {
         let (plan, warnings) = local::Plan::new(args, given)?;
-        report(warnings);
+        args.log_format.warn(warnings);
         return run::cluster(&plan);
     }
     let (settings, warnings) = Settings::parse(given)?;
-    report(warnings);
+    args.log_format.warn(warnings);
     for directory in settings.resolve(&Configs::new(), &Configs::new()).log_dirs {
         shape::check(&directory, 1)?;
     }
     run::node(settings)
-}
-
-fn report(warnings: Vec<Warning>) {
-    for warning in warnings {
-        eprintln!("warning: {warning}");
-    }
 }

@@ -1,7 +1,7 @@
 //! Running nodes until they are told to stop.
 
 use std::future::poll_fn;
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, Write};
 use std::pin::pin;
 use std::sync::Arc;
 
@@ -15,10 +15,6 @@ use klamm_net::{Network, Tcp};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::runtime::Builder;
 use tokio::signal::unix::{Signal, SignalKind, signal};
-use tracing::Level;
-use tracing_subscriber::filter::Targets;
-use tracing_subscriber::layer::SubscriberExt;
-use tracing_subscriber::util::SubscriberInitExt;
 
 use super::local::Plan;
 
@@ -28,14 +24,12 @@ const WANTED_DESCRIPTORS: u64 = 1 << 20;
 const FALLBACK_DESCRIPTORS: u64 = 10_240;
 
 pub(super) fn node(settings: Settings) -> Result<()> {
-    start_logging(false);
     let max_descriptors = raise_descriptor_limit();
     let threads = Threads::start(&settings).context("cannot start threads")?;
     threads.network().block_on(live(vec![(settings, &threads)], &Tcp, max_descriptors))
 }
 
 pub(super) fn cluster(plan: &Plan<'_>) -> Result<()> {
-    start_logging(true);
     let max_descriptors = raise_descriptor_limit();
     let main =
         Builder::new_current_thread().enable_all().build().context("cannot start threads")?;
@@ -45,21 +39,6 @@ pub(super) fn cluster(plan: &Plan<'_>) -> Result<()> {
     let threads = threads.context("cannot start threads")?;
     let nodes = nodes.into_iter().zip(&threads).collect();
     main.block_on(live(nodes, &network, max_descriptors / threads.len()))
-}
-
-/// Among several nodes, a thread's name says whose line it is.
-fn start_logging(with_thread_names: bool) {
-    tracing_subscriber::registry()
-        .with(
-            tracing_subscriber::fmt::layer()
-                .with_writer(io::stderr)
-                .with_ansi(io::stderr().is_terminal())
-                .with_thread_names(with_thread_names)
-                .with_target(false),
-        )
-        // The quorum reports its own failures, in words that an operator can use.
-        .with(Targets::new().with_target("klamm", Level::INFO))
-        .init();
 }
 
 /// Starts the nodes together, and stops them together at a signal or when one fails.
@@ -85,6 +64,9 @@ async fn live(
     for (_, listening) in all {
         // Nobody may be reading, which is no reason to stop.
         let _ = writeln!(io::stdout(), "Listening on {listening}");
+    }
+    for address in brokers.iter().filter_map(|(broker, _)| broker.http_address()) {
+        let _ = writeln!(io::stdout(), "Listening on http://{address}");
     }
     let failures = brokers.iter().map(|(broker, _)| Box::pin(broker.failed()));
     let failure = tokio::select! {

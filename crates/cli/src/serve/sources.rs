@@ -22,7 +22,7 @@ pub(super) fn gather(
     let flags = from_flags(args)?;
     // A local cluster makes each node's own settings of the flags.
     let flags = if args.nodes > 1 { Vec::new() } else { flags };
-    Ok([file, from_environment(environment)?, overrides, flags].concat())
+    Ok([file, from_environment(environment)?, overrides, flags, from_http(args)?].concat())
 }
 
 fn from_file(path: &Path) -> anyhow::Result<Vec<Pair>> {
@@ -76,6 +76,16 @@ fn from_overrides(overrides: &[String]) -> anyhow::Result<Vec<Pair>> {
         Ok((name.to_owned(), value.to_owned()))
     };
     (1..).zip(overrides).map(pair).collect()
+}
+
+fn from_http(args: &Args) -> anyhow::Result<Vec<Pair>> {
+    let Some(address) = &args.http else { return Ok(Vec::new()) };
+    ensure!(
+        parse_address(address).is_some(),
+        "--http must be HOST:PORT, such as 127.0.0.1:9404, or :9404 for every interface, not \
+         {address:?}"
+    );
+    Ok(vec![("http.listener".into(), address.clone())])
 }
 
 fn from_flags(args: &Args) -> anyhow::Result<Vec<Pair>> {

@@ -127,7 +127,15 @@ fn a_malformed_override_is_not_repeated() {
 /// The ports of a local cluster.
 fn ports(listen: Option<&str>, setting: &str) -> anyhow::Result<Vec<String>> {
     let (listen, overrides) = (listen.map(String::from), vec![setting.to_owned()]);
-    let args = Args { file: None, overrides, data_dir: None, listen, nodes: 2 };
+    let args = Args {
+        file: None,
+        overrides,
+        data_dir: None,
+        listen,
+        nodes: 2,
+        http: None,
+        log_format: super::logging::LogFormat::Text,
+    };
     let (plan, _) = Plan::new(&args, gather(&args, [])?)?;
     Ok(plan.ports().map(|(host, port)| format!("{host}:{port}")).collect())
 }

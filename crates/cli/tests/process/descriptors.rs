@@ -3,23 +3,18 @@
 use std::process::Command;
 
 use klamm_protocol::ErrorCode;
-use klamm_protocol::messages::ApiVersionsRequest;
 use klamm_tests::records::{batch, decode};
 use klamm_tests::{requests, until};
-use rustix::process::{Resource, Rlimit, Signal, getrlimit, setrlimit};
+use rustix::process::Signal;
 use tempfile::tempdir;
 
-use crate::server::{KLAMM, Server, serve};
+use crate::server::{KLAMM, Server, allow_connections, serve};
 
 const PARTITIONS: i32 = 1000;
 
 #[tokio::test]
 async fn a_thousand_partitions_and_too_many_connections_fit_a_hard_limit_of_256_descriptors() {
-    // This process holds the other end of each connection.
-    let own = getrlimit(Resource::Nofile);
-    let current = own.current.map(|current| current.max(1024));
-    setrlimit(Resource::Nofile, Rlimit { current, ..own }).unwrap();
-
+    allow_connections(1000);
     let data = tempdir().unwrap();
     let mut shell = Command::new("/bin/sh");
     shell.args(["-c", r#"ulimit -n 256 && exec "$0" "$@""#, KLAMM]);
@@ -29,13 +24,14 @@ async fn a_thousand_partitions_and_too_many_connections_fit_a_hard_limit_of_256_
     client.create("t", PARTITIONS, &[]).await.unwrap();
     until("all are open", async || client.end_offset("t", PARTITIONS - 1).await.is_ok()).await;
 
-    let mut crowd = Vec::new();
+    let (mut crowd, mut turned_away) = (Vec::new(), 0);
     for _ in 0..220 {
         let mut peer = server.connect().await;
-        peer.send(&ApiVersionsRequest::default()).await.unwrap();
+        turned_away += usize::from(peer.ping().await.is_err());
         crowd.push(peer);
     }
-    until("some have to wait", async || server.log().contains("new connections wait")).await;
+    assert_eq!(turned_away, 220 - 127);
+    assert!(server.log().contains("128 connections are open, which is all that"));
 
     // Every tenth is large enough to be sent from its file.
     let value =
@@ -48,9 +44,8 @@ async fn a_thousand_partitions_and_too_many_connections_fit_a_hard_limit_of_256_
     let values = fetched.into_iter().flat_map(|data| decode(&data.records.unwrap().into_bytes()).0);
     assert!(values.filter_map(|record| record.value).eq((0..PARTITIONS).map(value)));
 
-    for mut peer in crowd {
-        peer.receive::<ApiVersionsRequest>().await.unwrap();
-    }
+    drop(crowd);
+    until("there is room again", async || server.connect().await.ping().await.is_ok()).await;
     assert_eq!(server.end(Signal::TERM).code(), Some(0));
     assert!(!server.log().contains("Too many open files"));
 }

@@ -1,11 +1,15 @@
 //! Tests that need the real `klamm` process.
 
 mod admin;
+#[cfg(target_os = "linux")]
+mod crowd;
 mod data;
 mod dead_letters;
 mod descriptors;
 mod kills;
 mod lifecycle;
+mod logs;
+mod monitoring;
 mod nodes;
 mod server;
 

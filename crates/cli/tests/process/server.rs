@@ -2,13 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Lines};
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, ExitStatus, Stdio};
+use std::process::{Child, ChildStdout, Command, ExitStatus, Stdio};
+use std::sync::Mutex;
 
 use klamm_tests::Client;
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Resource, Rlimit, Signal, getrlimit, kill_process, setrlimit};
 use tempfile::NamedTempFile;
 
 pub(crate) const KLAMM: &str = env!("CARGO_BIN_EXE_klamm");
@@ -20,10 +21,21 @@ pub(crate) fn serve(mut command: Command, data: &Path, overrides: &[&str]) -> Co
     command
 }
 
+/// Lets this process hold the other ends of so many connections.
+pub(crate) fn allow_connections(count: u64) {
+    static CHANGING: Mutex<()> = Mutex::new(());
+    let _alone = CHANGING.lock();
+    let (own, wanted) = (getrlimit(Resource::Nofile), count + 2000);
+    let current = own.current.map(|current| current.max(wanted));
+    let raised = setrlimit(Resource::Nofile, Rlimit { current, ..own });
+    raised.unwrap_or_else(|_| panic!("this test needs {wanted} open files; see `ulimit -Hn`"));
+}
+
 /// A running process, which is killed when this is dropped.
 pub(crate) struct Server {
     child: Child,
     log: NamedTempFile,
+    announcements: Lines<BufReader<ChildStdout>>,
     pub(crate) address: SocketAddr,
 }
 
@@ -35,14 +47,27 @@ impl Server {
     /// Waits until it listens. If it ends instead, gives its exit code and what it said.
     pub(crate) fn spawn(mut command: Command) -> Result<Server, (Option<i32>, String)> {
         let log = NamedTempFile::new().unwrap();
-        let child = command.stdout(Stdio::piped()).stderr(log.reopen().unwrap()).spawn().unwrap();
-        let mut server = Server { child, log, address: ([127, 0, 0, 1], 0).into() };
-        let Some(line) = BufReader::new(server.child.stdout.take().unwrap()).lines().next() else {
+        let mut child =
+            command.stdout(Stdio::piped()).stderr(log.reopen().unwrap()).spawn().unwrap();
+        let announcements = BufReader::new(child.stdout.take().unwrap()).lines();
+        let mut server = Server { child, log, announcements, address: ([127, 0, 0, 1], 0).into() };
+        let Some(line) = server.announcements.next() else {
             return Err((server.child.wait().unwrap().code(), server.log()));
         };
         let line = line.unwrap();
-        server.address = line.strip_prefix("Listening on PLAINTEXT://").unwrap().parse().unwrap();
+        server.address = line.split_once("://").unwrap().1.parse().unwrap();
         Ok(server)
+    }
+
+    /// The next address that it announces for HTTP.
+    pub(crate) fn http(&mut self) -> SocketAddr {
+        let lines = self.announcements.by_ref();
+        let address = |line: &str| line.strip_prefix("Listening on http://")?.parse().ok();
+        lines.find_map(|line| address(&line.unwrap())).expect("it serves HTTP")
+    }
+
+    pub(crate) fn id(&self) -> u32 {
+        self.child.id()
     }
 
     pub(crate) async fn connect(&self) -> Client {

@@ -8,10 +8,9 @@ use anyhow::{Context, Result, bail, ensure};
 use clap::ArgGroup;
 
 use super::entity::Kind;
+use super::names::{IDS as LONG_FORM, Names};
 use crate::connect::{Connect, key_value};
 use crate::output::Format;
-
-const LONG_FORM: [&str; 2] = ["entity_name", "entity_default"];
 
 #[derive(Debug, clap::Args)]
 #[command(group = ArgGroup::new("action").required(true))]
@@ -19,7 +18,8 @@ const LONG_FORM: [&str; 2] = ["entity_name", "entity_default"];
 #[command(after_help = "\
 Examples:
   klamm configs --describe --topic orders
-  klamm configs --alter --topic orders --add-config 'retention.ms=3600000,cleanup.policy=[compact,delete]'")]
+  klamm configs --alter --topic orders --add-config 'retention.ms=3600000,cleanup.policy=[compact,delete]'
+  klamm configs --alter --user alice --client-defaults --add-config producer_byte_rate=1048576")]
 pub(crate) struct Args {
     /// Prints the configs that were set on an entity, or on every entity of a type
     #[arg(long, group = "action")]
@@ -45,17 +45,12 @@ pub(crate) struct Args {
     #[arg(long, value_name = "KEY", value_delimiter = ',', conflicts_with = "describe")]
     delete_config: Vec<String>,
 
-    /// topics, brokers, broker-loggers, groups or client-metrics
+    /// topics, brokers, broker-loggers, groups, client-metrics, users, clients or ips
     #[arg(long, value_name = "TYPE", group = "entity")]
-    entity_type: Vec<String>,
+    pub(super) entity_type: Vec<String>,
 
-    /// The topic's name, the broker's id, and so on
-    #[arg(long, value_name = "NAME")]
-    entity_name: Vec<String>,
-
-    /// For brokers: what all of them take, unless they have a config of their own
-    #[arg(long)]
-    entity_default: bool,
+    #[command(flatten)]
+    pub(super) names: Names,
 
     /// Short for --entity-type topics --entity-name NAME
     #[arg(long, value_name = "NAME", group = "entity", conflicts_with_all = LONG_FORM)]
@@ -81,18 +76,30 @@ pub(crate) struct Args {
     #[arg(long, value_name = "NAME", group = "entity", conflicts_with_all = LONG_FORM)]
     client_metrics: Option<String>,
 
-    #[arg(long, hide = true, group = "entity")]
-    user: Option<String>,
-    #[arg(long, hide = true, group = "entity")]
-    user_defaults: bool,
-    #[arg(long, hide = true, group = "entity")]
-    client: Option<String>,
-    #[arg(long, hide = true, group = "entity")]
-    client_defaults: bool,
-    #[arg(long, hide = true, group = "entity")]
-    ip: Option<String>,
-    #[arg(long, hide = true, group = "entity")]
-    ip_defaults: bool,
+    /// Short for --entity-type users --entity-name NAME
+    #[arg(long, value_name = "NAME", group = "entity", conflicts_with_all = LONG_FORM)]
+    pub(super) user: Option<String>,
+
+    /// Short for --entity-type users --entity-default
+    #[arg(long, group = "entity", conflicts_with_all = LONG_FORM)]
+    pub(super) user_defaults: bool,
+
+    /// Short for --entity-type clients --entity-name ID
+    #[arg(long, value_name = "ID", group = "entity", conflicts_with_all = LONG_FORM)]
+    pub(super) client: Option<String>,
+
+    /// Short for --entity-type clients --entity-default
+    #[arg(long, group = "entity", conflicts_with_all = LONG_FORM)]
+    pub(super) client_defaults: bool,
+
+    /// Short for --entity-type ips --entity-name ADDRESS
+    #[arg(long, value_name = "ADDRESS", group = "entity", conflicts_with_all = LONG_FORM)]
+    pub(super) ip: Option<String>,
+
+    /// Short for --entity-type ips --entity-default
+    #[arg(long, group = "entity", conflicts_with_all = LONG_FORM)]
+    pub(super) ip_defaults: bool,
+
     #[arg(long, hide = true)]
     bootstrap_controller: Option<String>,
     /// In Kafka 3 it turned off prompts, of which there are none.
@@ -109,9 +116,8 @@ pub(crate) struct Args {
 impl Args {
     /// The type of entity, and the name of one if any is given. The default's name is empty.
     pub(super) fn entity(&self) -> Result<(Kind, Option<&str>)> {
-        self.refuse_what_cannot_work()?;
         // A script's unset variable must not change every broker.
-        let mut given = self.entity_name.iter().chain(&self.broker);
+        let mut given = self.names.0.iter().flatten().chain(&self.broker);
         ensure!(
             given.all(|name| !name.trim().is_empty()),
             "--broker and --entity-name cannot be empty. For all brokers, use --broker-defaults"
@@ -120,6 +126,17 @@ impl Args {
         for kind in &self.entity_type {
             named.push((Kind::named(kind)?, None));
         }
+        named.extend(self.short_forms());
+        let [(kind, name)] = named[..] else { bail!("only one type of entity may be given") };
+        let long = self.names.0.iter().map(|name| name.as_deref().unwrap_or_default());
+        let mut names = long.chain(name);
+        let name = names.next();
+        ensure!(names.next().is_none(), "only one entity may be named");
+        Ok((kind, name))
+    }
+
+    /// The entities that flags such as `--topic` name.
+    pub(super) fn short_forms(&self) -> Vec<(Kind, Option<&str>)> {
         let short = [
             (Kind::Topics, self.topic.as_deref()),
             (Kind::Brokers, self.broker.as_deref()),
@@ -128,41 +145,16 @@ impl Args {
             (Kind::Groups, self.group.as_deref()),
             (Kind::ClientMetrics, self.client_metrics.as_deref()),
         ];
-        named.extend(short.into_iter().filter(|(_, name)| name.is_some()));
-        let [(kind, name)] = named[..] else { bail!("only one type of entity may be given") };
-        let long = self.entity_name.iter().map(String::as_str);
-        let mut names = long.chain(self.entity_default.then_some("")).chain(name);
-        let name = names.next();
-        ensure!(names.next().is_none(), "only one entity may be named");
-        Ok((kind, name))
+        short.into_iter().filter(|(_, name)| name.is_some()).collect()
     }
 
-    fn refuse_what_cannot_work(&self) -> Result<()> {
+    pub(super) fn refuse_what_cannot_work(&self) -> Result<()> {
         ensure!(
             self.bootstrap_controller.is_none(),
             "--bootstrap-controller is not supported: this tool speaks to brokers. Use \
              --bootstrap-server"
         );
-        let has_type = |kind: &str| self.entity_type.iter().any(|given| given == kind);
-        let quotas = [
-            ("--user", self.user.is_some()),
-            ("--user-defaults", self.user_defaults),
-            ("--entity-type users", has_type("users")),
-            ("--client", self.client.is_some()),
-            ("--client-defaults", self.client_defaults),
-            ("--entity-type clients", has_type("clients")),
-            ("--ip", self.ip.is_some()),
-            ("--ip-defaults", self.ip_defaults),
-            ("--entity-type ips", has_type("ips")),
-        ];
-        match quotas.iter().find(|(_, is_given)| *is_given) {
-            Some((flag, _)) => {
-                bail!(
-                    "{flag} is not supported: this tool cannot manage quotas or SCRAM credentials"
-                )
-            }
-            None => Ok(()),
-        }
+        Ok(())
     }
 
     /// Each config's new value, which is none if it is to be removed.

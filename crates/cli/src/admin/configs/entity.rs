@@ -24,7 +24,7 @@ impl Kind {
     pub(super) fn named(name: &str) -> Result<Kind> {
         KINDS.into_iter().find(|kind| kind.plural() == name).with_context(|| {
             let known = joined(KINDS.map(Kind::plural), ", ");
-            format!("--entity-type is {name:?}, but must be one of {known}")
+            format!("--entity-type is {name:?}, but must be one of {known}, users, clients, ips")
         })
     }
 

@@ -3,6 +3,8 @@
 mod args;
 mod describe;
 mod entity;
+mod names;
+mod quotas;
 
 use anyhow::{Context, Result, ensure};
 use klamm::Blocking;
@@ -16,6 +18,10 @@ use super::joined;
 use crate::output::{Output, plain};
 
 pub(crate) fn run(args: &Args) -> Result<()> {
+    args.refuse_what_cannot_work()?;
+    if let Some(subject) = quotas::Subject::of(args)? {
+        return quotas::run(args, &subject);
+    }
     let (kind, name) = args.entity()?;
     let entity = name.map(|name| kind.entity(name)).transpose()?;
     if args.describe {
@@ -41,7 +47,7 @@ fn alter(args: &Args, entity: &Entity) -> Result<()> {
     }
     admin.alter_configs([request]).wait().all()?;
 
-    let (plural, singular) = (entity.kind.plural(), entity.kind.singular());
+    let plural = entity.kind.plural();
     // Values are left out, since they may be passwords.
     let keys = |is_set: bool| {
         Vec::from_iter(changes.iter().filter(|(_, v)| v.is_some() == is_set).map(|(key, _)| key))
@@ -54,12 +60,16 @@ fn alter(args: &Args, entity: &Entity) -> Result<()> {
                 "set": keys(true),
                 "deleted": keys(false),
             })),
-            Some(name) => {
-                out.line(format_args!("Completed updating config for {singular} {}.", plain(name)))
-            }
-            None => out.line(format_args!(
-                "Completed updating default config for {plural} in the cluster."
-            )),
+            name => out.line(completed(plural, name)),
         }?)
     })
+}
+
+/// What a change ends with. The default has no name.
+fn completed(plural: &str, name: Option<&str>) -> String {
+    let singular = plural.trim_end_matches('s');
+    match name {
+        Some(name) => format!("Completed updating config for {singular} {}.", plain(name)),
+        None => format!("Completed updating default config for {plural} in the cluster."),
+    }
 }

@@ -4,6 +4,7 @@ mod cluster;
 mod configs;
 mod frame;
 mod groups;
+mod quotas;
 mod records;
 mod topics;
 

@@ -1,0 +1,205 @@
+//! A crowd of idle, stalled and deaf peers, within 512 MiB.
+
+use std::fs;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Duration;
+
+use klamm::config::OffsetReset;
+use klamm::producer::Record;
+use klamm_protocol::messages::MetadataRequest;
+use klamm_protocol::messages::metadata::MetadataRequestTopic;
+use klamm_tests::records::filler;
+use klamm_tests::{PATIENCE, requests, until};
+use rustix::process::Signal;
+use tempfile::tempdir;
+use tokio::net::TcpStream;
+
+use crate::monitoring::{get, value};
+use crate::server::{KLAMM, Server, allow_connections, serve};
+
+const CAP_BYTES: u64 = 512 << 20;
+const IDLE: usize = 10_000;
+const STALLED: usize = 500;
+const DEAF: usize = 100;
+/// `socket.request.max.bytes`.
+const LARGEST_FRAME_BYTES: usize = 100 << 20;
+const PARTITIONS: i32 = 64;
+
+/// A memory cgroup below this process's own.
+struct Cgroup {
+    folder: PathBuf,
+    peak_file: &'static str,
+}
+
+impl Cgroup {
+    /// None where the system does not allow it.
+    fn with_cap() -> Option<Cgroup> {
+        let own = fs::read_to_string("/proc/self/cgroup").ok()?;
+        let path = |mark: &str| own.lines().find_map(|line| Some(line.split_once(mark)?.1));
+        let (parent, [cap_file, peak_file]) = match path(":memory:") {
+            Some(path) => {
+                (format!("memory{path}"), ["memory.limit_in_bytes", "memory.max_usage_in_bytes"])
+            }
+            None => (format!(".{}", path("0::")?), ["memory.max", "memory.peak"]),
+        };
+        let name = format!("klamm-test-{}", std::process::id());
+        let folder = Path::new("/sys/fs/cgroup").join(parent).join(name);
+        fs::create_dir(&folder).ok()?;
+        let cgroup = Cgroup { folder, peak_file };
+        let cap_file = cgroup.folder.join(cap_file);
+        (cap_file.exists() && fs::write(cap_file, CAP_BYTES.to_string()).is_ok()).then_some(cgroup)
+    }
+
+    /// Runs `klamm` inside.
+    fn command(&self) -> Command {
+        let mut shell = Command::new("/bin/sh");
+        shell.args(["-c", r#"echo $$ >"$0" && exec "$@""#]);
+        shell.arg(self.folder.join("cgroup.procs")).arg(KLAMM);
+        shell
+    }
+
+    fn peak_bytes(&self) -> Option<u64> {
+        fs::read_to_string(self.folder.join(self.peak_file)).ok()?.trim().parse().ok()
+    }
+}
+
+impl Drop for Cgroup {
+    fn drop(&mut self) {
+        let _ = fs::remove_dir(&self.folder);
+    }
+}
+
+fn peak_resident_bytes(server: &Server) -> u64 {
+    let status = fs::read_to_string(format!("/proc/{}/status", server.id())).unwrap();
+    let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).unwrap();
+    line.trim().trim_end_matches(" kB").parse::<u64>().unwrap() << 10
+}
+
+/// A peer that announces the largest frame, and would send all of it but the last byte.
+struct Staller {
+    socket: TcpStream,
+    left_bytes: usize,
+}
+
+impl Staller {
+    async fn connect(server: &Server) -> Staller {
+        let socket = TcpStream::connect(server.address).await.unwrap();
+        socket.writable().await.unwrap();
+        assert_eq!(socket.try_write(&(LARGEST_FRAME_BYTES as u32).to_be_bytes()).unwrap(), 4);
+        Staller { socket, left_bytes: LARGEST_FRAME_BYTES - 1 }
+    }
+
+    /// Gives the number of bytes that the system took.
+    fn push(&mut self) -> usize {
+        static ONES: [u8; 256 << 10] = [1; _];
+        let sent = match self.socket.try_write(&ONES[..self.left_bytes.min(ONES.len())]) {
+            Err(error) if error.kind() == ErrorKind::WouldBlock => 0,
+            sent => sent.unwrap(),
+        };
+        self.left_bytes -= sent;
+        sent
+    }
+}
+
+/// Writes and reads records of 900 kB, on new connections.
+async fn work_as_usual(server: &Server, topic: &str) {
+    let builder = klamm::Client::builder().bootstrap_servers(server.address.to_string());
+    let client = builder.connect().await.unwrap();
+    let (producer, value) =
+        (client.producer::<String, String>().build().unwrap(), "x".repeat(900_000));
+    for _ in 0..5 {
+        producer.send(Record::to(topic).value(&value)).await.unwrap();
+    }
+    let builder = client.consumer_builder().auto_offset_reset(OffsetReset::Earliest);
+    let mut consumer = builder.assign([(topic, 0)]).unwrap();
+    for _ in 0..5 {
+        assert!(consumer.recv().await.unwrap().unwrap().value().unwrap()[..] == *value.as_bytes());
+    }
+}
+
+#[tokio::test]
+async fn an_ordinary_client_keeps_working_among_idle_stalled_and_deaf_peers() {
+    allow_connections((IDLE + STALLED + DEAF) as u64 * 4 / 3);
+    let (data, cgroup) = (tempdir().unwrap(), Cgroup::with_cap());
+    let command = cgroup.as_ref().map_or_else(|| Command::new(KLAMM), Cgroup::command);
+    // No deadline comes to the broker's help, however slow the machine is.
+    let settings = [
+        "request.timeout.ms=3600000",
+        "connections.max.idle.ms=-1",
+        "socket.listen.backlog.size=1024",
+        "log.retention.ms=-1",
+        "http.listener=127.0.0.1:0",
+    ];
+    let mut server = Server::spawn(serve(command, data.path(), &settings)).unwrap();
+    let (http, mut client) = (server.http(), server.connect().await);
+    // Batches so small that a reply holds copies of them.
+    client.create("small", PARTITIONS, &[]).await.unwrap();
+    for index in 0..PARTITIONS {
+        until("it is led", async || client.produce("small", index, filler(16_000)).await.is_ok())
+            .await;
+    }
+
+    let mut idle = Vec::new();
+    while idle.len() < IDLE {
+        for _ in 0..100 {
+            idle.push(server.connect().await);
+        }
+        // They are accepted in order, so this keeps the backlog short.
+        idle.last_mut().unwrap().ping().await.unwrap();
+    }
+
+    let mut deaf = Vec::new();
+    let fetch = requests::fetch("small", (0..PARTITIONS).map(|index| (index, 0)));
+    let name =
+        |it| MetadataRequestTopic { name: Some(format!("{it:030000}")), ..Default::default() };
+    let topics = Some((0..100).map(name).collect());
+    let echo = MetadataRequest { topics, allow_auto_topic_creation: false, ..Default::default() };
+    for number in 0..DEAF {
+        let mut peer = server.connect().await;
+        // Replies of 3 MB and of 1 MB. The system's buffers take a part of the first.
+        match number % 4 {
+            0..3 => peer.send(&echo).await.unwrap(),
+            _ => {
+                for _ in 0..20 {
+                    peer.send(&fetch).await.unwrap();
+                }
+            }
+        }
+        deaf.push(peer);
+    }
+
+    let mut stalled = Vec::new();
+    for _ in 0..STALLED {
+        stalled.push(Staller::connect(&server).await);
+    }
+    // One of them is let to finish its frame, once the others have all that they may.
+    let flood = async {
+        while stalled.iter().all(|peer| peer.left_bytes > 0) {
+            if stalled.iter_mut().map(Staller::push).sum::<usize>() == 0 {
+                tokio::time::sleep(Duration::from_millis(1)).await;
+            }
+        }
+    };
+    let both = async { tokio::join!(flood, work_as_usual(&server, "during")) };
+    tokio::time::timeout(PATIENCE, both).await.expect("the flood ends, and the client is served");
+    tokio::time::timeout(PATIENCE, work_as_usual(&server, "after")).await.unwrap();
+
+    let page = get(http, "/metrics").await.1;
+    assert!(value(&page, "klamm_connections") >= Some((IDLE + STALLED) as f64), "{page}");
+    assert!(
+        value(&page, r#"klamm_connections_dismissed_total{reason="unread_replies"}"#) > Some(0.0)
+    );
+    for peer in idle.iter_mut().step_by(100) {
+        peer.ping().await.unwrap();
+    }
+    let resident = peak_resident_bytes(&server);
+    println!("the peak resident size was {} MiB", resident >> 20);
+    match cgroup.as_ref().map(Cgroup::peak_bytes) {
+        Some(peak) => println!("its cgroup's peak was {:?} MiB", peak.map(|bytes| bytes >> 20)),
+        None => println!("no cgroup can be made here, so only that is held to the cap"),
+    }
+    assert!(resident < CAP_BYTES);
+    assert_eq!(server.end(Signal::TERM).code(), Some(0));
+}
