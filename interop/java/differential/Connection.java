@@ -20,6 +20,7 @@ final class Connection implements AutoCloseable {
 
   private final Socket socket = new Socket();
   private int lastCorrelationId;
+  String clientId = "differential";
 
   Connection(InetSocketAddress address) {
     try {
@@ -38,7 +39,7 @@ final class Connection implements AutoCloseable {
             .setRequestApiKey(api.id)
             .setRequestApiVersion(version)
             .setCorrelationId(++lastCorrelationId)
-            .setClientId("differential");
+            .setClientId(clientId);
     var header = MessageUtil.toByteBufferAccessor(fields, api.requestHeaderVersion(version));
     int size = header.remaining() + body.length;
     write(ByteBuffer.allocate(4 + size).putInt(size).put(header.buffer()).put(body).array());

@@ -55,6 +55,12 @@ record Deliberate(String scenario, String step, String path, String klamm, Strin
               "'INVALID_REQUEST'",
               "Kafka's controller throws, and reports that as its own fault"),
           new Deliberate(
+              "quotas",
+              "a share of the threads",
+              ".*errorCode",
+              "'INVALID_REQUEST'",
+              "a quota that would not be enforced is refused"),
+          new Deliberate(
               "describe-quorum",
               "the metadata log",
               "nodes.*listeners.*",

@@ -22,6 +22,7 @@ record Normaliser(Ids ids, String prefix, InetSocketAddress address) {
   private static final Set<String> UNORDERED =
       Set.of(
           "AddPartitionsToTxn.resultsByPartition",
+          "AlterClientQuotas.entity",
           "ApiVersions.apiKeys",
           "ApiVersions.supportedFeatures",
           "ApiVersions.finalizedFeatures",
@@ -30,6 +31,9 @@ record Normaliser(Ids ids, String prefix, InetSocketAddress address) {
           "DeleteRecords.topics",
           "DeleteRecords.partitions",
           "DeleteTopics.responses",
+          "DescribeClientQuotas.entries",
+          "DescribeClientQuotas.entity",
+          "DescribeClientQuotas.values",
           "DescribeConfigs.configs",
           "DescribeGroups.groups",
           "DescribeGroups.members",
@@ -90,6 +94,7 @@ record Normaliser(Ids ids, String prefix, InetSocketAddress address) {
     return switch (field) {
       case "errorCode", "partitionErrorCode", "topicConfigErrorCode" -> errorName((short) number);
       case "apiKey" -> ApiKeys.forId((int) number).name;
+      case "throttleTimeMs" -> number > 0 ? "some" : null;
       case "port" -> number == address.getPort() ? "its port" : null;
       case "clusterId", "logDir" -> text.isEmpty() ? text : "its own";
       case "totalBytes", "usableBytes", "finalizedFeaturesEpoch" -> number >= 0 ? "known" : null;

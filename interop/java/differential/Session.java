@@ -24,7 +24,7 @@ import org.apache.kafka.common.protocol.ApiKeys;
 public final class Session implements AutoCloseable {
   private static final Set<ApiKeys> CHANGE_METADATA =
       Set.of(
-          CREATE_TOPICS, DELETE_TOPICS, CREATE_PARTITIONS,
+          CREATE_TOPICS, DELETE_TOPICS, CREATE_PARTITIONS, ALTER_CLIENT_QUOTAS,
           ALTER_CONFIGS, INCREMENTAL_ALTER_CONFIGS);
 
   private final Broker broker;
@@ -59,6 +59,13 @@ public final class Session implements AutoCloseable {
   /** The id that a topic had when last seen, or one that no topic has. */
   public Uuid topicId(String topic) {
     return ids.topic(name(topic));
+  }
+
+  /** Goes on over a new connection, with this client id. */
+  public Session as(String clientId) {
+    main = connect();
+    main.clientId = name(clientId);
+    return this;
   }
 
   /** Sends a request and waits for its reply. */

@@ -33,6 +33,8 @@ public final class Scenarios {
           Scenario.of("config-values", Configs::values),
           Scenario.of("config-resources", Configs::list, LIST_CONFIG_RESOURCES),
           Scenario.of("broker-configs", BrokerConfigs::run, DESCRIBE_CONFIGS).oneRunAtATime(),
+          Scenario.of("quotas", Quotas::alter, ALTER_CLIENT_QUOTAS, DESCRIBE_CLIENT_QUOTAS),
+          Scenario.of("quota-throttling", Quotas::throttle, PRODUCE, FETCH),
           Scenario.of("produce-accepted", Produce::accepted, PRODUCE),
           Scenario.of("produce-requests", Produce::requests, PRODUCE),
           Scenario.of("produce-settings", Produce::topicSettings, PRODUCE),

@@ -12,10 +12,11 @@ use crate::interop::tools;
 use crate::interop::twins::{Order, Twins};
 
 /// The cases that hold on Klamm and on Apache Kafka.
-pub(super) fn on_both() -> [Case; 5] {
+pub(super) fn on_both() -> [Case; 6] {
     [
         case("commands/topics", topics),
         case("commands/configs", configs),
+        case("commands/quotas", super::quotas::commands),
         case("commands/offsets", offsets),
         case("commands/groups", groups),
         case("commands/group-members", members),

@@ -9,6 +9,7 @@ mod files;
 mod groups;
 mod klamm_data_tools;
 mod parity;
+mod quotas;
 mod spring;
 mod suite;
 mod transactions;
@@ -54,6 +55,7 @@ pub(super) fn all() -> Result<Vec<Case>> {
         case("files/compacted", files::compacted),
         case("files/consumer-offsets", files::consumer_offsets),
         case("clients/topic-compression", exchange::topic_compression),
+        case("clients/java-throttled", quotas::java_is_throttled),
         case("clients/log-append-time", exchange::log_append_time),
     ];
     cases.splice(..0, admin_commands::on_both());
