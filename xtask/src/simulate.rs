@@ -1,7 +1,5 @@
 //! Running the cluster's simulation on many seeds.
 
-use std::process::Command;
-
 use anyhow::{Result, ensure};
 
 #[derive(clap::Args)]
@@ -15,7 +13,7 @@ pub(crate) struct Options {
 }
 
 pub(crate) fn run(options: &Options) -> Result<()> {
-    let status = Command::new(env!("CARGO"))
+    let status = crate::peers::cargo()
         .args(["test", "--locked", "--profile", "simulation", "--package", "klamm-tests"])
         .args(["--test", "system", "simulation::cluster", "--", "--show-output"])
         .env("KLAMM_SEED", options.first.to_string())

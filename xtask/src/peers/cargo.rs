@@ -9,6 +9,19 @@ use serde_json::Value;
 
 use super::run;
 
+/// Cargo, without the variables that `cargo run` has given this program. ring's build script
+/// watches them, so all that depends on it would be built again each time that they come or go.
+pub(crate) fn cargo() -> Command {
+    let mut cargo = Command::new(env!("CARGO"));
+    for (name, _) in std::env::vars_os() {
+        let text = name.as_encoded_bytes();
+        if text.starts_with(b"CARGO_PKG_") || text.starts_with(b"CARGO_MANIFEST_") {
+            cargo.env_remove(name);
+        }
+    }
+    cargo
+}
+
 /// The executables that one run of Cargo built or found fresh, by their targets' kinds and names.
 #[derive(Clone, Debug)]
 pub(crate) struct Built(BTreeMap<(String, String), PathBuf>);
@@ -30,7 +43,7 @@ impl Built {
     }
 
     fn by_cargo(selection: &[&str]) -> Result<Built> {
-        let mut cargo = Command::new(env!("CARGO"));
+        let mut cargo = cargo();
         cargo.arg("build").args(selection).arg("--message-format=json-render-diagnostics");
         let messages = run(cargo.current_dir(crate::root()).stderr(Stdio::inherit()))?;
         let executables = messages.lines().filter_map(|line| {

@@ -39,7 +39,7 @@ pub(crate) fn rdkafka() -> Result<PathBuf> {
     let recipe = texts.into_iter().collect::<Result<String, _>>()?;
     let home = cached("rdkafka", &recipe, |home| {
         let target = folder("rdkafka-build")?;
-        let mut cargo = Command::new(env!("CARGO"));
+        let mut cargo = super::cargo();
         cargo.args(["build", "--release", "--locked", "--target-dir"]).arg(&target);
         run(cargo.current_dir(&source))?;
         std::fs::copy(target.join("release").join(NAME), home.join(NAME))?;

@@ -19,7 +19,7 @@ mod zookeeper;
 use std::path::PathBuf;
 
 pub(crate) use broker::{Broker, segments};
-pub(crate) use cargo::Built;
+pub(crate) use cargo::{Built, cargo};
 pub(crate) use clients::{go_program, python, rdkafka};
 pub(crate) use cluster::{Cluster, Place, Software};
 pub(crate) use jars::{CHEAP_JVM, Jars, KAFKA_VERSION, SPRING_VERSION};
