@@ -9,6 +9,7 @@ use crate::Command;
 
 /// The names of Kafka's scripts, less `.sh`, and the subcommand that a link of that name runs.
 const LINKS: &[(&str, &[&str])] = &[
+    ("kafka-acls", &["acls"]),
     ("kafka-cluster", &["cluster"]),
     ("kafka-configs", &["configs"]),
     ("kafka-console-consumer", &["consume"]),

@@ -37,6 +37,8 @@ enum Command {
     Groups(admin::groups::Args),
     /// Describes and changes the configs of topics, brokers and groups, and clients' quotas.
     Configs(admin::configs::Args),
+    /// Adds, removes and lists ACLs (kafka-acls).
+    Acls(admin::acls::Args),
     /// Prints where partitions start and end, or their offsets at a time.
     Offsets(admin::offsets::Args),
     /// Deletes the oldest records of partitions.
@@ -69,6 +71,7 @@ fn run(command: Command) -> anyhow::Result<()> {
         Command::Topics(args) => admin::topics::run(&args),
         Command::Groups(args) => admin::groups::run(&args),
         Command::Configs(args) => admin::configs::run(&args),
+        Command::Acls(args) => admin::acls::run(&args),
         Command::Offsets(args) => admin::offsets::run(&args),
         Command::DeleteRecords(args) => admin::delete_records::run(&args),
         Command::Demo(args) => demo::run(&args),

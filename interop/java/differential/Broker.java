@@ -20,11 +20,13 @@ final class Broker {
   final InetSocketAddress address;
   final Map<ApiKeys, Range> advertised = new EnumMap<>(ApiKeys.class);
   private final Requests requests = new Requests(name -> null);
+  private final String superUser;
   private final String markerTopic;
   private int marks;
 
   /** Connects, and waits until what Kafka sets up on first use is there. */
-  Broker(String hostAndPort, String runName) {
+  Broker(String hostAndPort, String superUser, String runName) {
+    this.superUser = superUser;
     int colon = hostAndPort.lastIndexOf(':');
     int port = Integer.parseInt(hostAndPort.substring(colon + 1));
     address = new InetSocketAddress(hostAndPort.substring(0, colon), port);
@@ -78,11 +80,26 @@ final class Broker {
     }
   }
 
-  private Reply ask(ApiKeys api, int at, String json) {
-    short version = (short) at;
-    try (Connection connection = new Connection(address)) {
-      int id = connection.send(api, version, requests.encode(api, version, json));
-      return new Reply(api.name, api, version, connection.receive(api, version, id));
+  /** If the broker has users, logs in as this one, or for null as the super user. */
+  Connection connect(String user) {
+    Connection connection = new Connection(address);
+    if (superUser != null) {
+      String login = Session.bytes("\0" + (user == null ? superUser : user) + "\0secret");
+      ask(connection, SASL_HANDSHAKE, 1, "{mechanism: 'PLAIN'}").ok();
+      ask(connection, SASL_AUTHENTICATE, 2, "{authBytes: '" + login + "'}").ok();
     }
+    return connection;
+  }
+
+  private Reply ask(ApiKeys api, int at, String json) {
+    try (Connection connection = connect(null)) {
+      return ask(connection, api, at, json);
+    }
+  }
+
+  private Reply ask(Connection connection, ApiKeys api, int at, String json) {
+    short version = (short) at;
+    int id = connection.send(api, version, requests.encode(api, version, json));
+    return new Reply(api.name, api, version, connection.receive(api, version, id));
   }
 }

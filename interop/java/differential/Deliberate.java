@@ -66,6 +66,18 @@ record Deliberate(String scenario, String step, String path, String klamm, Strin
               "nodes.*listeners.*",
               Mismatches.ABSENT,
               "a lone node needs no controller listener"),
+          new Deliberate(
+              "acls/fetch-session",
+              "another principal goes on",
+              ".*",
+              "'FETCH_SESSION_ID_NOT_FOUND'|0|absent",
+              "Kafka shows a session's partitions to whoever has its id"),
+          new Deliberate(
+              "acls/every-api",
+              "ask for a new topic, with just enough",
+              "topics\\[auto]\\.(errorCode|topicId|partitions.*)",
+              "(?!'TOPIC_AUTHORIZATION_FAILED').*",
+              "Klamm gives at once the reply that Kafka gives when asked again"),
           new Deliberate("create-topics", ".*", MIN_IN_SYNC, "5", NO_CLUSTER_DEFAULT),
           new Deliberate("describe-configs", ".*", MIN_IN_SYNC, "5|absent", NO_CLUSTER_DEFAULT),
           new Deliberate("config-values", ".*", MIN_IN_SYNC, "5|absent", NO_CLUSTER_DEFAULT),

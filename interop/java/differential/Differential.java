@@ -1,5 +1,6 @@
 package differential;
 
+import differential.scenarios.Authorization;
 import differential.scenarios.Scenarios;
 import java.util.ArrayList;
 import java.util.EnumMap;
@@ -10,14 +11,16 @@ import java.util.Set;
 import java.util.SortedSet;
 import java.util.TreeSet;
 import java.util.concurrent.CompletableFuture;
+import java.util.stream.Stream;
 import org.apache.kafka.common.protocol.ApiKeys;
 
 /**
  * Runs the scenarios against Apache Kafka and Klamm, and compares the replies.
  *
  * <p>Arguments: Kafka's address, Klamm's, the start of the names of the cases to run, and then any
- * of {@code --twins} (both are Kafka, so nothing may differ) and {@code --transcript} (print
- * Kafka's replies). For each case it prints "ok" or "FAILED", the name, and indented details.
+ * of {@code --twins} (both are Kafka, so nothing may differ), {@code --acls} (both have an
+ * authorizer and users, and run the scenarios for that) and {@code --transcript} (print Kafka's
+ * replies). For each case it prints "ok" or "FAILED", the name, and indented details.
  */
 public final class Differential {
   private record Outcome(List<Reply> transcript, String failure) {}
@@ -27,11 +30,13 @@ public final class Differential {
   private final Broker kafka;
   private final Broker klamm;
   private final boolean twins;
+  private final boolean acls;
   private final boolean printTranscript;
 
   private Differential(List<String> args) {
-    kafka = new Broker(args.get(0), runName);
-    klamm = new Broker(args.get(1), runName);
+    acls = args.contains("--acls");
+    kafka = new Broker(args.get(0), acls ? "admin" : null, runName);
+    klamm = new Broker(args.get(1), acls ? "admin" : null, runName);
     twins = args.contains("--twins");
     printTranscript = args.contains("--transcript");
   }
@@ -39,12 +44,14 @@ public final class Differential {
   public static void main(String[] args) {
     Differential test = new Differential(List.of(args));
     String filter = args[2];
-    for (Scenario scenario : Scenarios.ALL) {
+    for (Scenario scenario : test.acls ? Authorization.SCENARIOS : Scenarios.ALL) {
       if (("differential/" + scenario.name()).startsWith(filter)) {
         report(scenario.name(), test.compare(scenario));
       }
     }
-    if ("differential/".startsWith(filter)) {
+    if (test.acls && "differential/acls/".startsWith(filter)) {
+      report("acls/every-version", test.unprobed());
+    } else if ("differential/".startsWith(filter)) {
       report("every-version", test.gaps());
     }
   }
@@ -57,8 +64,9 @@ public final class Differential {
   private List<String> compare(Scenario scenario) {
     List<CompletableFuture<Outcome>> ofKafka = new ArrayList<>();
     List<CompletableFuture<Outcome>> ofKlamm = new ArrayList<>();
+    String name = scenario.name().replace('/', '-');
     for (Map<ApiKeys, Short> versions : scenario.runs()) {
-      String prefix = "%s-%s-%d-".formatted(runName, scenario.name(), ofKafka.size());
+      String prefix = "%s-%s-%d-".formatted(runName, name, ofKafka.size());
       ofKafka.add(start(scenario, new Session(kafka, prefix, versions)));
       ofKlamm.add(start(scenario, new Session(klamm, prefix, versions)));
     }
@@ -82,7 +90,9 @@ public final class Differential {
         faults.add("on Klamm, the script stopped: " + actual.failure);
       }
       for (Reply reply : actual.transcript) {
-        exercised.computeIfAbsent(reply.api(), api -> new TreeSet<>()).add((int) reply.version());
+        if (!acls || reply.step().endsWith(Authorization.UNAUTHORISED)) {
+          exercised.computeIfAbsent(reply.api(), api -> new TreeSet<>()).add((int) reply.version());
+        }
       }
       for (Reply r : printTranscript ? expected.transcript : List.<Reply>of()) {
         System.out.printf("    %s | %s v%d | %s%n", r.step(), r.api().name, r.version(), r.json());
@@ -112,6 +122,22 @@ public final class Differential {
         scenario.alone() ? Runnable::run : task -> new Thread(task).start());
   }
 
+  /** Checks that a caller without rights has tried all that Klamm serves, beyond logging in. */
+  private List<String> unprobed() {
+    List<String> faults = new ArrayList<>();
+    klamm.advertised.forEach(
+        (api, range) -> {
+          boolean logsIn = api == ApiKeys.SASL_HANDSHAKE || api == ApiKeys.SASL_AUTHENTICATE;
+          Set<Integer> tried = exercised.getOrDefault(api, new TreeSet<>());
+          for (int version = api.oldestVersion(); version <= range.max(); version++) {
+            if (!tried.contains(version) && !logsIn && !(twins && tried.isEmpty())) {
+              faults.add("%s v%d: not tried without rights".formatted(api.name, version));
+            }
+          }
+        });
+    return faults;
+  }
+
   /** Checks that what Klamm advertises, what Kafka does and what was exercised all agree. */
   private List<String> gaps() {
     List<String> faults = new ArrayList<>();
@@ -136,7 +162,8 @@ public final class Differential {
       }
     }
     for (Deliberate difference : Deliberate.ALL) {
-      if (Scenarios.ALL.stream().noneMatch(s -> s.name().equals(difference.scenario()))) {
+      var all = Stream.concat(Scenarios.ALL.stream(), Authorization.SCENARIOS.stream());
+      if (all.noneMatch(s -> s.name().equals(difference.scenario()))) {
         faults.add("a listed difference names no scenario: " + difference);
       }
     }

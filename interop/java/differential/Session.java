@@ -6,7 +6,9 @@ import static org.apache.kafka.common.protocol.ApiKeys.*;
 
 import com.fasterxml.jackson.databind.node.ArrayNode;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.Base64;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -34,7 +36,8 @@ public final class Session implements AutoCloseable {
   private final Requests requests = new Requests(ids::topic);
   private final List<Reply> replies = new ArrayList<>();
   private final List<Connection> connections = new ArrayList<>();
-  private Connection main;
+  private final Map<String, Connection> mains = new HashMap<>();
+  private String user;
   private boolean unsettled;
 
   Session(Broker broker, String prefix, Map<ApiKeys, Short> versions) {
@@ -63,9 +66,20 @@ public final class Session implements AutoCloseable {
 
   /** Goes on over a new connection, with this client id. */
   public Session as(String clientId) {
-    main = connect();
-    main.clientId = name(clientId);
+    mains.put(user, connect());
+    main().clientId = name(clientId);
     return this;
+  }
+
+  /** Learns the ids of topics, whatever the versions of this run tell. */
+  public void learnTopicIds(String... topics) {
+    String names = Arrays.stream(topics).map("{name: '%s'}"::formatted).toList().toString();
+    send("the topics' ids", DESCRIBE_TOPIC_PARTITIONS, "{topics: %s}", names).ok();
+  }
+
+  /** The requests that follow are this user's, or for null the super user's. */
+  public void logIn(String user) {
+    this.user = user;
   }
 
   /** Sends a request and waits for its reply. */
@@ -142,14 +156,11 @@ public final class Session implements AutoCloseable {
   }
 
   private Connection main() {
-    if (main == null || main.isClosed()) {
-      main = connect();
-    }
-    return main;
+    return mains.compute(user, (key, main) -> main == null || main.isClosed() ? connect() : main);
   }
 
   private Connection connect() {
-    Connection connection = new Connection(broker.address);
+    Connection connection = broker.connect(user);
     connections.add(connection);
     return connection;
   }

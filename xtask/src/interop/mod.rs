@@ -1,5 +1,6 @@
 //! Tests Klamm against Apache Kafka, its tools and other people's clients. See `interop/README.md`.
 
+mod acls;
 mod cases;
 mod client;
 mod cluster;
@@ -106,6 +107,7 @@ pub(crate) fn run(options: &Options) -> Result<()> {
         run_cases(&mut stage, &on_kafka, &mut tally)?;
     }
 
+    acls::run(&java, options, &mut tally)?;
     cluster::run(&java, options, &mut tally)?;
 
     ensure!(tally.passed + tally.failed > 0, "no case's name starts with {:?}", options.filter);

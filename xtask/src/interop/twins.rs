@@ -80,6 +80,7 @@ impl<'a> Twins<'a> {
             "topics" => "TopicCommand",
             "groups" => GROUP_TOOL,
             "configs" => "ConfigCommand",
+            "acls" => "AclCommand",
             "offsets" => "GetOffsetShell",
             "delete-records" => "DeleteRecordsCommand",
             other => anyhow::bail!("{other} stands in for no known tool"),
@@ -122,6 +123,8 @@ fn compare(line: &str, mut both: [Printed; 2], order: Order, expected: &str) -> 
     let shown = format!("{line}\nKafka's: {:?}\nKlamm's: {:?}", both[0], both[1]);
     ensure!(both[0].text.contains(expected), "expected {expected:?} from {shown}");
     for side in &mut both {
+        // The first of a resource's ACLs stands after a space, whichever that is.
+        side.text = side.text.replace("\n \t", "\n \n\t");
         let mut lines = Vec::from_iter(side.text.split('\n').map(with_sorted_configs));
         if order == Order::Any {
             lines.sort();

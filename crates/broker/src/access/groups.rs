@@ -3,6 +3,7 @@
 use klamm_cluster::acl::Operation::{ClusterAction, Delete, Describe, Read};
 use klamm_cluster::acl::Resource::{Cluster, Group, Topic, TransactionalId};
 use klamm_cluster::acl::Rights;
+use klamm_cluster::group::VisibleTopics;
 use klamm_protocol::messages::delete_groups::DeletableGroupResult;
 use klamm_protocol::messages::find_coordinator::Coordinator;
 use klamm_protocol::messages::*;
@@ -36,7 +37,14 @@ of_a_member! {
     LeaveGroupRequest, LeaveGroupResponse;
 }
 
-/// The coordinator resolves a regular expression to topics that the caller may describe.
+impl Access<'_> {
+    /// For the coordinator, which alone knows what a member's regular expression matches.
+    pub(crate) fn visible_topics(&self) -> VisibleTopics {
+        let rights = self.rights.clone();
+        VisibleTopics::only(move |topic| rights.allow(Describe, Topic(topic)))
+    }
+}
+
 impl Gate for ConsumerGroupHeartbeatRequest {
     fn refusal(&self, access: &Access<'_>, _: i16) -> Option<ConsumerGroupHeartbeatResponse> {
         let allowed = access.explain(Read, Group(&self.group_id)).and_then(|()| {

@@ -79,7 +79,7 @@ impl Call {
     }
 
     /// Runs `check` unless the caller may do everything.
-    fn if_limited<T>(&self, check: impl FnOnce(&Access<'_>) -> T) -> Option<T> {
+    pub(super) fn if_limited<T>(&self, check: impl FnOnce(&Access<'_>) -> T) -> Option<T> {
         let view = self.node.has_authorizer.then(|| self.node.view())?;
         let access = Access::new(&view, &self.peer);
         (!access.rights.are_unlimited()).then(|| check(&access))

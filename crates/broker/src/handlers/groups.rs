@@ -112,6 +112,6 @@ pub(super) fn caller(call: &Call) -> Caller {
         version: call.version(),
         client_id: call.header.client_id.clone().unwrap_or_default(),
         client_host: format!("/{}", call.peer.address.ip()),
-        topics: group::VisibleTopics::default(),
+        topics: call.if_limited(|access| access.visible_topics()).unwrap_or_default(),
     }
 }

@@ -2,6 +2,7 @@
 //!
 //! They print what Kafka's tools print. Where those follow a hash table's order, these sort.
 
+pub(crate) mod acls;
 pub(crate) mod cluster;
 pub(crate) mod configs;
 pub(crate) mod delete_records;

@@ -24,6 +24,10 @@ fn known(error: &Error) -> Option<(&'static str, &'static str)> {
             "Deleting offsets of a topic is forbidden while the consumer group is actively \
              subscribed to it.",
         ),
+        ErrorCode::SECURITY_DISABLED => ("SecurityDisabled", "Security features are disabled."),
+        ErrorCode::CLUSTER_AUTHORIZATION_FAILED => {
+            ("ClusterAuthorization", "Cluster authorization failed.")
+        }
         ErrorCode::GROUP_AUTHORIZATION_FAILED => {
             ("GroupAuthorization", "Group authorization failed.")
         }

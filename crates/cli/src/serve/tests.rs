@@ -105,7 +105,14 @@ fn listen_replaces_every_listener() {
     let (broker, _) = start(&["--listen", "[::1]:0"], CONTAINER);
     let host = Some("::1".to_owned());
     let (name, advertised_host) = ("PLAINTEXT".into(), host.clone());
-    let expected = Listener { name, host, port: 0, advertised_host, advertised_port: 0 };
+    let expected = Listener {
+        name,
+        protocol: "PLAINTEXT",
+        host,
+        port: 0,
+        advertised_host,
+        advertised_port: 0,
+    };
     assert_eq!(broker.client_listeners, [expected]);
 }
 

@@ -18,6 +18,7 @@
 //! # }
 //! ```
 
+mod acls;
 mod brokers;
 mod call;
 mod configs;
@@ -45,6 +46,9 @@ mod voters;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use acls::{
+    Acl, AclFilter, AclOperation, AclPattern, AclPatternType, AclPermission, AclResourceType,
+};
 pub use brokers::{LogDir, Replica};
 pub use configs::{
     Config, ConfigChanges, ConfigResource, ConfigResourceType, ConfigSource, ConfigSynonym,

@@ -100,6 +100,7 @@ options! {
     max_pending: usize,
     max_pending_bytes: usize,
     idle_between_polls: Duration,
+    auth_exception_retry_interval: Duration,
     ack_mode: AckMode,
     ack_count: usize,
     ack_time: Duration,
@@ -212,6 +213,13 @@ on_both! {
     /// under `max.poll.interval.ms`.
     pub fn idle_between_polls(mut self, wait: Duration) -> Self {
         self.options.idle_between_polls = Some(wait);
+        self
+    }
+
+    /// How long it waits before it tries again, when the ACLs refuse it its group or one of its
+    /// topics. Without this it fails then. Keep it well under `max.poll.interval.ms`.
+    pub fn auth_exception_retry_interval(mut self, wait: Duration) -> Self {
+        self.options.auth_exception_retry_interval = Some(wait);
         self
     }
 

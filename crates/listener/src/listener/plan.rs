@@ -40,6 +40,7 @@ pub(super) struct Plan {
     pub(super) max_pending: usize,
     pub(super) max_pending_bytes: usize,
     pub(super) idle_between_polls: Duration,
+    pub(super) auth_exception_retry_interval: Option<Duration>,
     pub(super) ack_mode: AckMode,
     pub(super) ack_count: usize,
     pub(super) ack_time: Duration,
@@ -145,6 +146,9 @@ impl Plan {
             max_pending: o.max_pending.unwrap_or(order.handlers().saturating_mul(16).max(2000)),
             max_pending_bytes: o.max_pending_bytes.unwrap_or(32 << 20),
             idle_between_polls: o.idle_between_polls.unwrap_or_default().min(FOREVER),
+            auth_exception_retry_interval: o
+                .auth_exception_retry_interval
+                .map(|it| it.min(FOREVER)),
             ack_mode,
             ack_count: o.ack_count.unwrap_or(1),
             ack_time: o.ack_time.or(interval).unwrap_or(Duration::from_secs(5)).min(FOREVER),

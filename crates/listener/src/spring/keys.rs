@@ -147,7 +147,7 @@ const LISTENER: &[Key] = &[
     ("ack-mode", Own(|s, v| s.listen(Listeners::ack_mode, choice(v, &ACK_MODES)))),
     ("ack-time", Own(|s, v| s.listen(Listeners::ack_time, duration(v)))),
     ("async-acks", Ignored("true", "acks may always come in any order")),
-    ("auth-exception-retry-interval", Ignored("", "a listener that is refused keeps trying")),
+    ("auth-exception-retry-interval", Own(|s, v| s.listen(Listeners::auth_exception_retry_interval, duration(v)))),
     ("auto-startup", Own(|s, v| s.listen(Listeners::auto_start, flag(v)))),
     ("change-consumer-thread-name", Ignored("false", "consumers have no threads of their own")),
     ("client-id", Own(|s, v| s.listen(Listeners::client_id_prefix, text(v)))),

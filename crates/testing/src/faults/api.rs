@@ -58,6 +58,12 @@ apis! {
     InitProducerId,
     /// Asks where a leader epoch ends, to detect truncation.
     OffsetForLeaderEpoch,
+    /// Lists ACLs.
+    DescribeAcls,
+    /// Creates ACLs.
+    CreateAcls,
+    /// Deletes ACLs.
+    DeleteAcls,
     /// Reads settings.
     DescribeConfigs,
     /// Replaces settings.

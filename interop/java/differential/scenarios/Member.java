@@ -116,7 +116,7 @@ final class Member {
     return commit(s, step, identity() + ", generationIdOrMemberEpoch: " + generation, offset);
   }
 
-  private String identity() {
+  String identity() {
     return "groupId: '" + group + "', " + ids();
   }
 

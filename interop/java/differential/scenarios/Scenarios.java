@@ -24,6 +24,7 @@ public final class Scenarios {
           Scenario.of("unregister-broker", Operations::unregister, UNREGISTER_BROKER),
           Scenario.of("describe-quorum", Operations::quorum, DESCRIBE_QUORUM),
           Scenario.of("voters", Operations::voters, ADD_RAFT_VOTER, REMOVE_RAFT_VOTER),
+          Scenario.of("no-authorizer", Acls::disabled, CREATE_ACLS, DESCRIBE_ACLS, DELETE_ACLS),
           Scenario.of("create-topics", Topics::create, CREATE_TOPICS),
           Scenario.of("create-partitions", Topics::grow, CREATE_PARTITIONS),
           Scenario.of("delete-topics", Topics::delete, DELETE_TOPICS),

@@ -1,6 +1,7 @@
 //! Several nodes on one paused clock, taken step by step through the failures that replication
 //! must survive. The simulation meets the same ones by chance.
 
+mod authorization;
 mod disks;
 mod elections;
 mod operations;

@@ -218,7 +218,11 @@ impl Stage {
     }
 
     pub(super) fn client(&self, node: i32) -> Client {
-        Client::new(self.lan.connect(node, 9092).unwrap())
+        self.client_at(node, 9092)
+    }
+
+    pub(super) fn client_at(&self, node: i32, port: u16) -> Client {
+        Client::new(self.lan.connect(node, port).unwrap())
     }
 
     pub(super) async fn create(&self, topic: &str, replicas: &[i32], configs: &[(&str, &str)]) {

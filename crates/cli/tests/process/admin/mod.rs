@@ -1,5 +1,6 @@
 //! The tools that manage a cluster. `cargo xtask interop commands` holds them to Kafka's output.
 
+mod acls;
 mod cluster;
 mod configs;
 mod frame;

@@ -51,6 +51,8 @@ fn a_topic_setting_changes_the_result_just_if_it_is_said_to_act() {
 fn a_broker_setting_that_is_said_to_act_changes_the_result() {
     // These act only together with others.
     let checked_elsewhere = [
+        "allow.everyone.if.no.acl.found",
+        "authorizer.class.name",
         "cluster.id",
         "controller.quorum.bootstrap.servers",
         "controller.quorum.voters",
@@ -58,6 +60,7 @@ fn a_broker_setting_that_is_said_to_act_changes_the_result() {
         "listener.security.protocol.map",
         "process.roles",
         "security.inter.broker.protocol",
+        "super.users",
     ];
     let default = broker("");
     for key in table::broker_keys().filter(|key| key.support == Support::Acts) {

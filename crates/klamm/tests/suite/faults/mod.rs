@@ -1,6 +1,7 @@
 //! Tests that need a `TestCluster`, for its faults, restarts, counts or settings. A run against
 //! another broker leaves them out with `--skip faults::`.
 
+mod acls;
 mod admin;
 mod cluster;
 mod consumer;

@@ -56,6 +56,9 @@ async fn every_version_of_every_api_can_be_failed() {
         InitProducerId InitProducerIdRequest;
         OffsetForLeaderEpoch OffsetForLeaderEpochRequest |r|
             add(&mut add(&mut r.topics).partitions);
+        DescribeAcls DescribeAclsRequest;
+        CreateAcls CreateAclsRequest |r| add(&mut r.creations);
+        DeleteAcls DeleteAclsRequest |r| add(&mut r.filters);
         DescribeConfigs DescribeConfigsRequest |r| add(&mut r.resources);
         AlterConfigs AlterConfigsRequest |r| add(&mut r.resources);
         DescribeLogDirs DescribeLogDirsRequest;

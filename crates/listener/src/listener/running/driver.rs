@@ -20,6 +20,8 @@ use crate::{CLOSE_TIMEOUT, TICK};
 /// what has been fetched for it, which a handler that nearly keeps up should not pay for.
 const GRACE: Duration = Duration::from_millis(10);
 const WAIT_AFTER_ERROR: Duration = Duration::from_millis(100);
+const DENIALS: [ErrorCode; 2] =
+    [ErrorCode::TOPIC_AUTHORIZATION_FAILED, ErrorCode::GROUP_AUTHORIZATION_FAILED];
 
 struct Driver {
     member: Arc<Member>,
@@ -104,6 +106,13 @@ impl Driver {
                 Ok(None) => return,
                 Err(error) if error.code() == Some(ErrorCode::FENCED_INSTANCE_ID) => {
                     return container.fail(error);
+                }
+                Err(error) if error.code().is_some_and(|code| DENIALS.contains(&code)) => {
+                    let Some(wait) = plan.auth_exception_retry_interval else {
+                        return container.fail(error);
+                    };
+                    container.report(error);
+                    sleep(wait).await;
                 }
                 Err(error) => {
                     container.report(error);

@@ -1,8 +1,10 @@
-//! Refusals of requests about topics and settings.
+//! Refusals of requests about topics, settings and ACLs.
 
 use klamm_protocol::messages::alter_client_quotas::*;
+use klamm_protocol::messages::create_acls::*;
 use klamm_protocol::messages::create_partitions::*;
 use klamm_protocol::messages::create_topics::*;
+use klamm_protocol::messages::delete_acls::*;
 use klamm_protocol::messages::delete_topics::*;
 use klamm_protocol::messages::describe_configs::*;
 use klamm_protocol::messages::describe_log_dirs::{DescribeLogDirsResponse, DescribeLogDirsResult};
@@ -11,6 +13,16 @@ use klamm_protocol::messages::{alter_configs as whole, incremental_alter_configs
 use klamm_protocol::{ErrorCode, RequestHeader, Uuid};
 
 use super::each;
+
+pub(super) fn create_acls(request: CreateAclsRequest, error_code: ErrorCode) -> CreateAclsResponse {
+    let results = each(request.creations, |_| with!(AclCreationResult { error_code }));
+    with!(CreateAclsResponse { results })
+}
+
+pub(super) fn delete_acls(request: DeleteAclsRequest, error_code: ErrorCode) -> DeleteAclsResponse {
+    let filter_results = each(request.filters, |_| with!(DeleteAclsFilterResult { error_code }));
+    with!(DeleteAclsResponse { filter_results })
+}
 
 pub(super) fn create_topics(
     request: CreateTopicsRequest,

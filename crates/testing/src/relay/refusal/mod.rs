@@ -52,6 +52,7 @@ pub(super) fn reply(request: &Request, error_code: ErrorCode) -> Option<Bytes> {
         InitProducerId InitProducerIdResponse,
         DescribeClientQuotas DescribeClientQuotasResponse,
         DescribeCluster DescribeClusterResponse,
+        DescribeAcls DescribeAclsResponse,
         ListConfigResources ListConfigResourcesResponse,
         ListPartitionReassignments ListPartitionReassignmentsResponse,
         ;
@@ -65,6 +66,8 @@ pub(super) fn reply(request: &Request, error_code: ErrorCode) -> Option<Bytes> {
         OffsetCommit groups::offset_commit,
         DescribeGroups groups::describe_groups,
         DeleteGroups groups::delete_groups,
+        CreateAcls admin::create_acls,
+        DeleteAcls admin::delete_acls,
         CreateTopics admin::create_topics,
         DeleteTopics admin::delete_topics,
         CreatePartitions admin::create_partitions,
