@@ -35,15 +35,20 @@ def produce(address: str, topic: str, records: list[lines.Outgoing]) -> None:
 
 def consume(address: str, topic: str, member: lines.Membership, go_on: Callable[[], bool]) -> None:
     instance = {} if member.instance is None else {"group.instance.id": member.instance}
+    remote = member.assignor.removeprefix("server-")
+    protocol = (
+        {"partition.assignment.strategy": member.assignor, "heartbeat.interval.ms": "300"}
+        if remote == member.assignor
+        else {"group.protocol": "consumer", "group.remote.assignor": remote}
+    )
     consumer = Consumer(
         {
             "bootstrap.servers": address,
             "group.id": member.group,
-            "partition.assignment.strategy": member.assignor,
             "auto.offset.reset": "earliest",
             "auto.commit.interval.ms": 200,
-            "heartbeat.interval.ms": 300,
             "check.crcs": True,
+            **protocol,
             **instance,
         }
     )

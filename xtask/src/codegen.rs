@@ -232,6 +232,10 @@ fn declare_field(field: &Value) -> Result<String> {
     }
     let default = field["default"].to_string();
     match default.trim_matches('"') {
+        // Kafka's generator takes only the text "null" for null, and so starts with an empty struct.
+        "null" if field.get("default") == Some(&Value::Null) && field["fields"].is_array() => {
+            layout += " = Some(Default::default())";
+        }
         "" | "null" | "0" | "false" => {}
         default if kind == "string" => bail!("{name} has the default {default}"),
         default => write!(layout, " = {default}")?,

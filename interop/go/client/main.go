@@ -25,6 +25,8 @@ var codecs = map[string]kgo.CompressionCodec{
 var assignors = map[string]kgo.GroupBalancer{
 	"range":              kgo.RangeBalancer(),
 	"cooperative-sticky": kgo.CooperativeStickyBalancer(),
+	"server-uniform":     kgo.CooperativeStickyBalancer(),
+	"server-range":       kgo.RangeBalancer(),
 }
 
 func main() {
@@ -73,6 +75,9 @@ func consume(address, topic, group, assignor string, instance []string) {
 		kgo.FetchMaxWait(500 * time.Millisecond),
 		kgo.OnPartitionsAssigned(announcer("assigned", topic)),
 		kgo.OnPartitionsRevoked(announcer("revoked", topic)),
+	}
+	if strings.HasPrefix(assignor, "server-") {
+		options = append(options, kgo.ServerSideBalancer())
 	}
 	if len(instance) > 0 {
 		options = append(options, kgo.InstanceID(instance[0]))

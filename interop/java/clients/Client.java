@@ -22,6 +22,7 @@ import org.apache.kafka.clients.consumer.KafkaConsumer;
 import org.apache.kafka.clients.consumer.RangeAssignor;
 import org.apache.kafka.clients.consumer.RoundRobinAssignor;
 import org.apache.kafka.clients.consumer.StickyAssignor;
+import org.apache.kafka.clients.consumer.SubscriptionPattern;
 import org.apache.kafka.clients.producer.KafkaProducer;
 import org.apache.kafka.clients.producer.ProducerRecord;
 import org.apache.kafka.common.TopicPartition;
@@ -79,6 +80,32 @@ public final class Client {
 
   private static void consume(
       String address, String topic, String group, String assignor, String instance) {
+    Map<String, Object> settings = new HashMap<>(protocol(assignor));
+    settings.put("bootstrap.servers", address);
+    settings.put("group.id", group);
+    settings.put("auto.offset.reset", "earliest");
+    settings.put("auto.commit.interval.ms", 200);
+    if (instance != null) {
+      settings.put("group.instance.id", instance);
+    }
+    Future<Long> input = CompletableFuture.supplyAsync(() -> IN.lines().count());
+    var text = new StringDeserializer();
+    try (var consumer = new KafkaConsumer<>(settings, text, text)) {
+      if (topic.startsWith("^")) {
+        consumer.subscribe(new SubscriptionPattern(topic), new Announcer());
+      } else {
+        consumer.subscribe(List.of(topic), new Announcer());
+      }
+      while (!input.isDone()) {
+        consumer.poll(Duration.ofMillis(100)).forEach(Client::print);
+      }
+    }
+  }
+
+  private static Map<String, Object> protocol(String assignor) {
+    if (assignor.startsWith("server-")) {
+      return Map.of("group.protocol", "consumer", "group.remote.assignor", assignor.split("-")[1]);
+    }
     Class<?> strategy =
         switch (assignor) {
           case "range" -> RangeAssignor.class;
@@ -87,24 +114,7 @@ public final class Client {
           case "cooperative-sticky" -> CooperativeStickyAssignor.class;
           default -> throw new IllegalArgumentException("no such assignor: " + assignor);
         };
-    Map<String, Object> settings = new HashMap<>();
-    settings.put("bootstrap.servers", address);
-    settings.put("group.id", group);
-    settings.put("partition.assignment.strategy", strategy.getName());
-    settings.put("auto.offset.reset", "earliest");
-    settings.put("auto.commit.interval.ms", 200);
-    settings.put("heartbeat.interval.ms", 300);
-    if (instance != null) {
-      settings.put("group.instance.id", instance);
-    }
-    Future<Long> input = CompletableFuture.supplyAsync(() -> IN.lines().count());
-    var text = new StringDeserializer();
-    try (var consumer = new KafkaConsumer<>(settings, text, text)) {
-      consumer.subscribe(List.of(topic), new Announcer());
-      while (!input.isDone()) {
-        consumer.poll(Duration.ofMillis(100)).forEach(Client::print);
-      }
-    }
+    return Map.of("partition.assignment.strategy", strategy.getName(), "heartbeat.interval.ms", 300);
   }
 
   private static void print(ConsumerRecord<String, String> r) {

@@ -27,6 +27,8 @@ final class Ids {
       case CREATE_TOPICS, METADATA, DESCRIBE_TOPIC_PARTITIONS ->
           json.path("topics").forEach(this::learnTopic);
       case JOIN_GROUP -> learn("memberId", "member", json.path("memberId").asText(), "");
+      case CONSUMER_GROUP_HEARTBEAT ->
+          learn("memberId", "member", json.path("memberId").asText(""), "");
       case FETCH -> learn("sessionId", "session", json.path("sessionId").asText("0"), "0");
       case INIT_PRODUCER_ID ->
           learn("producerId", "producer", json.path("producerId").asText("-1"), "-1");

@@ -13,6 +13,9 @@ pub(super) const EAGER: &str = "range";
 pub(super) const ROUND_ROBIN: &str = "roundrobin";
 pub(super) const STICKY: &str = "sticky";
 pub(super) const COOPERATIVE: &str = "cooperative-sticky";
+/// These two stand for the consumer protocol, with the broker's assignor of that name.
+pub(super) const SERVER_UNIFORM: &str = "server-uniform";
+pub(super) const SERVER_RANGE: &str = "server-range";
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Membership<'a> {
@@ -32,6 +35,8 @@ pub(super) enum Event {
 #[derive(Debug)]
 pub(super) struct Member {
     pub(super) client: Client,
+    /// What it asks for, if it speaks the consumer protocol.
+    pub(super) server_assignor: Option<String>,
     process: Process,
 }
 
@@ -68,7 +73,12 @@ impl Member {
             command.args(["consume", &stage.address, how.topic, how.group, how.assignor]);
             command.args(instance);
         }
-        Ok(Member { client, process: Process::spawn(client.name(), command.args(options))? })
+        let server_assignor = how.assignor.strip_prefix("server-").map(String::from);
+        Ok(Member {
+            client,
+            server_assignor,
+            process: Process::spawn(client.name(), command.args(options))?,
+        })
     }
 
     /// A member of a group of its own, which is named for the topic and the client.

@@ -21,8 +21,12 @@ use cases::{Case, ON_KAFKA};
 use stage::Stage;
 
 /// What both brokers are started with, so that tests need not wait.
-const SETTINGS: &[(&str, &str)] =
-    &[("group.initial.rebalance.delay.ms", "0"), ("log.cleaner.backoff.ms", "200")];
+const SETTINGS: &[(&str, &str)] = &[
+    ("group.consumer.heartbeat.interval.ms", "300"),
+    ("group.consumer.min.heartbeat.interval.ms", "300"),
+    ("group.initial.rebalance.delay.ms", "0"),
+    ("log.cleaner.backoff.ms", "200"),
+];
 
 #[derive(clap::Args, Debug)]
 pub(crate) struct Options {

@@ -1,4 +1,4 @@
-//! Reading and changing the settings of topics and brokers.
+//! Reading and changing the settings of topics, brokers and groups.
 
 use std::collections::BTreeSet;
 
@@ -133,7 +133,14 @@ fn describe_one(
         }
         BROKER => Err(ErrorCode::INVALID_REQUEST
             .because(format!("This is broker {}, and it describes only itself.", node.id))),
-        _ => Err(ErrorCode::INVALID_REQUEST.because("Only topics and brokers have settings here.")),
+        GROUP if name.is_empty() => {
+            Err(ErrorCode::INVALID_REQUEST.because("A group needs a name."))
+        }
+        GROUP => {
+            Ok(settings::describe_group(&node.static_settings, image.group_configs(name), options))
+        }
+        _ => Err(ErrorCode::INVALID_REQUEST
+            .because("Only topics, brokers and groups have settings here.")),
     }
 }
 
@@ -154,7 +161,8 @@ pub(super) async fn list_resources(
     let image = call.node.view().image.clone();
     let brokers = image.brokers().map(|broker| (BROKER, broker.id.to_string()));
     let topics = image.topics().map(|topic| (TOPIC, topic.name.clone()));
-    let config_resources = (brokers.chain(topics).filter(|(kind, _)| wants(*kind)))
+    let groups = image.configured_groups().map(|id| (GROUP, id.clone()));
+    let config_resources = (brokers.chain(topics).chain(groups).filter(|(kind, _)| wants(*kind)))
         .map(|(resource_type, resource_name)| ConfigResource { resource_name, resource_type })
         .collect();
     ListConfigResourcesResponse { config_resources, ..Default::default() }

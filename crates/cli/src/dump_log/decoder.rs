@@ -7,10 +7,23 @@ use klamm_protocol::record::Record;
 use serde_json::{Value, json};
 
 use super::Args;
+use crate::records::consumer_groups::Part;
 use crate::records::deserializer::Deserializer;
 use crate::records::internal::{self, Detail, Kind};
 use crate::records::json_lines::Data;
 use crate::records::object::Object;
+
+const OFFSETS_TOPIC: &[Kind] = &[
+    Kind::OffsetCommit,
+    Kind::GroupMetadata,
+    Kind::ConsumerGroup(Part::Epoch),
+    Kind::ConsumerGroup(Part::Topics),
+    Kind::ConsumerGroup(Part::Member),
+    Kind::ConsumerGroup(Part::TargetEpoch),
+    Kind::ConsumerGroup(Part::Target),
+    Kind::ConsumerGroup(Part::Current),
+    Kind::ConsumerGroup(Part::Regex),
+];
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Decoder {
@@ -46,7 +59,7 @@ impl Decoder {
         let [key, value] = classes.map(|class| class.as_deref().unwrap_or("StringDecoder"));
         let plain = [Deserializer::decoder(key)?, Deserializer::decoder(value)?];
         Ok(if args.offsets_decoder {
-            Some(Decoder::Internal(&[Kind::OffsetCommit, Kind::GroupMetadata]))
+            Some(Decoder::Internal(OFFSETS_TOPIC))
         } else if args.transaction_log_decoder {
             Some(Decoder::Internal(&[Kind::Transaction]))
         } else {

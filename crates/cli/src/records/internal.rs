@@ -10,39 +10,14 @@ use klamm_protocol::messages::consumer_protocol::ConsumerProtocolSubscription;
 use klamm_protocol::messages::group_records::{
     GroupMetadataKey, GroupMetadataValue, MemberMetadata, OffsetCommitKey, OffsetCommitValue,
 };
+use klamm_protocol::messages::transaction_records::{
+    PartitionsSchema, TransactionLogKey, TransactionLogValue,
+};
 use klamm_protocol::wire::Message;
 use serde_json::Value;
 
+use super::consumer_groups;
 use super::object::Object;
-use layout::{TransactionKey, TransactionValue};
-
-#[allow(unreachable_pub, reason = "the macro makes public structs")]
-mod layout {
-    klamm_protocol::wire_structs! {
-        TransactionKey(0..=0, flexible i16::MAX) {
-            id: String [0],
-        }
-
-        TransactionValue(0..=1, flexible 1) {
-            producer_id: i64 [0..],
-            producer_epoch: i16 [0..],
-            timeout_ms: i32 [0..],
-            status: i8 [0..],
-            partitions: Option<Vec<Partitions>> [0..] null [0..],
-            updated: i64 [0..],
-            started: i64 [0..],
-            previous_producer_id: i64 [1..] tag 0 = -1,
-            next_producer_id: i64 [1..] tag 1 = -1,
-            client_version: i16 [1..] tag 2,
-            next_producer_epoch: i16 [1..] tag 3 = -1,
-        }
-
-        Partitions {
-            topic: String [0..],
-            ids: Vec<i32> [0..],
-        }
-    }
-}
 
 /// In the order of their ids.
 const TRANSACTION_STATES: [&str; 8] = [
@@ -60,6 +35,7 @@ const TRANSACTION_STATES: [&str; 8] = [
 pub(crate) enum Kind {
     OffsetCommit,
     GroupMetadata,
+    ConsumerGroup(consumer_groups::Part),
     Transaction,
 }
 
@@ -85,6 +61,7 @@ impl Kind {
         match self {
             Kind::OffsetCommit => matches!(key_type, 0 | 1),
             Kind::GroupMetadata => key_type == 2,
+            Kind::ConsumerGroup(part) => key_type == part as i16,
             Kind::Transaction => key_type == 0,
         }
     }
@@ -99,9 +76,9 @@ impl Kind {
             Kind::GroupMetadata => {
                 Object::new().with("group", GroupMetadataKey::decode(&body, 0)?.group)
             }
-            Kind::Transaction => {
-                Object::new().with("transactionalId", TransactionKey::decode(&body, 0)?.id)
-            }
+            Kind::ConsumerGroup(part) => part.key(&body)?,
+            Kind::Transaction => Object::new()
+                .with("transactionalId", TransactionLogKey::decode(&body, 0)?.transactional_id),
         };
         Ok((key_type, fields))
     }
@@ -111,6 +88,7 @@ impl Kind {
         let fields = match self {
             Kind::OffsetCommit => commit(Message::decode(&body, version)?, version),
             Kind::GroupMetadata => group(Message::decode(&body, version)?, version, detail),
+            Kind::ConsumerGroup(part) => part.value(&body, version)?,
             Kind::Transaction => transaction(Message::decode(&body, version)?),
         };
         Ok((version, fields))
@@ -182,10 +160,10 @@ fn share(topic: String, partitions: Vec<i32>) -> Object {
     Object::new().with("topic", topic).with("partitions", partitions)
 }
 
-fn transaction(value: TransactionValue) -> Object {
-    let status: Value = match TRANSACTION_STATES.get(value.status as usize) {
+fn transaction(value: TransactionLogValue) -> Object {
+    let status: Value = match TRANSACTION_STATES.get(value.transaction_status as usize) {
         Some(name) => (*name).into(),
-        None => value.status.into(),
+        None => value.transaction_status.into(),
     };
     let fields = Object::new()
         .with("producerId", value.producer_id)
@@ -193,16 +171,21 @@ fn transaction(value: TransactionValue) -> Object {
         .with_if(value.next_producer_id != -1, "nextProducerId", value.next_producer_id)
         .with("producerEpoch", value.producer_epoch)
         .with_if(value.next_producer_epoch != -1, "nextProducerEpoch", value.next_producer_epoch)
-        .with("transactionTimeoutMs", value.timeout_ms)
+        .with("transactionTimeoutMs", value.transaction_timeout_ms)
         .with("transactionStatus", status);
-    let topic =
-        |of: layout::Partitions| Object::new().with("topic", of.topic).with("partitionIds", of.ids);
-    let fields = match value.partitions {
+    let topic = |of: PartitionsSchema| {
+        Object::new().with("topic", of.topic).with("partitionIds", of.partition_ids)
+    };
+    let fields = match value.transaction_partitions {
         Some(topics) => fields.with_list("transactionPartitions", topics.into_iter().map(topic)),
         None => fields.with("transactionPartitions", Value::Null),
     };
     fields
-        .with("transactionLastUpdateTimestampMs", value.updated)
-        .with("transactionStartTimestampMs", value.started)
-        .with_if(value.client_version != 0, "clientTransactionVersion", value.client_version)
+        .with("transactionLastUpdateTimestampMs", value.transaction_last_update_timestamp_ms)
+        .with("transactionStartTimestampMs", value.transaction_start_timestamp_ms)
+        .with_if(
+            value.client_transaction_version != 0,
+            "clientTransactionVersion",
+            value.client_transaction_version,
+        )
 }

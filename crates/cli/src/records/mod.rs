@@ -1,5 +1,6 @@
 //! The forms in which tools read and print records.
 
+pub(crate) mod consumer_groups;
 pub(crate) mod deserializer;
 pub(crate) mod internal;
 pub(crate) mod json_lines;

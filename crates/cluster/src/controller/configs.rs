@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use klamm_protocol::config_resource::{BROKER, TOPIC};
+use klamm_protocol::config_resource::{BROKER, GROUP, TOPIC};
 use klamm_protocol::messages::{
     AlterConfigsRequest, AlterConfigsResponse, IncrementalAlterConfigsRequest,
     IncrementalAlterConfigsResponse, alter_configs, incremental_alter_configs,
@@ -11,11 +11,15 @@ use klamm_protocol::{ErrorCode, NodeId, Refusal};
 
 use super::draft::Draft;
 use super::{Command, Context, Decision, code_and_message, named_twice, repeated, unknown_topic};
-use crate::metadata::record::{BrokerConfigsRecord, ConfigEntry, TopicConfigsRecord};
+use crate::group::ConsumerConfig;
+use crate::group::limits::{MAX_CONFIGURED_GROUP_ID_BYTES, MAX_CONFIGURED_GROUPS};
+use crate::metadata::record::{
+    BrokerConfigsRecord, ConfigEntry, GroupConfigsRecord, TopicConfigsRecord,
+};
 use crate::metadata::{Image, Record, validate_topic_name};
 use crate::settings::{self, Configs, Resource};
 
-/// Replaces all the dynamic settings of topics and brokers. Each succeeds or fails by itself.
+/// Replaces all the dynamic settings of topics, brokers and groups. Each succeeds or fails by itself.
 #[derive(Clone, Debug)]
 pub struct AlterConfigs(pub AlterConfigsRequest);
 
@@ -24,10 +28,8 @@ impl Command for AlterConfigs {
 
     fn decide(self, context: &mut Context<'_>) -> Decision<AlterConfigsResponse> {
         let asked = &self.0.resources;
-        let mut changes = Changes::new(
-            context.image,
-            asked.iter().map(|it| (it.resource_type, &*it.resource_name)),
-        );
+        let mut changes =
+            Changes::new(context, asked.iter().map(|it| (it.resource_type, &*it.resource_name)));
         let responses = asked.iter().map(|it| {
             let (resource_type, resource_name) = (it.resource_type, it.resource_name.clone());
             let (error_code, error_message) =
@@ -46,7 +48,7 @@ impl Command for AlterConfigs {
     }
 }
 
-/// Edits the dynamic settings of topics and brokers. Each succeeds or fails by itself.
+/// Edits the dynamic settings of topics, brokers and groups. Each succeeds or fails by itself.
 #[derive(Clone, Debug)]
 pub struct IncrementalAlterConfigs(pub IncrementalAlterConfigsRequest);
 
@@ -55,10 +57,8 @@ impl Command for IncrementalAlterConfigs {
 
     fn decide(self, context: &mut Context<'_>) -> Decision<IncrementalAlterConfigsResponse> {
         let asked = &self.0.resources;
-        let mut changes = Changes::new(
-            context.image,
-            asked.iter().map(|it| (it.resource_type, &*it.resource_name)),
-        );
+        let mut changes =
+            Changes::new(context, asked.iter().map(|it| (it.resource_type, &*it.resource_name)));
         let responses = asked.iter().map(|it| {
             let (resource_type, resource_name) = (it.resource_type, it.resource_name.clone());
             let (error_code, error_message) =
@@ -85,11 +85,20 @@ struct Changes<'a> {
     image: &'a Image,
     twice: BTreeSet<(i8, &'a str)>,
     records: Vec<Record>,
+    consumer: ConsumerConfig,
+    /// How many groups will have settings, at most.
+    configured_groups: usize,
 }
 
 impl<'a> Changes<'a> {
-    fn new(image: &'a Image, resources: impl Iterator<Item = (i8, &'a str)>) -> Changes<'a> {
-        Changes { image, twice: repeated(resources), records: Vec::new() }
+    fn new(context: &Context<'a>, resources: impl Iterator<Item = (i8, &'a str)>) -> Changes<'a> {
+        Changes {
+            image: context.image,
+            twice: repeated(resources),
+            records: Vec::new(),
+            consumer: context.settings_in_force().group_consumer,
+            configured_groups: context.image.configured_groups().len(),
+        }
     }
 
     /// Partitions follow in the same batch, so that no leader goes by a minimum that is too low.
@@ -114,11 +123,40 @@ impl<'a> Changes<'a> {
             _ if self.twice.contains(&(resource_type, name)) => Err(named_twice()),
             TOPIC => edit_topic(self.image, name, edit),
             BROKER => edit_broker(self.image, name, edit),
+            GROUP => self.edit_group(name, edit),
             other => Err(ErrorCode::INVALID_REQUEST.because(format!(
-                "Only topics and brokers have settings here, not resources of type {other}."
+                "Only topics, brokers and groups have settings here, not resources of type {other}."
             ))),
         };
         code_and_message(record.map(|record| self.records.extend(record)))
+    }
+
+    fn edit_group(
+        &mut self,
+        name: &str,
+        edit: impl FnOnce(Resource, &Configs) -> Result<Configs, Refusal>,
+    ) -> Result<Option<Record>, Refusal> {
+        if !(1..=MAX_CONFIGURED_GROUP_ID_BYTES).contains(&name.len()) {
+            return Err(ErrorCode::INVALID_REQUEST.because(format!(
+                "A group with settings needs a name of 1 to {MAX_CONFIGURED_GROUP_ID_BYTES} bytes."
+            )));
+        }
+        let old = self.image.group_configs(name);
+        let mut new = edit(Resource::Group, old)?;
+        settings::check_group(&self.consumer, &new)?;
+        // Each is a number, which padding could make large.
+        new.values_mut()
+            .for_each(|text| *text = text.trim().parse::<i32>().unwrap_or_default().to_string());
+        if old.is_empty() && !new.is_empty() {
+            if self.configured_groups >= MAX_CONFIGURED_GROUPS {
+                let cause = format!("{MAX_CONFIGURED_GROUPS} groups have settings already.");
+                return Err(ErrorCode::POLICY_VIOLATION.because(cause));
+            }
+            self.configured_groups += 1;
+        }
+        let record =
+            || GroupConfigsRecord { group_id: name.into(), configs: ConfigEntry::list(&new) };
+        Ok((new != *old).then(|| record().into()))
     }
 }
 

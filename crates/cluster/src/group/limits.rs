@@ -19,6 +19,15 @@ pub const MAX_GROUP_BYTES: usize = 64 << 20;
 /// Protocols that one member may offer. More get INVALID_REQUEST.
 pub const MAX_PROTOCOLS: usize = 100;
 
+/// Groups in the cluster that have settings of their own. One more gets POLICY_VIOLATION.
+pub const MAX_CONFIGURED_GROUPS: usize = 10_000;
+
+/// The id of such a group, which the metadata holds. A longer one gets INVALID_REQUEST.
+pub const MAX_CONFIGURED_GROUP_ID_BYTES: usize = 1 << 10;
+
+/// The topics that one heartbeat names. More get INVALID_REQUEST.
+pub const MAX_SUBSCRIBED_TOPICS: usize = 50_000;
+
 /// Different regular expressions in one group. One more gets INVALID_REGULAR_EXPRESSION.
 pub const MAX_REGEXES: usize = 100;
 

@@ -8,7 +8,8 @@ use klamm_protocol::{NodeId, ProducerId, Uuid};
 use super::quota::Quotas;
 use super::record::{
     AclEntry, AclsRecord, BrokerConfigsRecord, BrokerRecord, ClusterRecord, ConfigEntry,
-    DeletedTopicsRecord, PartitionRecord, ProducerIdsRecord, TopicConfigsRecord, TopicRecord,
+    DeletedTopicsRecord, GroupConfigsRecord, PartitionRecord, ProducerIdsRecord,
+    TopicConfigsRecord, TopicRecord,
 };
 use super::{Batch, Broker, FEATURE_LEVEL, MetadataError, Record, ScramUsers, Topic};
 use crate::acl::{Acl, Acls};
@@ -37,6 +38,7 @@ pub struct Image {
     acls: Arc<Acls>,
     scram_users: Arc<ScramUsers>,
     quotas: Arc<Quotas>,
+    group_configs: Arc<BTreeMap<String, Configs>>,
     deleted_topics: Arc<VecDeque<Uuid>>,
     partition_count: usize,
     replica_count: usize,
@@ -129,6 +131,15 @@ impl Image {
         self.configs.get(&Some(id)).unwrap_or(&NO_CONFIGS)
     }
 
+    pub fn group_configs(&self, group_id: &str) -> &Configs {
+        self.group_configs.get(group_id).unwrap_or(&NO_CONFIGS)
+    }
+
+    /// The groups that have settings of their own.
+    pub fn configured_groups(&self) -> impl ExactSizeIterator<Item = &String> {
+        self.group_configs.keys()
+    }
+
     /// Where the next block of producer ids starts.
     pub fn next_producer_id(&self) -> ProducerId {
         self.next_producer_id
@@ -174,6 +185,14 @@ impl Image {
                     all.insert(owner, configs(record.configs));
                 }
             }
+            Record::GroupConfigs(record) => {
+                let all = Arc::make_mut(&mut self.group_configs);
+                if record.configs.is_empty() {
+                    all.remove(&record.group_id);
+                } else {
+                    all.insert(record.group_id, configs(record.configs));
+                }
+            }
             Record::ProducerIds(record) => self.next_producer_id = record.next,
         }
         self.offset += 1;
@@ -199,6 +218,10 @@ impl Image {
         }
         records.extend(self.scram_users.iter().cloned().map(Record::from));
         records.extend(self.quotas.records().map(Record::from));
+        for (group_id, configs) in self.group_configs.iter() {
+            let (group_id, configs) = (group_id.clone(), ConfigEntry::list(configs));
+            records.push(GroupConfigsRecord { group_id, configs }.into());
+        }
         for topic in self.topics() {
             let topic_id = topic.id;
             records.push(TopicRecord { name: topic.name.clone(), topic_id }.into());

@@ -96,6 +96,12 @@ wire_structs! {
         configs: Vec<ConfigEntry> [0..],
     }
 
+    /// Replaces all of a group's own settings. The group need not exist.
+    GroupConfigsRecord(0..=0, flexible 0) {
+        group_id: String [0..],
+        configs: Vec<ConfigEntry> [0..],
+    }
+
     ConfigEntry {
         name: String [0..],
         value: String [0..],
@@ -198,6 +204,7 @@ records! {
     8 => DeletedTopics(DeletedTopicsRecord),
     9 => RemoveBroker(RemoveBrokerRecord),
     10 => Skip(SkipRecord),
+    11 => GroupConfigs(GroupConfigsRecord),
     40 => Scram(ScramRecord),
     41 => RemoveScram(RemoveScramRecord),
     45 => Acls(AclsRecord),

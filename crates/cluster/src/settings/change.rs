@@ -25,6 +25,7 @@ pub enum Resource {
     Broker,
     /// Every broker that does not say otherwise.
     ClusterDefault,
+    Group,
 }
 
 impl Resource {
@@ -34,12 +35,16 @@ impl Resource {
         let (key, noun) = match self {
             Resource::Topic => (table::topic_key(name), "topic"),
             Resource::Broker | Resource::ClusterDefault => (table::broker_key(name), "broker"),
+            Resource::Group => {
+                (table::group_keys().find(|key| key.name == name), "supported group")
+            }
         };
         key.ok_or_else(|| {
             let suggestion = match self {
                 Resource::Topic => table::inheritor(name)
                     .map(|key| key.name)
                     .or_else(|| suggest(name, table::topic_keys().map(|key| key.name))),
+                Resource::Group => suggest(name, table::group_keys().map(|key| key.name)),
                 _ => suggest(name, table::broker_keys().map(|key| key.name)),
             };
             let hint = suggestion.map(|name| format!(": did you mean {name}?")).unwrap_or_default();
@@ -50,13 +55,13 @@ impl Resource {
 
     fn bad_value(self, message: String) -> Refusal {
         match self {
-            Resource::Topic => ErrorCode::INVALID_CONFIG.because(message),
+            Resource::Topic | Resource::Group => ErrorCode::INVALID_CONFIG.because(message),
             _ => ErrorCode::INVALID_REQUEST.because(message),
         }
     }
 }
 
-/// Checks all the settings that a topic or broker is to have.
+/// Checks all the settings that a topic, broker or group is to have.
 pub fn validate(resource: Resource, configs: &Configs) -> Result<(), Refusal> {
     for (name, text) in configs {
         validate_one(resource, name, text)?;
@@ -64,13 +69,16 @@ pub fn validate(resource: Resource, configs: &Configs) -> Result<(), Refusal> {
     match resource {
         Resource::Topic => check_compaction_lags(configs),
         Resource::Broker | Resource::ClusterDefault => check_connection_limits(configs),
+        // Their bounds are the broker's settings, which `check_group` knows.
+        Resource::Group => Ok(()),
     }
     .map_err(|message| resource.bad_value(message))
 }
 
 fn validate_one(resource: Resource, name: &str, text: &str) -> Result<(), Refusal> {
     check_length(name, text)?;
-    if resource != Resource::Topic && table::is_security_name(name) {
+    let is_for_brokers = matches!(resource, Resource::Broker | Resource::ClusterDefault);
+    if is_for_brokers && table::is_security_name(name) {
         return Err(ErrorCode::INVALID_CONFIG.because(format!(
             "{} is a security setting, which cannot change while the broker runs; files of \
              certificates are read again when they change",
@@ -78,7 +86,7 @@ fn validate_one(resource: Resource, name: &str, text: &str) -> Result<(), Refusa
         )));
     }
     let key = resource.key(name)?;
-    if resource != Resource::Topic && !key.dynamic {
+    if is_for_brokers && !key.dynamic {
         let message = format!("{name} cannot change while the broker runs");
         return Err(ErrorCode::INVALID_REQUEST.because(message));
     }

@@ -106,6 +106,24 @@ pub fn describe_broker(
         .collect()
 }
 
+/// Every setting that a group can have, defaults included.
+pub fn describe_group(
+    settings: &Settings,
+    own: &Configs,
+    options: DescribeOptions<'_>,
+) -> Vec<Entry> {
+    // None of the broker settings that they fall back on is dynamic.
+    let none = Configs::new();
+    let layers = settings.layers(&none, &none);
+    let entry = |key: &Key| {
+        let own = own.get(key.name).map(|text| synonym(key, text.trim(), Source::Group));
+        let synonyms: Vec<_> =
+            own.into_iter().chain(broker_synonyms(layers, key.broker_names[0])).collect();
+        options.entry(key, synonyms.first().and_then(|first| first.value.clone()), synonyms)
+    };
+    table::group_keys().filter(|key| options.wants(key)).map(entry).collect()
+}
+
 /// Only the settings that have been given to the whole cluster.
 pub fn describe_cluster_default(
     cluster_wide: &Configs,

@@ -1,5 +1,10 @@
 //! The settings of the consumer protocol.
 
+use std::time::Duration;
+
+use klamm_protocol::{ErrorCode, Refusal};
+
+use super::Configs;
 use super::value::Values;
 use crate::group::{Assignor, ConsumerConfig, MigrationPolicy, Timing};
 
@@ -34,6 +39,37 @@ pub(super) fn consumer_config(values: &Values) -> ConsumerConfig {
         timing: timing(""),
         min_timing: timing("min."),
         max_timing: timing("max."),
+    }
+}
+
+/// The times of a group with `own` settings. They are held to the bounds, which may have changed.
+pub fn group_timing(config: &ConsumerConfig, own: &Configs) -> Timing {
+    let (wanted, min, max) = (overridden(config.timing, own), config.min_timing, config.max_timing);
+    let bounded = |time: fn(Timing) -> Duration| time(wanted).max(time(min)).min(time(max));
+    match own.is_empty() {
+        true => config.timing,
+        false => Timing {
+            session_timeout: bounded(|it| it.session_timeout),
+            heartbeat_interval: bounded(|it| it.heartbeat_interval),
+            assignment_interval: bounded(|it| it.assignment_interval),
+        },
+    }
+}
+
+/// Checks a group's `own` settings against the broker's bounds.
+pub fn check_group(config: &ConsumerConfig, own: &Configs) -> Result<(), Refusal> {
+    check_timing(config, overridden(config.timing, own), "consumer.")
+        .map_err(|message| ErrorCode::INVALID_CONFIG.because(message))
+}
+
+fn overridden(default: Timing, own: &Configs) -> Timing {
+    let millis = |name: &str| own.get(name)?.trim().parse().ok().map(Duration::from_millis);
+    Timing {
+        session_timeout: millis("consumer.session.timeout.ms").unwrap_or(default.session_timeout),
+        heartbeat_interval: millis("consumer.heartbeat.interval.ms")
+            .unwrap_or(default.heartbeat_interval),
+        assignment_interval: millis("consumer.assignment.interval.ms")
+            .unwrap_or(default.assignment_interval),
     }
 }
 

@@ -11,6 +11,7 @@ pub(super) enum Source {
     ClusterWide = 3,
     Static = 4,
     Default = 5,
+    Group = 8,
 }
 
 /// One broker's settings, from every source.
@@ -32,7 +33,9 @@ impl<'a> Layers<'a> {
             Source::ClusterWide if key.dynamic => self.cluster_wide,
             Source::Static => self.at_start,
             Source::Default => return key.default,
-            Source::Topic | Source::ThisBroker | Source::ClusterWide => return None,
+            Source::Topic | Source::Group | Source::ThisBroker | Source::ClusterWide => {
+                return None;
+            }
         };
         configs.get(key.name).map(String::as_str).filter(|text| key.parse(text).is_ok())
     }

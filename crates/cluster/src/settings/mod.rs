@@ -29,8 +29,10 @@ mod value;
 pub use broker::BrokerSettings;
 pub use change::{MAX_VALUE_BYTES, Resource, alter, validate};
 pub use describe::{
-    DescribeOptions, describe_broker, describe_cluster_default, describe_new_topic, describe_topic,
+    DescribeOptions, describe_broker, describe_cluster_default, describe_group, describe_new_topic,
+    describe_topic,
 };
+pub use group::{check_group, group_timing};
 pub use key::{Key, Support};
 pub use listeners::{Listener, parse_address};
 pub use local::{is_placement, local_replication};

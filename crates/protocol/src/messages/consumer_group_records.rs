@@ -48,7 +48,7 @@ crate::frame::messages! {
         subscribed_topic_regex: Option<String> [0..] null [0..],
         rebalance_timeout_ms: i32 [0..] = -1,
         server_assignor: Option<String> [0..] null [0..],
-        classic_member_metadata: Option<ClassicMemberMetadata> [0..] null [0..] tag 0,
+        classic_member_metadata: Option<ClassicMemberMetadata> [0..] null [0..] tag 0 = Some(Default::default()),
     }
 
     ClassicMemberMetadata {

@@ -14,7 +14,8 @@ pub trait Wire: Default {
     fn write(&self, writer: &mut Writer<'_>);
 
     fn read_nullable(reader: &mut Reader<'_>) -> Result<Option<Self>, DecodeError> {
-        if i8::read(reader)? < 0 { Ok(None) } else { Self::read(reader).map(Some) }
+        // The marker of null is -1, or 0 in a tagged field.
+        if i8::read(reader)? <= 0 { Ok(None) } else { Self::read(reader).map(Some) }
     }
 
     fn write_nullable(value: Option<&Self>, writer: &mut Writer<'_>) {
@@ -34,6 +35,10 @@ pub trait Field: Sized {
 
     /// In a version that does not allow null, `None` is written as the empty value.
     fn write_field(&self, writer: &mut Writer<'_>, nullable: bool);
+
+    fn is_null(&self) -> bool {
+        false
+    }
 }
 
 impl<T: Wire> Field for T {
@@ -49,6 +54,10 @@ impl<T: Wire> Field for T {
 }
 
 impl<T: Wire> Field for Option<T> {
+    fn is_null(&self) -> bool {
+        self.is_none()
+    }
+
     fn read_field(reader: &mut Reader<'_>, nullable: bool) -> Result<Self, DecodeError> {
         if nullable { T::read_nullable(reader) } else { T::read(reader).map(Some) }
     }

@@ -51,7 +51,11 @@ impl<'a> Writer<'a> {
         let mut encoded = BytesMut::new();
         let mut inner = Writer::new(&mut encoded);
         inner.set_version(self.version, true);
-        value.write_field(&mut inner, true);
+        match value.is_null() {
+            // Even for a struct, whose marker is -1 elsewhere.
+            true => inner.varint(0),
+            false => value.write_field(&mut inner, true),
+        }
         self.varint(tag);
         self.varint(encoded.len() as u32);
         self.put(&encoded);

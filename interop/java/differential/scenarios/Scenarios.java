@@ -70,9 +70,24 @@ public final class Scenarios {
           ofMembers("group-static", StaticMembers::run),
           Scenario.of("group-admin", GroupAdmin::run, LIST_GROUPS, DESCRIBE_GROUPS, DELETE_GROUPS),
           Scenario.of("group-nameless", GroupAdmin::nameless),
+          ofConsumers("consumer-lifecycle", ConsumerGroups::lifecycle),
+          ofConsumers("consumer-epochs", ConsumerGroups::epochs),
+          ofConsumers("consumer-mistakes", ConsumerGroups::mistakes),
+          ofConsumers("consumer-static", ConsumerGroups::staticMembers),
+          ofConsumers("consumer-admin", ConsumerGroups::admin),
+          Scenario.of("consumer-patterns", ConsumerGroups::patterns),
+          Scenario.of("consumer-offsets", ConsumerGroups::offsets, OFFSET_COMMIT, OFFSET_FETCH),
+          Scenario.of("consumer-settings", ConsumerGroups::settings),
+          ofMembers("consumer-migration", Migration::live),
+          Scenario.of("consumer-no-migration", Migration::refused),
+          Scenario.of("consumer-empty-groups", Migration::empty),
           Scenario.of("offsets-stored", Offsets::stored, OFFSET_COMMIT, OFFSET_FETCH),
           Scenario.of("offsets-of-members", Offsets::ofMembers, OFFSET_COMMIT, OFFSET_FETCH),
           Scenario.of("offsets-deleted", Offsets::deleted, OFFSET_DELETE));
+
+  private static Scenario ofConsumers(String name, Consumer<Session> script) {
+    return Scenario.of(name, script, CONSUMER_GROUP_HEARTBEAT, CONSUMER_GROUP_DESCRIBE);
+  }
 
   private static Scenario ofMembers(String name, Consumer<Session> script) {
     return Scenario.of(name, script, JOIN_GROUP, SYNC_GROUP, HEARTBEAT, LEAVE_GROUP);

@@ -20,12 +20,13 @@ pub(super) fn on_both() -> [Case; 6] {
         case("commands/offsets", offsets),
         case("commands/groups", groups),
         case("commands/group-members", members),
+        case("commands/consumer-protocol", modern),
     ]
 }
 
 /// The cases that need what Klamm's broker does not serve.
-pub(super) fn on_kafka() -> [Case; 2] {
-    [case("commands/more-configs", more_configs), case("commands/consumer-protocol", modern)]
+pub(super) fn on_kafka() -> [Case; 1] {
+    [case("commands/more-configs", more_configs)]
 }
 
 fn topics(stage: &Stage, name: &str) -> Result<()> {

@@ -5,7 +5,9 @@ use std::collections::BTreeSet;
 use anyhow::{Context, Result, ensure};
 
 use crate::interop::client::Client;
-use crate::interop::member::{COOPERATIVE, EAGER, Event, Member, Membership, STICKY};
+use crate::interop::member::{
+    COOPERATIVE, EAGER, Event, Member, Membership, SERVER_UNIFORM, STICKY,
+};
 use crate::interop::process::eventually;
 use crate::interop::record::{self, Record};
 use crate::interop::stage::{GROUP_TOOL, Stage};
@@ -46,10 +48,16 @@ pub(super) fn cooperative(stage: &Stage, name: &str) -> Result<()> {
     Ok(())
 }
 
-pub(super) fn static_members(stage: &Stage, name: &str) -> Result<()> {
-    let mut group = Group::new(stage, name, EAGER, true)?;
-    group.join(&Client::ALL)?;
-    for client in Client::ALL {
+/// Each is restarted in turn.
+pub(super) fn static_members(
+    stage: &Stage,
+    name: &str,
+    assignor: &str,
+    clients: &[Client],
+) -> Result<()> {
+    let mut group = Group::new(stage, name, assignor, true)?;
+    group.join(clients)?;
+    for &client in clients {
         let partitions = group.members[0].partitions();
         group.remove(0)?;
         let before: Vec<_> = group.members.iter().map(Member::events).collect();
@@ -64,13 +72,13 @@ pub(super) fn static_members(stage: &Stage, name: &str) -> Result<()> {
     group.close()
 }
 
-/// The clients join in this order. The first is the leader throughout.
+/// The clients join in this order. In a classic group, the first is the leader throughout.
 pub(super) fn shared(stage: &Stage, name: &str, assignor: &str, clients: &[Client]) -> Result<()> {
     let mut group = Group::new(stage, name, assignor, false)?;
     let shares = |group: &Group| group.members.iter().map(Member::partitions).collect::<Vec<_>>();
     let check_stickiness = |few: Vec<BTreeSet<usize>>, many: Vec<BTreeSet<usize>>| {
         let stuck = few.iter().zip(&many).all(|(large, small)| small.is_subset(large));
-        let must_stick = [STICKY, COOPERATIVE].contains(&assignor);
+        let must_stick = [STICKY, COOPERATIVE, SERVER_UNIFORM].contains(&assignor);
         ensure!(stuck || !must_stick, "partitions moved needlessly between {few:?} and {many:?}");
         Ok(())
     };
@@ -83,12 +91,50 @@ pub(super) fn shared(stage: &Stage, name: &str, assignor: &str, clients: &[Clien
     group.remove(clients.len() - 1)?;
     group.settle()?;
     check_stickiness(shares(&group), before)?;
-    if assignor == COOPERATIVE {
+    if [COOPERATIVE, SERVER_UNIFORM].contains(&assignor) {
         let everything = Event::Revoked((0..PARTITIONS).collect());
         let leader = &group.members[0];
         ensure!(!leader.events().contains(&everything), "not cooperative: {}", leader.describe());
     }
     group.close()
+}
+
+/// Classic members are replaced one by one with those of the consumer protocol, and then back.
+pub(super) fn migrates(stage: &Stage, name: &str, classic: &str) -> Result<()> {
+    let clients = [Client::Java, Client::Confluent];
+    let mut group = Group::new(stage, name, classic, false)?;
+    // Java leads. librdkafka's sticky assignor puts data into assignments, which bars an upgrade.
+    clients.into_iter().try_for_each(|client| group.join(&[client]))?;
+    for (assignor, kind) in [(SERVER_UNIFORM, "Consumer"), (classic, "Classic")] {
+        group.how.assignor = assignor;
+        for client in clients {
+            group.join(&[client])?;
+            group.remove(0)?;
+            group.settle()?;
+        }
+        stage.tool(GROUP_TOOL, "--list --type")?.says(&format!("{name} {kind}"))?;
+    }
+    group.close()
+}
+
+/// The broker matches the expression, and so finds a topic that is created later.
+pub(super) fn follows_a_pattern(stage: &Stage, name: &str, client: Client) -> Result<()> {
+    let [first, second, other] = ["1", "2", "1x"].map(|suffix| format!("{name}-{suffix}"));
+    for topic in [&first, &other] {
+        stage.create_topic(topic, PARTITIONS, &[])?;
+        produce_round(stage, topic, 0)?;
+    }
+    let topic = &format!("^{name}-[0-9]");
+    let how = Membership { topic, group: name, assignor: SERVER_UNIFORM, is_static: false };
+    let mut member = Member::join(stage, client, how)?;
+    stage.await_commits(name, &first, &[1; PARTITIONS]).with_context(|| member.describe())?;
+    stage.create_topic(&second, PARTITIONS, &[])?;
+    produce_round(stage, &second, 0)?;
+    stage.await_commits(name, &second, &[1; PARTITIONS]).with_context(|| member.describe())?;
+    member.leave()?;
+    let read = member.records();
+    ensure!(read.len() == 2 * PARTITIONS, "it read {read:?}");
+    Ok(())
 }
 
 /// Different clients in one group, which gets a round of records after each change.
@@ -139,6 +185,8 @@ impl<'a> Group<'a> {
     fn settle(&mut self) -> Result<()> {
         let Membership { topic, group, assignor, .. } = self.how;
         let offset = self.produced.len() / PARTITIONS;
+        let on_server = self.members.iter().find_map(|member| member.server_assignor.as_deref());
+        let assignor = on_server.unwrap_or(assignor);
         let state = format!("{assignor} Stable {} ", self.members.len());
         eventually(|| {
             self.check_shares()?;

@@ -17,7 +17,7 @@ mod transactions;
 use anyhow::Result;
 
 use super::client::Client;
-use super::member::{COOPERATIVE, EAGER, ROUND_ROBIN, STICKY};
+use super::member::{COOPERATIVE, EAGER, ROUND_ROBIN, SERVER_RANGE, SERVER_UNIFORM, STICKY};
 use super::stage::Stage;
 
 /// Cases whose names start so test Klamm's client on Apache Kafka.
@@ -64,9 +64,12 @@ pub(super) fn all() -> Result<Vec<Case>> {
     cases.extend([
         case("groups/eager", groups::eager),
         case("groups/cooperative", groups::cooperative),
-        case("groups/static", groups::static_members),
+        case("groups/static", |stage, name| {
+            groups::static_members(stage, name, EAGER, &Client::ALL)
+        }),
     ]);
     cases.extend(shared_groups());
+    cases.extend(consumer_protocol());
     cases.extend([
         case("parity/java-keys", parity::java_keys),
         case("parity/librdkafka-keys", parity::librdkafka_keys),
@@ -90,6 +93,29 @@ pub(super) fn all() -> Result<Vec<Case>> {
     let on_kafka = commands.chain(on_kafka).chain(shared_groups());
     cases.extend(on_kafka.map(|case| Case { name: format!("{ON_KAFKA}{}", case.name), ..case }));
     Ok(cases)
+}
+
+/// Other people's clients with `group.protocol=consumer`.
+fn consumer_protocol() -> Vec<Case> {
+    const CLIENTS: &[Client] = &[Client::Java, Client::Confluent, Client::FranzGo];
+    let mut cases = vec![
+        case("groups/consumer-uniform", |stage, name| {
+            groups::shared(stage, name, SERVER_UNIFORM, CLIENTS)
+        }),
+        // franz-go leaves without its instance id, which Apache Kafka refuses too.
+        case("groups/consumer-static", |stage, name| {
+            groups::static_members(stage, name, SERVER_RANGE, &CLIENTS[..2])
+        }),
+    ];
+    cases.extend([EAGER, COOPERATIVE].map(|classic| {
+        let name = format!("groups/consumer-from-{classic}");
+        case(&name, move |stage, name| groups::migrates(stage, name, classic))
+    }));
+    cases.extend([Client::Java, Client::Confluent].map(|client| {
+        let name = format!("groups/consumer-pattern-{}", client.name());
+        case(&name, move |stage, name| groups::follows_a_pattern(stage, name, client))
+    }));
+    cases
 }
 
 /// Klamm's client in a group with Java's and librdkafka, under each assignor and each leader.

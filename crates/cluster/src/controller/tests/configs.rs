@@ -1,10 +1,11 @@
-use klamm_protocol::config_resource::{BROKER, TOPIC};
+use klamm_protocol::config_resource::{BROKER, GROUP, TOPIC};
 use klamm_protocol::messages::{
     AlterConfigsRequest, IncrementalAlterConfigsRequest, alter_configs as whole,
     incremental_alter_configs as incremental,
 };
 
 use super::*;
+use crate::group::limits::{MAX_CONFIGURED_GROUP_ID_BYTES, MAX_CONFIGURED_GROUPS};
 
 type Change<'a> = (i8, &'a str, &'a [(&'a str, Option<&'a str>)]);
 
@@ -130,4 +131,18 @@ fn a_mistake_gets_kafkas_code_from_both_apis_and_changes_nothing() {
     // Kafka fails on an unknown operation with UNKNOWN_SERVER_ERROR.
     assert_eq!(edit(cluster, &[(TOPIC, "t", &[good])], 9, false), [E::INVALID_REQUEST]);
     assert_eq!(cluster.image.offset(), offset);
+}
+
+#[test]
+fn only_so_many_groups_have_settings() {
+    let cluster = &mut Cluster::new();
+    let setting: &[_] = &[("consumer.session.timeout.ms", Some("50000"))];
+    let long = "g".repeat(MAX_CONFIGURED_GROUP_ID_BYTES + 1);
+    assert_eq!(replace(cluster, &[(GROUP, &long, setting)], false), [E::INVALID_REQUEST]);
+    let names: Vec<_> = (0..=MAX_CONFIGURED_GROUPS).map(|group| group.to_string()).collect();
+    let changes: Vec<_> = names.iter().map(|name| (GROUP, name.as_str(), setting)).collect();
+    assert_eq!(replace(cluster, &changes, false).pop(), Some(E::POLICY_VIOLATION));
+    assert_eq!(cluster.image.configured_groups().len(), MAX_CONFIGURED_GROUPS);
+    assert_eq!(replace(cluster, &[(GROUP, "0", &[])], false), [E::NONE]);
+    assert_eq!(replace(cluster, &[(GROUP, "late", setting)], false), [E::NONE]);
 }

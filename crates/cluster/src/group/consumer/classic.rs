@@ -15,7 +15,7 @@ use klamm_protocol::messages::{
     SyncGroupResponse,
 };
 use klamm_protocol::wire::{Message, Reader, Wire};
-use klamm_protocol::{ErrorCode, Uuid};
+use klamm_protocol::{ErrorCode, PartitionIndex, Uuid};
 use rand::RngExt;
 use rand::rngs::StdRng;
 
@@ -37,13 +37,17 @@ pub(super) fn read_embedded<M: Message>(bytes: &Bytes) -> Option<M> {
     M::decode_from(&mut reader, version).ok()
 }
 
-/// Those of the named partitions whose topics exist.
+/// Those of the named partitions that exist.
 pub(super) fn with_ids<'a>(
     topics: impl IntoIterator<Item = (&'a String, &'a Vec<i32>)>,
     image: &Image,
 ) -> impl Iterator<Item = Partition> {
-    let known = topics.into_iter().filter_map(|(name, it)| Some((image.topic(name)?.id, it)));
-    known.flat_map(|(topic_id, indexes)| indexes.iter().map(move |&index| (topic_id, index)))
+    let known = topics.into_iter().filter_map(|(name, it)| Some((image.topic(name)?, it)));
+    known.flat_map(|(topic, indexes)| {
+        let existing =
+            indexes.iter().filter(|&&index| topic.partition(PartitionIndex(index)).is_some());
+        existing.map(|&index| (topic.id, index))
+    })
 }
 
 pub(super) fn adapt(

@@ -15,6 +15,7 @@ use super::reconcile::Report;
 use super::{Assignor, ConsumerGroup};
 use crate::group::Caller;
 use crate::group::coordinator::Coordinator;
+use crate::group::limits::MAX_SUBSCRIBED_TOPICS;
 use crate::group::member::millis;
 use crate::group::members::Members;
 use crate::group::step::Step;
@@ -84,11 +85,15 @@ fn check(step: &Step, version: i16, request: &Request) -> Result<(), Refusal> {
     let is_blank = |text: &str| text.trim().is_empty();
     let epoch = request.member_epoch;
     let needs_id = version >= OWN_ID_FROM || epoch > JOIN_EPOCH || epoch == LEAVE_EPOCH;
+    let topics = request.subscribed_topic_names.as_ref().map_or(0, Vec::len);
     let problem = match epoch {
         _ if needs_id && is_blank(&request.member_id) => "The member id is empty.",
         _ if is_blank(&request.group_id) => "The group id is empty.",
         _ if request.instance_id.as_deref().is_some_and(is_blank) => "The instance id is empty.",
         _ if request.rack_id.as_deref().is_some_and(is_blank) => "The rack id is empty.",
+        _ if topics > MAX_SUBSCRIBED_TOPICS => {
+            &format!("A member may name {MAX_SUBSCRIBED_TOPICS} topics.")
+        }
         JOIN_EPOCH if request.rebalance_timeout_ms == -1 => "A join needs a rebalance timeout.",
         JOIN_EPOCH if request.topic_partitions.as_ref().is_none_or(|it| !it.is_empty()) => {
             "A join needs an empty list of partitions."
@@ -185,7 +190,11 @@ impl ConsumerGroup {
         let profile = updated(old.map(|it| &it.profile), caller, request);
         self.check_room(step, id, old, &profile)?;
         let resolved = self.resolve_if_due(step, image, id, &profile, &caller.topics)?;
-        let owned = request.topic_partitions.as_deref().map(|topics| owned(topics).collect());
+        // Only what it was given matters, however much it claims.
+        let was_given =
+            |it: &Partition| old.is_some_and(|old| old.standing.held_since(*it).is_some());
+        let owned =
+            request.topic_partitions.as_deref().map(|it| owned(it).filter(was_given).collect());
         let report = Report { owned, is_behind };
         Ok(Admitted { id: id.clone(), predecessor, profile, resolved, report })
     }

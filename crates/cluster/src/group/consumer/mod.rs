@@ -45,6 +45,7 @@ pub(super) use stored::Stored;
 use super::step::Step;
 use crate::deadlines::Deadlines;
 use crate::metadata::Image;
+use crate::settings::group_timing;
 
 /// A member joins with epoch 0, so no target has it.
 const FIRST_EPOCH: i32 = 1;
@@ -126,8 +127,8 @@ impl ConsumerGroup {
         }
     }
 
-    fn timing(&self, step: &Step, _image: &Image) -> Timing {
-        step.config.consumer.timing
+    fn timing(&self, step: &Step, image: &Image) -> Timing {
+        group_timing(&step.config.consumer, image.group_configs(&self.group_id))
     }
 
     fn renew_session(&mut self, step: &Step, image: &Image, id: &str) {

@@ -1,8 +1,10 @@
 //! Groups in the consumer protocol. `inspect` shows `member@epoch=partitions>target`.
 
 use super::{World, config, consumer_pair, eager_config};
-use crate::group::limits::MAX_REGEXES;
+use crate::group::limits::{MAX_REGEXES, MAX_SUBSCRIBED_TOPICS};
 use crate::group::{Assignor, VisibleTopics};
+use crate::metadata::Image;
+use crate::metadata::record::{ConfigEntry, GroupConfigsRecord};
 
 fn pair() -> World {
     consumer_pair(eager_config(), ["", ""])
@@ -67,6 +69,22 @@ fn a_silent_member_is_removed_after_its_session_which_a_load_renews() {
          wait 1
          b beat => b in 4 gets t:0,t:1
          a beat => a UNKNOWN_MEMBER_ID",
+    );
+}
+
+#[test]
+fn a_groups_own_session_timeout_holds_within_the_brokers_bounds() {
+    let mut world = World::new(eager_config());
+    let entry = ConfigEntry { name: "consumer.session.timeout.ms".into(), value: "90000".into() };
+    world.image.apply(GroupConfigsRecord { group_id: "g".into(), configs: vec![entry] }).unwrap();
+    world.image = Image::restore(world.image.snapshot()).unwrap();
+    world.check(
+        "a beat         => a in 2 gets t:0,t:1
+         b beat group=h => b in 2 gets t:0,t:1
+         wait 59
+         op list        => g:Stable h:Empty
+         wait 1
+         op list        => g:Empty h:Empty",
     );
 }
 
@@ -225,6 +243,8 @@ fn limits_refuse_only_what_exceeds_them() {
         assert!(world.run(&format!("m{member} beat topics= regex=x{member}")).ends_with("nothing"));
     }
     world.check("late beat regex=y => late INVALID_REGULAR_EXPRESSION");
+    let topics = "t,".repeat(MAX_SUBSCRIBED_TOPICS + 1);
+    assert_eq!(world.run(&format!("many beat topics={topics}")), "many INVALID_REQUEST");
 
     config.consumer.is_enabled = false;
     World::new(config).check("a beat => a UNSUPPORTED_VERSION\nop inspect => UNSUPPORTED_VERSION");

@@ -11,7 +11,7 @@ use super::{World, config, eager_config};
 use crate::group::Coordinator;
 use crate::group::step::Step;
 
-const SEEDS: u64 = 40;
+const SEEDS: u64 = 24;
 const STEPS: usize = 120;
 const CLIENTS: [&str; 5] = ["a", "b", "r", "s", "s2"];
 

@@ -57,6 +57,19 @@ pub(super) const KEYS: &[Key] = &[
         .harmless("An assignment is always computed in the heartbeat that calls for it."),
 ];
 
+/// What one group may set for itself, in order of name.
+pub(super) const OWN_KEYS: &[Key] = &[
+    int("consumer.assignment.interval.ms", 0)
+        .inherits(&["group.consumer.assignment.interval.ms"])
+        .acts("The least time between two of the group's assignments."),
+    int("consumer.heartbeat.interval.ms", 1)
+        .inherits(&["group.consumer.heartbeat.interval.ms"])
+        .acts("How often the group's members are told to send heartbeats."),
+    int("consumer.session.timeout.ms", 1)
+        .inherits(&["group.consumer.session.timeout.ms"])
+        .acts("How long a member of the group stays without a heartbeat."),
+];
+
 fn lists_classic(value: &Value) -> bool {
     matches!(value, Value::List(protocols) if protocols.iter().any(|it| it == "classic"))
 }

@@ -37,6 +37,11 @@ pub fn broker_keys() -> impl Iterator<Item = &'static Key> {
     BROKER_KEYS.values()
 }
 
+/// The settings that one group can have, in order of name.
+pub fn group_keys() -> impl Iterator<Item = &'static Key> {
+    group::OWN_KEYS.iter()
+}
+
 pub fn topic_key(name: &str) -> Option<&'static Key> {
     topic_keys().find(|key| key.name == name)
 }

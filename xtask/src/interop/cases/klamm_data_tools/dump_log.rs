@@ -8,9 +8,11 @@ use tempfile::TempDir;
 
 use super::console::both_consume;
 use super::{klamm, offline, same};
+use crate::interop::client::Client;
+use crate::interop::member::{EAGER, Member, Membership, SERVER_RANGE};
 use crate::interop::process::{Process, eventually};
 use crate::interop::record::{CODECS, Record};
-use crate::interop::stage::Stage;
+use crate::interop::stage::{GROUP_TOOL, Stage};
 use crate::interop::stored;
 
 /// A copy of a partition's folder. Kafka's tool opens some files for writing, and the broker may.
@@ -154,7 +156,22 @@ pub(super) fn consumer_offsets(stage: &Stage, name: &str) -> Result<()> {
     klamm(stage, &format!("produce --topic {name}"), "a")?;
     let args = format!("consume --topic {name} --group {name} --from-beginning --until-end");
     klamm(stage, &args, "")?;
-    stage.tool(crate::interop::stage::GROUP_TOOL, &format!("--delete --group {name}"))?;
+    // A member in the consumer protocol, and then a classic one beside it.
+    let topic = &format!("^{name}");
+    let how = Membership { topic, group: name, assignor: SERVER_RANGE, is_static: false };
+    let mut modern = Member::join(stage, Client::Confluent, how)?;
+    eventually(|| modern.partitions().first().map(drop).with_context(|| modern.describe()))?;
+    let how = Membership { topic: name, assignor: EAGER, ..how };
+    let mut classic = Member::join(stage, Client::Klamm, how)?;
+    eventually(|| {
+        stage
+            .tool(GROUP_TOOL, &format!("--describe --group {name} --state"))?
+            .says("Stable 2 ")
+            .map(drop)
+    })?;
+    classic.leave()?;
+    modern.leave()?;
+    stage.tool(GROUP_TOOL, &format!("--delete --group {name}"))?;
     formats(stage, TOPIC, name, "Offsets")?;
     formats(stage, TOPIC, name, "GroupMetadata")?;
 
@@ -164,7 +181,15 @@ pub(super) fn consumer_offsets(stage: &Stage, name: &str) -> Result<()> {
         all.split_inclusive('\n').filter(|line| line.contains(name)).collect::<String>()
     });
     same("the group's records", &theirs, &ours)?;
-    let kinds = ["commitTimestamp", "assignedPartitions", "<DELETE>"];
+    let kinds = [
+        "commitTimestamp",
+        "ownedPartitions",
+        "assignmentEpochs",
+        r#""classicMemberMetadata":null"#,
+        "supportedProtocols",
+        "regularExpression",
+        "<DELETE>",
+    ];
     ensure!(kinds.iter().all(|kind| ours.contains(kind)), "some of {kinds:?} are not in {ours}");
     Ok(())
 }

@@ -14,17 +14,17 @@ use crate::interop::stage::{PATIENT, Stage};
 
 pub(super) fn all() -> Vec<Case> {
     type Run = fn(&Stage, &str) -> Result<()>;
-    let on_both: [(&str, Run); 7] = [
+    let on_both: [(&str, Run); 8] = [
         ("produce", console::produce),
         ("consume", console::consume),
         ("million-lines", console::million_lines),
         ("dump-log", dump_log::segments),
         ("dump-damage", dump_log::damage),
         ("dump-offsets", dump_log::consumer_offsets),
+        ("dump-transactions", dump_log::transactions),
         ("perf", perf::all),
     ];
-    let on_kafka: [(&str, Run); 2] =
-        [("dump-transactions", dump_log::transactions), ("dump-kraft", dump_log::kraft)];
+    let on_kafka: [(&str, Run); 1] = [("dump-kraft", dump_log::kraft)];
     let named = |on: &str, (name, run): (&str, Run)| case(&format!("{on}data-tools/{name}"), run);
     let mut cases = Vec::from(on_both.map(|one| named("", one)));
     cases.extend(on_both.into_iter().chain(on_kafka).map(|one| named(ON_KAFKA, one)));
