@@ -217,12 +217,19 @@ pub(super) fn transactions(stage: &Stage, topic: &str) -> Result<()> {
 
     let copy = eventually(|| Copy::of(stage, topic, 0))?;
     compare(stage, &copy.files("log")?, "--print-data-log", &["ABORT", "COMMIT"])?;
-    compare(stage, &copy.files("txnindex")?, "", &["firstOffset: 0 lastOffset: 1"])?;
-    compare(stage, &copy.files("snapshot")?, "", &["currentTxnFirstOffset: OptionalLong"])?;
     let id = &format!("{topic}-a");
     let state = Copy::of(stage, STATE, holder(stage, STATE, id)?.0)?;
     compare(stage, &state.files("log")?, "--transaction-log-decoder", &["PrepareAbort"])?;
     formats(stage, STATE, id, "TransactionLog")
+}
+
+/// Only Apache Kafka keeps these files.
+pub(super) fn transaction_files(stage: &Stage, topic: &str) -> Result<()> {
+    transactions(stage, topic)?;
+    let copy = eventually(|| Copy::of(stage, topic, 0))?;
+    compare(stage, &copy.files("txnindex")?, "", &["firstOffset: 0 lastOffset: 1"])?;
+    compare(stage, &copy.files("snapshot")?, "", &["currentTxnFirstOffset: OptionalLong"])?;
+    Ok(())
 }
 
 pub(super) fn kraft(stage: &Stage, _: &str) -> Result<()> {

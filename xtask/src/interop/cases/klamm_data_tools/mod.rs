@@ -24,7 +24,8 @@ pub(super) fn all() -> Vec<Case> {
         ("dump-transactions", dump_log::transactions),
         ("perf", perf::all),
     ];
-    let on_kafka: [(&str, Run); 1] = [("dump-kraft", dump_log::kraft)];
+    let on_kafka: [(&str, Run); 2] =
+        [("dump-txnindex", dump_log::transaction_files), ("dump-kraft", dump_log::kraft)];
     let named = |on: &str, (name, run): (&str, Run)| case(&format!("{on}data-tools/{name}"), run);
     let mut cases = Vec::from(on_both.map(|one| named("", one)));
     cases.extend(on_both.into_iter().chain(on_kafka).map(|one| named(ON_KAFKA, one)));
