@@ -91,6 +91,12 @@ record Deliberate(String scenario, String step, String path, String klamm, Strin
           new Deliberate(
               "broker-configs",
               "all of a broker's settings",
+              ".*configs\\[group\\.consumer\\.assignment\\.interval\\.ms]\\.readOnly",
+              "true",
+              "it is fixed at the start, and each group's own can be changed"),
+          new Deliberate(
+              "broker-configs",
+              "all of a broker's settings",
               ".*configs\\[(" + SHORTER_TIMEOUTS + ")\\.ms](\\.synonyms\\[.*])?\\.value",
               "'\\d+'",
               "shorter timeouts let writes resume sooner after a failure"),

@@ -12,7 +12,7 @@ use crate::interop::tools;
 use crate::interop::twins::{Order, Twins};
 
 /// The cases that hold on Klamm and on Apache Kafka.
-pub(super) fn on_both() -> [Case; 6] {
+pub(super) fn on_both() -> [Case; 7] {
     [
         case("commands/topics", topics),
         case("commands/configs", configs),
