@@ -14,9 +14,10 @@ use klamm_tests::records::filler;
 use klamm_tests::{PATIENCE, requests, until};
 use rustix::process::Signal;
 use tempfile::tempdir;
-use tokio::net::TcpStream;
+use tokio::net::{TcpSocket, TcpStream};
+use tokio::time::{Instant, sleep};
 
-use crate::monitoring::{get, value};
+use crate::monitoring::{PATIENT, get, value};
 use crate::server::{KLAMM, Server, allow_connections, serve};
 
 const CAP_BYTES: u64 = 512 << 20;
@@ -85,7 +86,10 @@ struct Staller {
 
 impl Staller {
     async fn connect(server: &Server) -> Staller {
-        let socket = TcpStream::connect(server.address).await.unwrap();
+        // Left to itself, the system would hold gigabytes for them, at every other test's cost.
+        let socket = TcpSocket::new_v4().unwrap();
+        socket.set_send_buffer_size(128 << 10).unwrap();
+        let socket = socket.connect(server.address).await.unwrap();
         socket.writable().await.unwrap();
         assert_eq!(socket.try_write(&(LARGEST_FRAME_BYTES as u32).to_be_bytes()).unwrap(), 4);
         Staller { socket, left_bytes: LARGEST_FRAME_BYTES - 1 }
@@ -106,6 +110,7 @@ impl Staller {
 /// Writes and reads records of 900 kB, on new connections.
 async fn work_as_usual(server: &Server, topic: &str) {
     let builder = klamm::Client::builder().bootstrap_servers(server.address.to_string());
+    let builder = builder.set("socket.connection.setup.timeout.ms", 60_000);
     let client = builder.connect().await.unwrap();
     let (producer, value) =
         (client.producer::<String, String>().build().unwrap(), "x".repeat(900_000));
@@ -129,6 +134,7 @@ async fn an_ordinary_client_keeps_working_among_idle_stalled_and_deaf_peers() {
         "request.timeout.ms=3600000",
         "connections.max.idle.ms=-1",
         "socket.listen.backlog.size=1024",
+        PATIENT,
         "log.retention.ms=-1",
         "http.listener=127.0.0.1:0",
     ];
@@ -176,15 +182,22 @@ async fn an_ordinary_client_keeps_working_among_idle_stalled_and_deaf_peers() {
     }
     // One of them is let to finish its frame, once the others have all that they may.
     let flood = async {
+        let mut last_progress = Instant::now();
         while stalled.iter().all(|peer| peer.left_bytes > 0) {
-            if stalled.iter_mut().map(Staller::push).sum::<usize>() == 0 {
-                tokio::time::sleep(Duration::from_millis(1)).await;
+            if stalled.iter_mut().map(Staller::push).sum::<usize>() > 0 {
+                last_progress = Instant::now();
+            } else {
+                assert!(last_progress.elapsed() < PATIENCE, "none of them is read any more");
+                sleep(Duration::from_millis(1)).await;
             }
         }
     };
-    let both = async { tokio::join!(flood, work_as_usual(&server, "during")) };
-    tokio::time::timeout(PATIENCE, both).await.expect("the flood ends, and the client is served");
-    tokio::time::timeout(PATIENCE, work_as_usual(&server, "after")).await.unwrap();
+    let served = async |topic| {
+        let work = tokio::time::timeout(PATIENCE, work_as_usual(&server, topic));
+        work.await.unwrap_or_else(|_| panic!("the client is not served {topic} the flood"));
+    };
+    tokio::join!(flood, served("during"));
+    served("after").await;
 
     let page = get(http, "/metrics").await.1;
     assert!(value(&page, "klamm_connections") >= Some((IDLE + STALLED) as f64), "{page}");

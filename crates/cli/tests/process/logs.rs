@@ -8,7 +8,7 @@ use rustix::process::Signal;
 use serde_json::Value;
 use tempfile::tempdir;
 
-use crate::monitoring::get;
+use crate::monitoring::{PATIENT, get};
 use crate::server::{KLAMM, Server, serve};
 
 fn in_json(data: &std::path::Path, settings: &[&str]) -> Command {
@@ -35,7 +35,7 @@ async fn ordinary_work_adds_nothing_to_the_log_and_a_clean_life_has_no_warning()
         "http.listener=127.0.0.1:0",
         "group.initial.rebalance.delay.ms=0",
         "offsets.topic.num.partitions=1",
-        "broker.session.timeout.ms=600000",
+        PATIENT,
         "controller.quorum.request.timeout.ms=600000",
     ];
     let mut server = Server::spawn(in_json(data.path(), &settings)).unwrap();

@@ -16,6 +16,8 @@ use tokio::net::TcpStream;
 
 use crate::server::{KLAMM, Server, serve};
 
+/// So that a busy machine does not get a lone broker fenced.
+pub(crate) const PATIENT: &str = "broker.session.timeout.ms=600000";
 const GROUP: &str = "a \"b\" \\ \n} é";
 const GROUP_LABEL: &str = r#"group="a \"b\" \\ \n} é""#;
 
@@ -63,7 +65,7 @@ fn metric_names(text: &str) -> BTreeSet<&str> {
 #[tokio::test]
 async fn the_page_counts_what_happened_and_has_what_the_alerts_and_the_manual_name() {
     let data = tempdir().unwrap();
-    let mut server = monitored(data.path(), &["offsets.topic.num.partitions=1"], "1");
+    let mut server = monitored(data.path(), &["offsets.topic.num.partitions=1", PATIENT], "1");
     let (http, mut client) = (server.http(), server.connect().await);
     client.create("t", 2, &[]).await.unwrap();
     until("it is led", async || client.end_offset("t", 1).await.is_ok()).await;
@@ -89,7 +91,12 @@ async fn the_page_counts_what_happened_and_has_what_the_alerts_and_the_manual_na
     until_sum(&[http], r#"klamm_connections_dismissed_total{reason="bad_request"}"#, Some(1.0))
         .await;
 
-    let (page, size) = (get(http, "/metrics").await.1, records.len() as f64);
+    let (mut page, size) = (String::new(), records.len() as f64);
+    until("the disk and the coordinator answer in time", async || {
+        page = get(http, "/metrics").await.1;
+        page.contains(GROUP_LABEL) && page.contains("klamm_disk_free_bytes{")
+    })
+    .await;
     for (series, expected) in [
         (r#"klamm_topic_produced_records_total{topic="t"}"#, 12.0),
         (r#"klamm_topic_produced_bytes_total{topic="t"}"#, 4.0 * size),
@@ -183,7 +190,7 @@ async fn a_lost_broker_shows_on_the_other_and_on_a_node_that_is_only_a_controlle
 #[tokio::test]
 async fn idle_peers_and_bad_requests_do_not_keep_a_health_check_out() {
     let data = tempdir().unwrap();
-    let mut server = monitored(data.path(), &[], "1");
+    let mut server = monitored(data.path(), &[PATIENT], "1");
     let (http, mut idle) = (server.http(), Vec::new());
     for _ in 0..40 {
         idle.push(TcpStream::connect(http).await.unwrap());

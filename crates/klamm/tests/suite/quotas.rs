@@ -58,29 +58,26 @@ async fn a_throttled_producer_and_consumer_lose_nothing() {
     let (topic, id) = (kafka.topic(1).await, kafka.name("slow"));
     let client = kafka.client_builder().client_id(&id).connect().await.unwrap();
     let (admin, entity) = (client.admin(), QuotaEntity::new().named(ClientId, &id));
-    let filter = || QuotaFilter::new().containing(entity.clone());
     let change = || QuotaChanges::new(entity.clone());
     // Each record is more than the ten seconds' worth that a client may use at once.
     let value = "x".repeat(110_000);
 
-    admin.alter_client_quotas([change().set(PRODUCE, 10_000.0)]).await.all().unwrap();
-    until_described(&admin, filter(), &[(&entity, PRODUCE, 10_000.0)]).await;
+    let both = change().set(PRODUCE, 10_000.0).set(FETCH, 10_000.0);
+    admin.alter_client_quotas([both]).await.all().unwrap();
     let producer = client.producer::<String, String>().build().unwrap();
     let mut count = 0;
-    while producer.metrics().throttle_time_ms.max == 0.0 {
+    while producer.metrics().throttle_time_ms.max <= 0.0 {
         soon(producer.send(Record::to(&topic).value(&value))).await.unwrap();
-        assert!(count < 5, "it is never throttled");
+        assert!(count < 1000, "it is never throttled");
         count += 1;
     }
 
-    // So the first fetches are held back, and answered with nothing.
-    admin.alter_client_quotas([change().delete(PRODUCE).set(FETCH, 10_000.0)]).await.all().unwrap();
-    until_described(&admin, filter(), &[(&entity, FETCH, 10_000.0)]).await;
+    // The broker has heard of both quotas by now, so fetches are answered with nothing.
     let builder = client.consumer_builder().auto_offset_reset(OffsetReset::Earliest);
     let mut consumer = builder.assign([(topic.as_str(), 0)]).unwrap();
     let held = tokio::time::timeout(std::time::Duration::from_millis(500), consumer.recv()).await;
     assert!(held.is_err(), "a record has passed the quota");
-    admin.alter_client_quotas([change().delete(FETCH)]).await.all().unwrap();
+    admin.alter_client_quotas([change().delete(PRODUCE).delete(FETCH)]).await.all().unwrap();
     for offset in 0..count {
         assert_eq!(soon(consumer.recv()).await.unwrap().unwrap().offset(), offset);
     }

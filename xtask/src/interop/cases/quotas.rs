@@ -37,7 +37,7 @@ pub(super) fn java_is_throttled(stage: &Stage, topic: &str) -> Result<()> {
     let describe = format!("--describe --client {topic}");
     eventually(|| stage.tool("ConfigCommand", &describe)?.says("=100000.0").map(drop))?;
     let run = |class: &str, args: &str, metric: &str| {
-        let common = format!("--topic {topic} --num-records 1100 --print-metrics");
+        let common = format!("--topic {topic} --num-records 1300 --print-metrics");
         let args = format!("{common} --command-property client.id={topic} {args}");
         let printed = stage.tool(class, &args)?.stdout;
         let line = printed.lines().find(|line| line.contains(metric));
@@ -49,6 +49,6 @@ pub(super) fn java_is_throttled(stage: &Stage, topic: &str) -> Result<()> {
     let produce = "--record-size 1000 --throughput -1";
     let sent = run("ProducerPerformance", produce, "produce-throttle-time-max")?;
     let read = run("ConsumerPerformance", "--timeout 60000", "fetch-throttle-time-max")?;
-    ensure!(sent.contains("1100 records sent") && read.contains(", 1100, "), "{sent}{read}");
+    ensure!(sent.contains("1300 records sent") && read.contains(", 1300, "), "{sent}{read}");
     Ok(())
 }

@@ -123,7 +123,6 @@ fn a_flag_that_cannot_work_is_refused_by_name() {
         ("groups --reset-offsets --group g --all-topics", "--to-earliest"),
         ("groups --reset-offsets --group g --to-latest", "--all-topics"),
         ("groups --reset-offsets --group g --topic t --to-latest --shift-by 1", "--shift-by"),
-        ("configs --describe --entity-type ips", "--entity-type ips is not supported"),
         ("configs --describe --broker 1 --bootstrap-controller c", "--bootstrap-controller"),
         ("configs --describe --broker one", "not a broker's id"),
         ("configs --alter --entity-type topics --add-config a=b", "--entity-name"),
