@@ -13,7 +13,7 @@ use tokio::time::Instant;
 
 use super::operation::{Answers, Fault, Operation, Response, Route};
 use super::{Admin, Results};
-use crate::cluster::{fetch_metadata, find_coordinator};
+use crate::cluster::{fetch_metadata, find_coordinator, find_transaction_coordinator};
 use crate::net::{Address, SendFailure};
 use crate::remedy::{Remedy, remedy_for, retry};
 use crate::{BrokerMetadata, Cluster, Error, ErrorKind};
@@ -31,6 +31,23 @@ impl Admin {
         let work = async move {
             let call = Call { admin: &admin, operation: &operation, states: Mutex::default() };
             call.complete(&items).await
+        };
+        self.core.run(work).await
+    }
+
+    /// Performs an operation whose items are brokers, on each that is running. Fails if one does.
+    pub(super) async fn perform_on_all<O: Operation<Item = i32, Key = i32, Output: 'static>>(
+        &self,
+        what: &'static str,
+        operation: O,
+    ) -> Result<Vec<O::Output>, Error> {
+        let admin = self.clone();
+        let work = async move {
+            let started = Instant::now();
+            let cluster = admin.cluster(what, Some(&[])).await?;
+            let brokers = cluster.brokers().map(BrokerMetadata::id).collect();
+            let admin = admin.with_timeout(admin.timeout.saturating_sub(started.elapsed()));
+            admin.perform(operation, brokers).await.all()
         };
         self.core.run(work).await
     }
@@ -156,13 +173,14 @@ impl<'a, O: Operation> Call<'a, O> {
         items: &[&'a O::Item],
     ) -> Result<(Cluster, BTreeMap<Address, Vec<&'a O::Item>>), Error> {
         let (links, metadata) = (&*self.admin.links, &*self.admin.core.metadata);
-        let (mut groups, mut topics) = (BTreeSet::new(), BTreeSet::<Arc<str>>::new());
+        let (mut coordinated, mut topics) = (BTreeSet::new(), BTreeSet::<Arc<str>>::new());
         let (mut needs_any, mut needs_cluster) = (false, O::NAMES_BROKER && !items.is_empty());
         for item in items {
             match self.operation.route(item) {
                 Route::Any => needs_any = true,
                 Route::Controller | Route::Broker(_) => needs_cluster = true,
-                Route::Coordinator(group) => _ = groups.insert(group),
+                Route::Coordinator(group) => _ = coordinated.insert((false, group)),
+                Route::TransactionCoordinator(id) => _ = coordinated.insert((true, id)),
                 Route::Leader(partition) => _ = topics.insert(partition.topic.clone()),
             }
         }
@@ -176,10 +194,14 @@ impl<'a, O: Operation> Call<'a, O> {
         }
         let turns = &Semaphore::new(MAX_IN_FLIGHT);
         let mut look_ups = Vec::new();
-        for group in groups {
+        for (is_transaction, name) in coordinated {
             look_ups.push(async move {
                 let _turn = turns.acquire().await;
-                (group, find_coordinator(links, metadata, group).await)
+                let found = match is_transaction {
+                    true => find_transaction_coordinator(links, metadata, name).await,
+                    false => find_coordinator(links, metadata, name).await,
+                };
+                ((is_transaction, name), found.map_err(Fault::Other))
             });
         }
         let coordinators = BTreeMap::from_iter(join_all(look_ups).await);
@@ -194,7 +216,10 @@ impl<'a, O: Operation> Call<'a, O> {
                 Route::Broker(id) => (cluster.broker(id).map(|broker| &broker.address))
                     .ok_or_else(|| missing(ErrorCode::BROKER_NOT_AVAILABLE, "it is not running")),
                 Route::Coordinator(group) => {
-                    coordinators[group].as_ref().map_err(|error| Fault::Other(error.clone()))
+                    coordinators[&(false, group)].as_ref().map_err(Fault::clone)
+                }
+                Route::TransactionCoordinator(id) => {
+                    coordinators[&(true, id)].as_ref().map_err(Fault::clone)
                 }
                 Route::Leader(partition) => (cluster.leader(partition).map(|at| &at.address))
                     .map_err(|code| Fault::Refused(code, None)),

@@ -133,15 +133,7 @@ impl Admin {
     ///
     /// It changes nothing, so it is safe to cancel.
     pub async fn list_groups(&self, filter: GroupFilter) -> Result<Vec<GroupListing>, Error> {
-        let admin = self.clone();
-        let work = async move {
-            let started = tokio::time::Instant::now();
-            let cluster = admin.cluster("listing groups", Some(&[])).await?;
-            let brokers = cluster.brokers().map(crate::BrokerMetadata::id).collect();
-            let admin = admin.with_timeout(admin.timeout.saturating_sub(started.elapsed()));
-            admin.perform(List(filter), brokers).await.all()
-        };
-        let mut groups = self.core.run(work).await?.concat();
+        let mut groups = self.perform_on_all("listing groups", List(filter)).await?.concat();
         groups.sort_by(|a, b| a.id.cmp(&b.id));
         // Two brokers may list a group while its coordinator moves.
         groups.dedup_by(|a, b| a.id == b.id);

@@ -1,4 +1,4 @@
-//! Managing topics, configs, groups, offsets and the cluster itself.
+//! Managing topics, configs, groups, offsets, transactions and the cluster itself.
 //!
 //! ```no_run
 //! use klamm_client::admin::NewTopic;
@@ -30,6 +30,7 @@ mod group_offsets;
 mod groups;
 mod operation;
 mod partitions;
+mod producers;
 mod question;
 mod quorum;
 mod quotas;
@@ -41,6 +42,8 @@ mod results;
 mod tests;
 mod topic_list;
 mod topics;
+mod transaction_list;
+mod transactions;
 mod voters;
 
 use std::sync::Arc;
@@ -58,6 +61,7 @@ pub use group_description::{GroupDescription, MemberDescription};
 pub use group_list::{GroupFilter, GroupListing, GroupState};
 pub use groups::MemberIdentity;
 pub use partitions::NewPartitions;
+pub use producers::ProducerState;
 pub use quorum::{Endpoint, Quorum, QuorumMember};
 pub use quotas::{QuotaChanges, QuotaEntity, QuotaEntityType, QuotaFilter};
 pub use reassignments::{NewReassignment, Reassignment};
@@ -65,6 +69,8 @@ pub use records::{DeleteBefore, ListedOffset, OffsetSpec};
 pub use registrations::BrokerListing;
 pub use results::Results;
 pub use topics::{CreatedTopic, NewTopic};
+pub use transaction_list::{TransactionFilter, TransactionListing, TransactionState};
+pub use transactions::TransactionDescription;
 pub use voters::Voter;
 
 use crate::net::Links;

@@ -68,6 +68,7 @@ pub(super) enum Route<'a> {
     Controller,
     Broker(i32),
     Coordinator(&'a str),
+    TransactionCoordinator(&'a str),
     Leader(&'a TopicPartition),
 }
 

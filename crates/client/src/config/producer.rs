@@ -59,6 +59,8 @@ pub(crate) struct ProducerConfig {
 pub(crate) struct TransactionConfig {
     pub(crate) id: String,
     pub(crate) timeout: Duration,
+    /// Whatever the cluster's `transaction.version`. Only tests set it.
+    pub(crate) is_first_generation: bool,
 }
 
 impl ProducerConfig {
@@ -114,7 +116,7 @@ fn transaction(values: &Values<'_>, acks: Acks) -> Result<Option<TransactionConf
         ("enable.idempotence", "transactions need idempotence")
     } else {
         let timeout = values.duration("transaction.timeout.ms");
-        return Ok(Some(TransactionConfig { id, timeout }));
+        return Ok(Some(TransactionConfig { id, timeout, is_first_generation: false }));
     };
     Err(values.contradiction(NAME, obstacle, why))
 }

@@ -30,6 +30,7 @@ impl Client {
             core: self.core.clone(),
             properties: self.core.properties.clone(),
             stages: Stages { interceptors: Vec::new(), keys, values, partitioner: None },
+            is_first_generation: false,
         }
     }
 }
@@ -40,6 +41,7 @@ pub struct ProducerBuilder<K: Serializer, V: Serializer> {
     core: Arc<Core>,
     properties: Properties,
     stages: Stages<K, V>,
+    is_first_generation: bool,
 }
 
 impl<K: Serializer, V: Serializer> ProducerBuilder<K, V> {
@@ -132,6 +134,12 @@ impl<K: Serializer, V: Serializer> ProducerBuilder<K, V> {
         self.put_duration("transaction.timeout.ms", timeout)
     }
 
+    /// For Klamm's own tests: speaks the protocol of transactions that brokers before 4.0 have.
+    #[doc(hidden)]
+    pub fn first_generation(self, is_first_generation: bool) -> Self {
+        ProducerBuilder { is_first_generation, ..self }
+    }
+
     /// Any setting, by its name.
     pub fn set(mut self, key: impl AsRef<str>, value: impl fmt::Display) -> Self {
         self.properties.set(key, value);
@@ -174,11 +182,12 @@ impl<K: Serializer, V: Serializer> ProducerBuilder<K, V> {
     ///
     /// As for `transactional`.
     pub async fn build_transactional(self) -> Result<TransactionalProducer<K, V>, Error> {
-        let config = ProducerConfig::resolve(&self.properties)?;
-        if config.transaction.is_none() {
+        let mut config = ProducerConfig::resolve(&self.properties)?;
+        let Some(transaction) = &mut config.transaction else {
             let message = "a transactional producer needs a transactional.id that is not empty";
             return Err(Error::new(ErrorKind::Config, message));
-        }
+        };
+        transaction.is_first_generation = self.is_first_generation;
         let producer = Producer::start(Shared::new(self.core, config), self.stages);
         TransactionalProducer::start(producer).await
     }

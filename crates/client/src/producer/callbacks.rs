@@ -4,6 +4,7 @@ use std::any::Any;
 use std::cell::Cell;
 use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::delivery::{Completion, Place};
@@ -38,6 +39,8 @@ pub(super) trait Hooks: Send + Sync {
 pub(super) trait Callback: Send + 'static {
     /// Whether the application learns of a failure this way.
     const TELLS: bool = true;
+    /// Whether its record passed other stages than those of the producer that sends it.
+    const IS_FOREIGN: bool = false;
 
     fn call(self, result: Result<RecordMetadata, SendError>);
 }
@@ -57,6 +60,19 @@ impl Callback for NoCallback {
     fn call(self, _: Result<RecordMetadata, SendError>) {}
 }
 
+/// The callback of a record that passed these stages, which hear of it in place of its producer's.
+pub(super) struct Foreign<C>(pub(super) Arc<dyn Hooks>, pub(super) C);
+
+impl<C: Callback> Callback for Foreign<C> {
+    const TELLS: bool = C::TELLS;
+    const IS_FOREIGN: bool = true;
+
+    fn call(self, result: Result<RecordMetadata, SendError>) {
+        self.0.acknowledge(&result);
+        self.1.call(result);
+    }
+}
+
 /// Callbacks of one type, in a vector that never grows.
 trait Run: Any + Send {
     fn call_all(self: Box<Self>, completion: &Completion, hooks: &dyn Hooks);
@@ -66,7 +82,9 @@ impl<C: Callback> Run for Vec<(Place, C)> {
     fn call_all(self: Box<Self>, completion: &Completion, hooks: &dyn Hooks) {
         for (place, callback) in *self {
             let result = completion.result(place);
-            hooks.acknowledge(&result);
+            if !C::IS_FOREIGN {
+                hooks.acknowledge(&result);
+            }
             if C::TELLS && result.is_err() {
                 completion.failures_told.fetch_add(1, Relaxed);
             }

@@ -54,7 +54,7 @@ apis! {
     DeleteTopics,
     /// Deletes a partition's oldest records.
     DeleteRecords,
-    /// Gets an id for an idempotent producer.
+    /// Gets an id for an idempotent or transactional producer.
     InitProducerId,
     /// Asks where a leader epoch ends, to detect truncation.
     OffsetForLeaderEpoch,
@@ -64,6 +64,22 @@ apis! {
     CreateAcls,
     /// Deletes ACLs.
     DeleteAcls,
+    /// Tells the coordinator of a transaction's partitions, before transaction version 2.
+    AddPartitionsToTxn,
+    /// Tells it of a group whose offsets the transaction commits, before transaction version 2.
+    AddOffsetsToTxn,
+    /// Commits or aborts a transaction.
+    EndTxn,
+    /// Ends a transaction in one partition, as an operator does to one that hangs.
+    WriteTxnMarkers,
+    /// Adds a group's offsets to a transaction.
+    TxnOffsetCommit,
+    /// Describes the producers that a partition remembers.
+    DescribeProducers,
+    /// Describes transactional ids.
+    DescribeTransactions,
+    /// Lists transactional ids.
+    ListTransactions,
     /// Reads settings.
     DescribeConfigs,
     /// Replaces settings.

@@ -48,6 +48,13 @@ pub(super) fn names(request: &Request, topic: &str, ids: &TopicIds) -> bool {
         OffsetDelete(r: OffsetDeleteRequest) => r.topics.iter().any(|t| t.name == topic),
         OffsetForLeaderEpoch(r: OffsetForLeaderEpochRequest) =>
             r.topics.iter().any(|t| t.topic == topic),
+        AddPartitionsToTxn(r: AddPartitionsToTxnRequest) =>
+            r.v3_and_below_topics.iter().any(|t| t.name == topic),
+        TxnOffsetCommit(r: TxnOffsetCommitRequest) =>
+            r.topics.iter().any(|t| is(&t.name, t.topic_id)),
+        WriteTxnMarkers(r: WriteTxnMarkersRequest) =>
+            r.markers.iter().flat_map(|marker| &marker.topics).any(|t| t.name == topic),
+        DescribeProducers(r: DescribeProducersRequest) => r.topics.iter().any(|t| t.name == topic),
         CreateTopics(r: CreateTopicsRequest) => r.topics.iter().any(|t| t.name == topic),
         CreatePartitions(r: CreatePartitionsRequest) => r.topics.iter().any(|t| t.name == topic),
         DeleteTopics(r: DeleteTopicsRequest) =>

@@ -4,6 +4,7 @@ mod accumulator;
 mod model;
 mod sender;
 mod streams;
+mod transactions;
 
 use std::sync::Arc;
 use std::time::Duration;

@@ -159,8 +159,8 @@ impl Attempt<'_> {
             ..Default::default()
         };
         let features = self.send(request, FIRST_WITH_FEATURES).await?.finalized_features;
-        let is_second =
-            features.iter().any(|f| f.name == "transaction.version" && f.max_version_level >= 2);
+        let is_second = !self.of.config.is_first_generation
+            && features.iter().any(|f| f.name == "transaction.version" && f.max_version_level >= 2);
         let request = InitProducerIdRequest {
             transactional_id: Some(self.id()),
             transaction_timeout_ms: self.of.config.timeout.as_millis() as i32,

@@ -42,9 +42,9 @@ impl TransactionError {
         TransactionError { error, recovery: Recovery::Retry, may_have_committed }
     }
 
-    /// What was to be added is no part of the commit, and needs a transaction of its own.
-    pub(super) fn too_late() -> TransactionError {
-        let error = Error::new(ErrorKind::Usage, "nothing can be added once a transaction commits");
+    /// What was to be added is no part of the transaction, and needs one of its own.
+    pub(super) fn misuse(message: &str) -> TransactionError {
+        let error = Error::new(ErrorKind::Usage, message);
         TransactionError { error, recovery: Recovery::Abort, may_have_committed: false }
     }
 

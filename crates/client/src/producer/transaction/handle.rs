@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::open::{Course, Offsets, Outcome};
 use super::{Serial, Session, TransactionError};
 use crate::consumer::{GroupMetadata, Offset, committable};
-use crate::producer::callbacks::{Callback, NoCallback};
+use crate::producer::callbacks::{Callback, Foreign, NoCallback};
 use crate::producer::delivery::{Completion, Place};
 use crate::producer::shared::{Patience, Shared};
 use crate::producer::stages::{RecordFor, Stages};
@@ -22,6 +22,8 @@ use crate::{Error, ErrorKind, TopicPartition};
 pub struct TransactionHandle<K: Serializer, V: Serializer> {
     pub(super) shared: Arc<Shared>,
     pub(super) stages: Arc<Stages<K, V>>,
+    /// Those are not the stages of the transaction's own producer.
+    pub(super) is_foreign: bool,
     pub(super) serial: Serial,
     pub(super) outcome: Outcome,
 }
@@ -77,7 +79,16 @@ impl<K: Serializer, V: Serializer> TransactionHandle<K, V> {
         added: impl Fn(&Arc<Completion>, Place) -> T + Copy,
     ) -> Result<T, SendError> {
         let TransactionHandle { shared, stages, serial, .. } = self;
-        let result = stages.submit(shared, *serial, &mut record, &mut callback, added).await;
+        let result = match callback.take_if(|_| self.is_foreign) {
+            None => stages.submit(shared, *serial, &mut record, &mut callback, added).await,
+            Some(own) => {
+                let mut foreign = Some(Foreign(stages.clone(), own));
+                let submitted = stages.submit(shared, *serial, &mut record, &mut foreign, added);
+                let result = Box::pin(submitted).await;
+                callback = foreign.map(|Foreign(_, own)| own);
+                result
+            }
+        };
         result.map_err(|mut error| {
             use ErrorKind::{Aborted, Application, Filtered, Serialization};
             match error.kind() {
@@ -108,8 +119,16 @@ impl<K: Serializer, V: Serializer> TransactionHandle<K, V> {
         values: V2,
     ) -> TransactionHandle<K2, V2> {
         let stages = Arc::new(Stages { interceptors: Vec::new(), keys, values, partitioner: None });
+        self.through(stages, true)
+    }
+
+    pub(super) fn through<K2: Serializer, V2: Serializer>(
+        &self,
+        stages: Arc<Stages<K2, V2>>,
+        is_foreign: bool,
+    ) -> TransactionHandle<K2, V2> {
         let (shared, outcome) = (self.shared.clone(), self.outcome.clone());
-        TransactionHandle { shared, stages, serial: self.serial, outcome }
+        TransactionHandle { shared, stages, is_foreign, serial: self.serial, outcome }
     }
 
     /// Commits these offsets for a group if the transaction commits. Each is that of the next record
@@ -224,15 +243,14 @@ impl<K: Serializer, V: Serializer> TransactionHandle<K, V> {
         match (session.open(self.serial).map(|open| &open.course), self.outcome.get()) {
             (Some(Course::Aborting(cause)), _) => TransactionError::aborted(cause),
             (_, Some(Err(error))) => error.clone(),
-            _ => TransactionError::too_late(),
+            _ => TransactionError::misuse("nothing can be added once a transaction commits"),
         }
     }
 }
 
 impl<K: Serializer, V: Serializer> Clone for TransactionHandle<K, V> {
     fn clone(&self) -> Self {
-        let (shared, stages) = (self.shared.clone(), self.stages.clone());
-        TransactionHandle { shared, stages, serial: self.serial, outcome: self.outcome.clone() }
+        self.through(self.stages.clone(), self.is_foreign)
     }
 }
 

@@ -15,5 +15,7 @@ pub use error::{Recovery, TransactionError};
 pub use exactly_once::{ExactlyOnce, Round};
 pub use guard::Transaction;
 pub use handle::TransactionHandle;
+#[cfg(test)]
+pub(super) use open::Outcome;
 pub use producer::TransactionalProducer;
 pub(super) use session::{Generation, Serial, Session};

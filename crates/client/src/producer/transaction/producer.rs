@@ -57,12 +57,27 @@ impl<K: Serializer, V: Serializer> TransactionalProducer<K, V> {
             let turn = self.turn.clone().lock_owned().await;
             let (serial, outcome) = shared.until(Session::begin).await?;
             let (shared, stages) = (shared.clone(), self.producer.stages().clone());
-            let handle = TransactionHandle { shared, stages, serial, outcome };
+            let handle = TransactionHandle { shared, stages, is_foreign: false, serial, outcome };
             Ok(Transaction { handle, _turn: turn, _producer: self.producer.clone() })
         };
         shared.within(&mut Patience::default(), begun).await.unwrap_or_else(|| {
             Err(TransactionError::late(shared.late("the transaction before to end"), false))
         })
+    }
+
+    /// A handle to any producer's transaction, whose records pass this one's interceptors,
+    /// serializers and partitioner, and are sent with the other's settings. It fails unless both
+    /// producers come from one [`Client`](crate::Client), and so write to one cluster.
+    pub fn join<K2: Serializer, V2: Serializer>(
+        &self,
+        transaction: &TransactionHandle<K2, V2>,
+    ) -> Result<TransactionHandle<K, V>, TransactionError> {
+        let (own, theirs) = (self.producer.shared(), &transaction.shared);
+        if !Arc::ptr_eq(&own.core, &theirs.core) {
+            let message = "a producer cannot join a transaction of another client's";
+            return Err(TransactionError::misuse(message));
+        }
+        Ok(transaction.through(self.producer.stages().clone(), !Arc::ptr_eq(own, theirs)))
     }
 
     /// Its `transactional.id`.

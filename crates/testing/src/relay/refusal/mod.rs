@@ -12,6 +12,7 @@ macro_rules! with {
 mod admin;
 mod groups;
 mod records;
+mod transactions;
 
 use bytes::{Bytes, BytesMut};
 use klamm_protocol::messages::{self as m, api_versions, metadata};
@@ -51,6 +52,9 @@ pub(super) fn reply(request: &Request, error_code: ErrorCode) -> Option<Bytes> {
         OffsetDelete OffsetDeleteResponse,
         InitProducerId InitProducerIdResponse,
         DescribeClientQuotas DescribeClientQuotasResponse,
+        AddOffsetsToTxn AddOffsetsToTxnResponse,
+        EndTxn EndTxnResponse,
+        ListTransactions ListTransactionsResponse,
         DescribeCluster DescribeClusterResponse,
         DescribeAcls DescribeAclsResponse,
         ListConfigResources ListConfigResourcesResponse,
@@ -61,6 +65,11 @@ pub(super) fn reply(request: &Request, error_code: ErrorCode) -> Option<Bytes> {
         ListOffsets records::list_offsets,
         OffsetForLeaderEpoch records::offset_for_leader_epoch,
         DeleteRecords records::delete_records,
+        AddPartitionsToTxn transactions::add_partitions,
+        TxnOffsetCommit transactions::offset_commit,
+        WriteTxnMarkers transactions::write_markers,
+        DescribeProducers transactions::describe_producers,
+        DescribeTransactions transactions::describe,
         FindCoordinator groups::find_coordinator,
         JoinGroup groups::join_group,
         OffsetCommit groups::offset_commit,
