@@ -4,6 +4,7 @@
 
 #![warn(missing_docs)]
 
+mod ambient;
 mod backoff;
 pub mod header_names;
 pub mod listener;
@@ -16,7 +17,9 @@ mod tracker;
 
 use std::time::Duration;
 
-use klamm_client::{Error, ErrorKind};
+use klamm_client::config::IsolationLevel;
+use klamm_client::consumer::ConsumerBuilder;
+use klamm_client::{Client, Error, ErrorKind};
 
 /// Stands in for "never", which an `Instant` cannot hold.
 const FOREVER: Duration = Duration::from_hours(10 * 365 * 24);
@@ -32,6 +35,14 @@ fn misconfigured(message: impl Into<String>) -> Error {
 
 fn refuse(is_wrong: bool, why: impl std::fmt::Display) -> Result<(), Error> {
     if is_wrong { Err(misconfigured(why.to_string())) } else { Ok(()) }
+}
+
+/// A consumer with the client's settings, which reads only what is committed unless they say otherwise.
+fn consumer_builder(client: &Client) -> ConsumerBuilder {
+    match client.properties().get("isolation.level") {
+        Some(_) => client.consumer_builder(),
+        None => client.consumer_builder().isolation_level(IsolationLevel::ReadCommitted),
+    }
 }
 
 /// The runtime of the calling task, which `what` needs.

@@ -28,6 +28,7 @@
 //! listeners were started, which needs its timer. `docs/listeners.md` is the guide.
 
 mod builder;
+mod clients;
 mod control;
 mod dead_letter;
 mod event;

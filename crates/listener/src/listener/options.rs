@@ -92,6 +92,7 @@ macro_rules! options {
 options! {
     group: String,
     client_id_prefix: String,
+    transaction_id_prefix: Option<String>,
     auto_start: bool,
     missing_topics_fatal: bool,
     listener_type: ListenerType,
@@ -149,6 +150,25 @@ on_both! {
     /// `client.id` that was set, or else the listener's id.
     pub fn client_id_prefix(mut self, prefix: impl Into<String>) -> Self {
         self.options.client_id_prefix = Some(prefix.into());
+        self
+    }
+
+    /// Makes each call of the handler a transaction, which commits its replies, what it sends through
+    /// a [`TransactionHandle`](klamm_client::producer::TransactionHandle) or a
+    /// [`TransactionalTemplate`](crate::template::TransactionalTemplate), and its offsets. So is the
+    /// move of a failed record. A consumer then runs one handler at a time.
+    ///
+    /// Its `transactional.id`s start with `prefix`, which **each instance of the application needs
+    /// its own of**, and should keep across restarts. It does not start if it is parallel, has an ack
+    /// mode other than `Record` or `Batch`, or reads uncommitted records.
+    pub fn transactional(mut self, prefix: impl Into<String>) -> Self {
+        self.options.transaction_id_prefix = Some(Some(prefix.into()));
+        self
+    }
+
+    /// Undoes [`transactional`](Self::transactional). The default.
+    pub fn non_transactional(mut self) -> Self {
+        self.options.transaction_id_prefix = Some(None);
         self
     }
 
@@ -358,6 +378,7 @@ on_both! {
     }
 
     /// Lays these settings over those that its consumers have so far, which start from the client's.
+    /// `isolation.level` is `read_committed` by default.
     pub fn consumer_properties(mut self, properties: impl Into<Properties>) -> Self {
         self.options.consumer.push(properties.into());
         self

@@ -3,13 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use klamm_client::config::{Acks, Compression, OffsetReset, Properties};
-use klamm_client::consumer::{ConsumerBuilder, ConsumerRecord};
-use klamm_client::producer::Producer;
-use klamm_client::serialization::Bytes;
+use klamm_client::consumer::ConsumerRecord;
 use klamm_client::{Client, Error};
 
 use super::builder::Source;
+use super::clients::Layers;
 use super::handler::Factory;
 use super::options::{AssignedHook, LastResort, MakeSpan, Observer, Options, Order, Test};
 use super::retry_topics::{RetryTopics, Stage};
@@ -28,7 +26,7 @@ pub(super) struct Plan {
     pub(super) handler: Factory,
     pub(super) on_error: Option<Factory>,
     pub(super) is_batch: bool,
-    /// Whether the handler's type lets it return replies.
+    /// Whether a call can send records, which are lost with it if it fails.
     pub(super) may_reply: bool,
     /// The most records in one call.
     pub(super) max_batch: usize,
@@ -57,22 +55,11 @@ pub(super) struct Plan {
     pub(super) span: Option<MakeSpan>,
     pub(super) observers: Vec<Observer>,
     pub(super) client: Client,
-    client_id_prefix: String,
-    consumer: Layers,
-    producer: Layers,
-}
-
-/// Settings in the order in which they are laid over each other, the client's first.
-struct Layers(Vec<Properties>);
-
-impl Layers {
-    fn new(client: &Client, others: Vec<Properties>) -> Layers {
-        Layers(std::iter::once(client.properties().clone()).chain(others).collect())
-    }
-
-    fn get(&self, key: &str) -> Option<&str> {
-        self.0.iter().rev().find_map(|layer| layer.get(key))
-    }
+    pub(super) client_id_prefix: String,
+    /// Set if it is transactional.
+    pub(super) transaction_id_prefix: Option<String>,
+    pub(super) consumer: Layers,
+    pub(super) producer: Layers,
 }
 
 impl Plan {
@@ -118,6 +105,15 @@ impl Plan {
             "its handler takes a batch, so its error handler cannot take parts of one record",
         )?;
 
+        let transaction_id_prefix = o.transaction_id_prefix.flatten();
+        let is_transactional = transaction_id_prefix.is_some();
+        let needs_one = on_error.iter().chain([&handler]).any(|it| it.needs.transaction);
+        refuse(
+            needs_one && !is_transactional,
+            "a handler that takes a TransactionHandle needs a transactional listener",
+        )?;
+        refuse(is_transactional && is_timed, "enable.auto.commit=true cannot be transactional")?;
+
         let order = o.order.unwrap_or(Order::Partition);
         let suffix = o.retry_topic_suffix.as_deref().unwrap_or("-retry");
         refuse(suffix.is_empty(), "retry_topic_suffix is empty")?;
@@ -136,7 +132,7 @@ impl Plan {
             handler: handler.bind(&o.states)?,
             on_error: on_error.map(|on_error| on_error.bind(&o.states)).transpose()?,
             is_batch,
-            may_reply: handler.needs.reply,
+            may_reply: handler.needs.reply || is_transactional,
             max_batch: if is_batch { max_poll_records.unwrap_or(500) } else { 1 },
             forward_to,
             auto_start: o.auto_start.unwrap_or(true),
@@ -166,6 +162,7 @@ impl Plan {
             observers: o.observers,
             client: client.clone(),
             client_id_prefix: prefix.unwrap_or_else(|| id.to_owned()),
+            transaction_id_prefix,
             consumer,
             producer,
         };
@@ -174,6 +171,7 @@ impl Plan {
 
     fn check(&self) -> Result<(), Error> {
         self.retry.check()?;
+        self.check_transactions()?;
         let counts = [
             ("concurrency", self.concurrency, MAX_CONSUMERS),
             ("the number of handlers at once", self.order.handlers(), MAX_HANDLERS),
@@ -211,6 +209,32 @@ impl Plan {
         Ok(())
     }
 
+    /// Each transaction commits the offset after its records, so all before them must be committed.
+    fn check_transactions(&self) -> Result<(), Error> {
+        refuse(
+            self.producer.get("transactional.id").is_some_and(|id| !id.is_empty()),
+            "its consumers cannot share a transactional.id: make it transactional, with a prefix",
+        )?;
+        let Some(prefix) = &self.transaction_id_prefix else { return Ok(()) };
+        refuse(prefix.trim().is_empty(), "the prefix of its transactional ids is empty")?;
+        let level = self.consumer.get("isolation.level");
+        let obstacle = match (self.order, self.ack_mode) {
+            (Order::Key(_), _) => "parallel_by_key, which finishes records out of order",
+            (Order::None(_), _) => "parallel, which finishes records out of order",
+            (_, AckMode::Manual | AckMode::ManualImmediate) => {
+                "a manual ack_mode or an Ack, which settles records apart from their transaction"
+            }
+            (_, AckMode::Time | AckMode::Count | AckMode::CountTime) => {
+                "an ack_mode by time or count, since each call commits its own offsets"
+            }
+            _ if level.is_some_and(|level| level.eq_ignore_ascii_case("read_uncommitted")) => {
+                "isolation.level=read_uncommitted, which reads aborted records"
+            }
+            _ => return Ok(()),
+        };
+        Err(misconfigured(format!("it cannot be transactional with {obstacle}")))
+    }
+
     /// Whether it joins its group.
     pub(super) fn subscribes(&self) -> bool {
         !matches!(self.source, Source::Partitions(_))
@@ -246,52 +270,6 @@ impl Plan {
             }
             _ => false,
         }
-    }
-
-    /// Whether a partition without a commit may start past its first record.
-    pub(super) fn may_skip_ahead(&self) -> bool {
-        self.consumer.get("auto.offset.reset").is_some_and(|reset| reset != "earliest")
-    }
-
-    /// The consumer of this number, for the listener's own topics or for a stage of retries.
-    pub(super) fn consumer(&self, stage: Option<&Stage>, number: usize) -> ConsumerBuilder {
-        let suffix = stage.map_or("", |stage| &stage.suffix);
-        let mut builder = self.client.consumer_builder();
-        for layer in &self.consumer.0 {
-            builder = builder.properties(layer);
-        }
-        // Kafka's default would pass over what was written before the group first came.
-        if stage.is_some() || self.consumer.get("auto.offset.reset").is_none() {
-            builder = builder.auto_offset_reset(OffsetReset::Earliest);
-        }
-        // Two members of one name would fence each other.
-        if let Some(instance) = self.consumer.get("group.instance.id") {
-            let id = self.id.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
-            builder = builder.group_instance_id(format!("{instance}-{id}-{number}"));
-        }
-        builder
-            .set("group.id", format_args!("{}{suffix}", self.group))
-            .set("client.id", format_args!("{}{suffix}-{number}", self.client_id_prefix))
-            .enable_auto_commit(false)
-    }
-
-    pub(super) fn producer(&self) -> Result<Producer<Bytes, Bytes>, Error> {
-        let mut builder = self.client.producer();
-        for layer in &self.producer.0 {
-            builder = builder.properties(layer);
-        }
-        // A dead letter is larger than the record that it was, which a broker has taken.
-        if ["max.request.size", "message.max.bytes"].iter().all(|k| self.producer.get(k).is_none())
-        {
-            builder = builder.max_request_size(16 << 20);
-        }
-        // The record may have fitted its topic only because it was compressed.
-        if ["compression.type", "compression.codec"].iter().all(|k| self.producer.get(k).is_none())
-        {
-            builder = builder.compression(Compression::Lz4);
-        }
-        // A record is committed on the strength of this write.
-        builder.acks(Acks::All).build()
     }
 }
 

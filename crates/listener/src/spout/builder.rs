@@ -107,7 +107,7 @@ impl Spout {
         };
         SpoutBuilder {
             client: client.clone(),
-            consumer: client.consumer_builder(),
+            consumer: crate::consumer_builder(client),
             can_commit: client.properties().get("group.id").is_some(),
             settings,
             task: None,
@@ -129,7 +129,7 @@ impl SpoutBuilder {
 
     /// Lays these settings over those that its consumer has so far, which start from the client's.
     /// The spout itself decides `auto.offset.reset`, `enable.auto.commit` and
-    /// `enable.auto.offset.store`.
+    /// `enable.auto.offset.store`. Its `isolation.level` is `read_committed` by default.
     pub fn properties(self, properties: impl Into<Properties>) -> Self {
         let properties = properties.into();
         let can_commit = self.can_commit || properties.get("group.id").is_some();

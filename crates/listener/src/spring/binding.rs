@@ -171,9 +171,6 @@ fn apply(
             form(value).and_then(|value| put(settings, scope(group), name, value, index.is_some()))
         }
         (_, Some(Use::Own(set))) => set(settings, value),
-        (_, Some(Use::Refused(harmless, why))) if !value.eq_ignore_ascii_case(harmless) => {
-            return Err(said("is not supported", why));
-        }
         _ => Ok(()),
     };
     outcome.map_err(|why| said("is not valid", &why))

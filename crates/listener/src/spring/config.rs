@@ -71,9 +71,11 @@ impl SpringConfig {
     }
 
     /// Starts an application's listeners with the settings of the listener, of retry topics, of
-    /// the consumer, and for replies and dead letters those of the producer.
+    /// the consumer, and for replies and dead letters those of the producer. They are transactional
+    /// if that has a `transaction-id-prefix`.
     pub fn listeners(&self) -> Listeners {
-        let listeners = self.settings.listeners.clone();
+        let prefix = self.settings.transaction_id_prefix.iter();
+        let listeners = prefix.fold(self.settings.listeners.clone(), Listeners::transactional);
         let listeners = listeners.consumer_properties(self.consumer_properties());
         listeners.producer_properties(self.producer_properties())
     }
@@ -94,7 +96,8 @@ impl SpringConfig {
     }
 
     /// Starts a template with the producer's and the template's settings. Its replies are read
-    /// with the consumer's.
+    /// with the consumer's. With a `transaction-id-prefix`, end it with
+    /// [`build_transactional`](TemplateBuilder::build_transactional).
     ///
     /// It fails if `K` or `V` is built in, and writes other bytes than the class that the file names.
     pub fn template<K, V>(&self, client: &Client) -> Result<TemplateBuilder<K, V>, Error>
@@ -117,6 +120,9 @@ impl SpringConfig {
         let mut template = Template::builder_with(client, keys, values)
             .producer(|producer| producer.properties(self.producer_properties()));
         template.reply_properties = self.consumer_properties();
+        let Settings { template_transaction_id_prefix: own, transaction_id_prefix, .. } =
+            &self.settings;
+        template.transaction_id_prefix = own.iter().chain(transaction_id_prefix).next().cloned();
         Ok(match &self.settings.default_topic {
             Some(topic) => template.default_topic(topic),
             None => template,

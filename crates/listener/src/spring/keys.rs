@@ -1,6 +1,6 @@
 //! Every key under `spring.kafka`, and what is done with it.
 
-use Use::{Client, Ignored, Own, Refused};
+use Use::{Client, Ignored, Own};
 use tracing::Span;
 
 use super::forms::{self, choice, count, duration, factor, flag};
@@ -25,8 +25,6 @@ pub(super) enum Use {
     Own(fn(&mut Settings, &str) -> Result<(), String>),
     /// Doing without is harmless. It is reported, unless it has the first text as its value.
     Ignored(Str, Str),
-    /// Doing without would change behaviour, so any value but the first text is an error.
-    Refused(Str, Str),
 }
 
 /// A name that ends in `.*` stands for all that start so.
@@ -68,7 +66,6 @@ fn set<T>(setting: &mut Option<T>, value: Result<T, String>) -> Result<(), Strin
     Ok(())
 }
 
-const NO_TRANSACTIONS: Str = "the producer has no transactions";
 const PLAINTEXT: Str = "connections are PLAINTEXT";
 const NO_POLLS: Str = "listeners do not poll";
 const NO_JITTER: Str = "the waits of retry topics are exact";
@@ -91,7 +88,7 @@ const PRODUCER: &[Key] = &[
     ("compression-type", Client("compression.type", text)),
     ("key-serializer", Client("key.serializer", text)),
     ("retries", Client("retries", text)),
-    ("transaction-id-prefix", Refused("", NO_TRANSACTIONS)),
+    ("transaction-id-prefix", Own(|s, v| set(&mut s.transaction_id_prefix, text(v)))),
     ("value-serializer", Client("value.serializer", text)),
 ];
 
@@ -121,7 +118,7 @@ const ADMIN: &[Key] = &[
 const TEMPLATE: &[Key] = &[
     ("default-topic", Own(|s, v| set(&mut s.default_topic, text(v)))),
     ("observation-enabled", Ignored("false", "a template makes no spans")),
-    ("transaction-id-prefix", Refused("", NO_TRANSACTIONS)),
+    ("transaction-id-prefix", Own(|s, v| set(&mut s.template_transaction_id_prefix, text(v)))),
 ];
 
 const ACK_MODES: [(Str, AckMode); 7] = [

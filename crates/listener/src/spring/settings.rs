@@ -21,6 +21,9 @@ pub(super) struct Settings {
     pub(super) listeners: Listeners,
     pub(super) retry: Retry,
     pub(super) default_topic: Option<String>,
+    /// The producer's, and the template's own.
+    pub(super) transaction_id_prefix: Option<String>,
+    pub(super) template_transaction_id_prefix: Option<String>,
     pub(super) auto_create: Option<bool>,
     pub(super) fail_fast: Option<bool>,
     pub(super) modify_topic_configs: Option<bool>,

@@ -138,10 +138,6 @@ fn mistakes_name_the_key_and_the_cause() {
         ("consumer.enable-auto-commit=maybe", "it must be true or false"),
         ("consumer.isolation-level=strict", "one of read_committed, read_uncommitted"),
         (
-            "producer.transaction-id-prefix=tx-",
-            "is not supported: the producer has no transactions",
-        ),
-        (
             "consumer.value-deserializer=com.acme.Own",
             "com.acme.Own is not valid: it is not a built-in",
         ),

@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use klamm_client::Error;
-use klamm_client::producer::SendError;
+use klamm_client::producer::{SendError, TransactionError};
 
 /// Why a template's send or request failed.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -13,6 +13,9 @@ pub enum TemplateError {
     /// The record was not acknowledged.
     #[error(transparent)]
     Send(#[from] SendError),
+    /// The record's transaction could not be begun, joined or committed.
+    #[error(transparent)]
+    Transaction(#[from] TransactionError),
     /// The request was not sent, since its time ran out while it waited for room.
     #[error("the request was not sent: {max_pending} others waited for replies all the while")]
     #[non_exhaustive]

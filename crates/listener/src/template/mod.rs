@@ -1,4 +1,4 @@
-//! Sending with defaults, request/reply, and topics that are declared at start-up.
+//! Sending with defaults or in transactions, request/reply, and topics that are declared at start-up.
 //!
 //! ```no_run
 //! use klamm_client::admin::NewTopic;
@@ -26,9 +26,11 @@ mod replies;
 mod replying;
 mod sending;
 mod topics;
+mod transactional;
 
 pub use builder::TemplateBuilder;
 pub use error::TemplateError;
 pub use replying::{ReplyingTemplate, ReplyingTemplateBuilder};
 pub use sending::Template;
 pub use topics::Topics;
+pub use transactional::TransactionalTemplate;

@@ -34,7 +34,7 @@ impl<K: Serializer, V: Serializer> Template<K, V> {
         reply_topic: impl Into<String>,
         replies: R,
     ) -> ReplyingTemplateBuilder<K, V, R> {
-        let consumer = self.client.consumer_builder().properties(&*self.reply_properties);
+        let consumer = crate::consumer_builder(&self.client).properties(&*self.reply_properties);
         ReplyingTemplateBuilder {
             template: self.clone(),
             consumer: consumer.deserializers(Bytes::new(), replies),

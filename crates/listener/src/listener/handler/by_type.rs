@@ -97,8 +97,9 @@ impl Handler<ByType> for ByType {
     fn erase(self) -> Erased {
         let ack = self.routes.iter().any(|(_, handler)| handler.needs.ack);
         let reply = self.routes.iter().any(|(_, handler)| handler.needs.reply);
+        let transaction = self.routes.iter().any(|(_, handler)| handler.needs.transaction);
         let bind = Arc::new(move |states: &States| self.bind(states));
-        Erased { needs: Needs { ack, reply, ..Needs::RECORD }, bind }
+        Erased { needs: Needs { ack, reply, transaction, ..Needs::RECORD }, bind }
     }
 }
 

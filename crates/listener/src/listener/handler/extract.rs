@@ -6,7 +6,8 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use klamm_client::consumer::ConsumerRecord;
-use klamm_client::serialization::{DeserializeContext, Deserializer, Field};
+use klamm_client::producer::TransactionHandle;
+use klamm_client::serialization::{DeserializeContext, Deserializer, Field, Serializer};
 use klamm_client::{Error, Headers, TopicPartition};
 
 use super::{Call, Needs, States, Unready};
@@ -233,6 +234,19 @@ impl<T: Clone + Send + Sync + 'static> Extractor for State<T> {
     #[inline]
     fn extract(state: &T, _: &mut Call<'_>) -> Result<State<T>, Unready> {
         Ok(State(state.clone()))
+    }
+}
+
+impl<K: Serializer + Default, V: Serializer + Default> Extractor for TransactionHandle<K, V> {
+    const NEEDS: Needs = Needs { transaction: true, ..Needs::NOTHING };
+    type Setup = ();
+
+    fn set_up(_: &States) -> Result<(), Error> {
+        Ok(())
+    }
+
+    fn extract((): &(), call: &mut Call<'_>) -> Result<Self, Unready> {
+        Ok(call.transaction.expect("the listener was checked to be transactional").typed())
     }
 }
 

@@ -26,6 +26,7 @@ use tokio::sync::oneshot;
 
 use super::running::Lane;
 use super::{Failure, Reply};
+use crate::ambient::Joined;
 use crate::tracker::Ticket;
 
 /// An async function or closure that a listener can call. It takes up to 12 of these, in any order:
@@ -40,6 +41,7 @@ use crate::tracker::Ticket;
 /// | [`Batch<K, V>`], [`Values<D>`] | Many records of one partition, in place of all the above |
 /// | [`State<T>`] | What the application shares |
 /// | [`Ack`] | The means to settle by hand |
+/// | [`TransactionHandle<K, V>`](klamm_client::producer::TransactionHandle) | The means to send in a [transactional](super::Listener::transactional) listener's transaction |
 /// | [`Control`](super::Control) | The means to seek and pause |
 /// | [`Failure`] | In an error handler, what went wrong |
 ///
@@ -62,7 +64,7 @@ use crate::tracker::Ticket;
     note = "a handler is an `async fn`, or a closure that is `Clone` and gives a future",
     note = "each argument must be an extractor: `Key<D>`, `Value<D>`, an `Option` of either, \
             `Headers`, `Metadata`, `ConsumerRecord`, `Batch<K, V>`, `Values<D>`, `State<T>`, `Ack`, \
-            `Control` or `Option<TraceParent>`. `D` is a deserializer: write \
+            `Control`, `TransactionHandle<K, V>` or `Option<TraceParent>`. `D` is a deserializer: write \
             `Value(order): Value<Json<Order>>`, not `order: Order` or `Value<Order>`",
     note = "it must return `()`, `Reply`, `String` or bytes, an `Option` of one, `Vec<Reply>`, or a \
             `Result` of any of those whose error is `Failure` or any error that is `Send + Sync`",
@@ -84,11 +86,18 @@ pub struct Needs {
     pub(super) ack: bool,
     pub(super) failure: bool,
     pub(super) reply: bool,
+    pub(super) transaction: bool,
 }
 
 impl Needs {
-    const NOTHING: Needs =
-        Needs { record: false, batch: false, ack: false, failure: false, reply: false };
+    const NOTHING: Needs = Needs {
+        record: false,
+        batch: false,
+        ack: false,
+        failure: false,
+        reply: false,
+        transaction: false,
+    };
     const RECORD: Needs = Needs { record: true, ..Needs::NOTHING };
     const BATCH: Needs = Needs { batch: true, ..Needs::NOTHING };
 
@@ -97,7 +106,9 @@ impl Needs {
         assert!(!(record && batch), "a handler takes a batch or parts of one record, not both");
         assert!(!(self.ack && other.ack), "a handler takes at most one `Ack`");
         let (ack, failure) = (self.ack || other.ack, self.failure || other.failure);
-        Needs { record, batch, ack, failure, reply: self.reply || other.reply }
+        let (reply, transaction) =
+            (self.reply || other.reply, self.transaction || other.transaction);
+        Needs { record, batch, ack, failure, reply, transaction }
     }
 }
 
@@ -140,6 +151,7 @@ pub struct Call<'a> {
     pub(super) first: Ticket,
     pub(super) attempt: u32,
     pub(super) failure: Option<&'a Failure>,
+    pub(super) transaction: Option<&'a Joined>,
     /// Set if the handler has taken an [`Ack`].
     pub(super) verdict: Option<oneshot::Receiver<Verdict>>,
 }

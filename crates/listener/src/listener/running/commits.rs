@@ -4,12 +4,13 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
-use klamm_client::consumer::ConsumerHandle;
+use klamm_client::consumer::Offset;
 use klamm_client::{Error, ErrorKind};
 use tokio::sync::{Mutex, Notify};
 use tokio::time::{sleep, timeout};
 
 use super::Lane;
+use super::member::Member;
 use crate::FOREVER;
 use crate::listener::AckMode;
 use crate::listener::plan::Plan;
@@ -84,26 +85,33 @@ impl Commits {
     /// Commits the lanes whose commit point has moved. They are chosen once it is this call's turn.
     pub(super) async fn commit(
         &self,
-        consumer: &ConsumerHandle,
+        member: &Member,
         lanes: impl FnOnce() -> Vec<Arc<Lane>>,
     ) -> Result<(), Error> {
+        if let Some(transactions) = &member.transactions {
+            return transactions.catch_up(member, lanes).await;
+        }
         let _turn = self.turn.lock().await;
-        let moved = |lane: Arc<Lane>| {
-            let state = lane.lock();
-            let point =
-                state.tracker.commit_point().filter(|to| Some(to.offset()) != state.committed);
-            drop(state);
-            Some((lane, point?))
-        };
-        let moved: Vec<_> = lanes().into_iter().filter_map(moved).collect();
+        let moved = moved(lanes());
         if moved.is_empty() {
             return Ok(());
         }
         let offsets = Vec::from_iter(moved.iter().map(|(l, to)| (l.partition.clone(), to.clone())));
-        consumer.commit_offsets(offsets).await?;
+        member.consumer().commit_offsets(offsets).await?;
         moved.iter().for_each(|(lane, point)| lane.lock().committed = Some(point.offset()));
         Ok(())
     }
+}
+
+/// The lanes whose commit point is not committed, each with that point.
+pub(super) fn moved(lanes: Vec<Arc<Lane>>) -> Vec<(Arc<Lane>, Offset)> {
+    let moved = |lane: Arc<Lane>| {
+        let state = lane.lock();
+        let point = state.tracker.commit_point().filter(|to| Some(to.offset()) != state.committed);
+        drop(state);
+        Some((lane, point?))
+    };
+    lanes.into_iter().filter_map(moved).collect()
 }
 
 /// Whether a commit only lost a race with a rebalance, which tells of that itself.

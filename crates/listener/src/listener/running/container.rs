@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use futures_util::future::{join_all, try_join_all};
 use klamm_client::consumer::Consumer;
 use klamm_client::{Error, ErrorKind, TopicPartition};
 use parking_lot::Mutex;
@@ -14,6 +15,7 @@ use tokio::time::Instant;
 use super::driver::drive;
 use super::member::Member;
 use super::outbox::Outbox;
+use super::transactions::Transactions;
 use super::{Lane, blame, caught};
 use crate::listener::builder::Source;
 use crate::listener::plan::Plan;
@@ -83,17 +85,19 @@ impl Container {
 
     pub(in crate::listener) async fn prepare(self: &Arc<Self>) -> Result<Prepared, Error> {
         let plan = &self.plan;
-        let prepared = Outbox::open(plan).await.map(Arc::new).and_then(|outbox| {
+        let prepared = async {
+            let outbox = Arc::new(Outbox::open(plan).await?);
             let count = match &plan.source {
                 Source::Partitions(partitions) => plan.concurrency.min(partitions.len()),
                 _ => plan.concurrency,
             };
-            let stages = std::iter::once(None).chain(plan.stages().iter().map(Some));
-            let each = stages.flat_map(|stage| (0..count).map(move |number| (stage, number)));
-            let members = each.map(|(stage, number)| Member::new(self, &outbox, stage, number));
-            Ok(Prepared { members: members.collect::<Result<_, _>>()?, outbox })
-        });
-        prepared.map_err(|error| {
+            let mut members = Vec::new();
+            for stage in std::iter::once(None).chain(plan.stages().iter().map(Some)) {
+                members.extend((0..count).map(|number| Member::new(self, &outbox, stage, number)));
+            }
+            Ok(Prepared { members: try_join_all(members).await?, outbox })
+        };
+        prepared.await.map_err(|error| {
             let error = blame(&plan.id, &error);
             let mut status = self.status.lock();
             status.failure = Some(error.clone());
@@ -114,8 +118,8 @@ impl Container {
                 &Error::new(ErrorKind::Closed, "it has been shut down"),
             ));
         }
-        let all = members.iter().map(|(member, _)| member.clone()).collect();
-        (status.run, status.failure) = (Some(Run { members: all, stop, outcome }), None);
+        let all: Vec<_> = members.iter().map(|(member, _)| member.clone()).collect();
+        (status.run, status.failure) = (Some(Run { members: all.clone(), stop, outcome }), None);
         status.last_error = None;
         drop(status);
         self.emit(EventKind::Started);
@@ -138,6 +142,12 @@ impl Container {
                     }
                 }
             }
+            let mut closing = Vec::new();
+            for member in &all {
+                closing.extend(member.transactions.as_ref().map(Transactions::close));
+            }
+            result = join_all(closing).await.into_iter().fold(result, Result::and);
+            drop(all);
             outbox.close().await;
             drop(running);
             let failure = this.status.lock().failure.clone();
@@ -183,6 +193,10 @@ impl Container {
         self.status.lock().failure.get_or_insert_with(|| error.clone());
         self.report(error);
         self.begin_stop();
+    }
+
+    pub(super) fn has_failed(&self) -> bool {
+        self.status.lock().failure.is_some()
     }
 
     pub(super) fn report(&self, error: Error) {

@@ -7,6 +7,7 @@ use tokio::sync::oneshot::{self, error::TryRecvError};
 
 use super::Lane;
 use super::job::{Job, Setback};
+use crate::ambient::Joined;
 use crate::listener::handler::Verdict;
 use crate::listener::{Failure, Reply};
 
@@ -15,12 +16,14 @@ pub(super) async fn send(
     records: &[ConsumerRecord],
     attempt: u32,
     replies: Vec<Reply>,
+    transaction: Option<&Joined>,
 ) -> Result<Vec<Delivery>, Failure> {
     let request = records.first().filter(|_| !lane.plan().is_batch);
     let mut deliveries = Vec::with_capacity(replies.len());
     for reply in replies {
         let reply = reply.address(lane.plan(), request, attempt).await?;
-        deliveries.push(lane.member.outbox.enqueue(&reply).await.map_err(unsent)?);
+        deliveries
+            .push(lane.member.outbox.enqueue(reply.record(), transaction).await.map_err(unsent)?);
     }
     Ok(deliveries)
 }

@@ -17,6 +17,7 @@ use tokio::time::timeout;
 
 use super::commits::{Commits, is_moot};
 use super::outbox::Outbox;
+use super::transactions::Transactions;
 use super::{Container, Lane, schedule};
 use crate::listener::builder::Source;
 use crate::listener::retry_topics::Stage;
@@ -33,6 +34,7 @@ pub(in crate::listener) struct Member {
     /// Set if it reads retry topics.
     pub(super) stage: Option<Stage>,
     pub(super) commits: Commits,
+    pub(super) transactions: Option<Transactions>,
     /// Has the driver look at the lanes: one has room again, or wants to seek.
     pub(super) wake: Notify,
     consumer: OnceLock<ConsumerHandle>,
@@ -49,7 +51,7 @@ struct Slot {
 
 impl Member {
     /// It joins no group until it is driven.
-    pub(super) fn new(
+    pub(super) async fn new(
         container: &Arc<Container>,
         outbox: &Arc<Outbox>,
         stage: Option<&Stage>,
@@ -61,6 +63,7 @@ impl Member {
             outbox: outbox.clone(),
             stage: stage.cloned(),
             commits: Commits::new(plan),
+            transactions: plan.transactional_producer(stage, number).await?.map(Transactions::new),
             wake: Notify::new(),
             consumer: OnceLock::new(),
             slots: Mutex::default(),
@@ -199,6 +202,7 @@ impl Member {
             return Ok(());
         }
         lanes.iter().for_each(|lane| self.end(lane));
+        self.transactions.iter().filter(|_| !is_owner).for_each(Transactions::note_loss);
         let tasks = gone.into_iter().zip(&lanes);
         join_all(Vec::from_iter(tasks.map(|(slot, lane)| self.drain(&lane.partition, slot.task))))
             .await;
@@ -207,7 +211,7 @@ impl Member {
             true => {
                 self.finish_seeks(&lanes).await;
                 let all = lanes.clone();
-                (EventKind::Revoked(names), self.commits.commit(self.consumer(), || all).await)
+                (EventKind::Revoked(names), self.commits.commit(&self, || all).await)
             }
             false => (EventKind::Lost(names), Ok(())),
         };
@@ -251,6 +255,8 @@ impl Member {
                         let old = slot.lane.lock();
                         let before = old.tracker.commit_point().or(old.before_seek.clone());
                         drop(old);
+                        // A handler that still runs may commit past that by itself.
+                        let before = before.filter(|_| self.transactions.is_none());
                         *slot = self.slot(name, is_paused(name), std::mem::take(&mut slot.task));
                         let mut new = slot.lane.lock();
                         (new.is_sought, new.before_seek) = (true, before);
@@ -288,7 +294,7 @@ impl Member {
     }
 
     pub(super) async fn commit_or_report(&self) {
-        match self.commits.commit(self.consumer(), || self.lanes()).await {
+        match self.commits.commit(self, || self.lanes()).await {
             Err(error) if !is_moot(&error) => self.container.report(error),
             _ => {}
         }

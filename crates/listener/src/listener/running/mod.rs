@@ -6,6 +6,7 @@
 //! | `member`, `driver`, `commits` | Consumer | Receives, rebalances and commits. It runs no handler, so none can cost it the group |
 //! | `lane`, `schedule` | Partition, until it is given up or sought | Queues its records, and decides which to start |
 //! | `worker`, `ending`, `recovery` | Handler that may run at once | Calls, retries, and gives up |
+//! | `transactions` | Consumer of a transactional listener | Gives its lanes turns, and commits in their place |
 //! | `outbox` | Run of a listener | Writes replies and failed records |
 //!
 //! Locks are taken in that order, and the application's code never runs under one.
@@ -20,6 +21,7 @@ mod member;
 mod outbox;
 mod recovery;
 mod schedule;
+mod transactions;
 mod worker;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};

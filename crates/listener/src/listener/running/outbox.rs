@@ -9,6 +9,7 @@ use klamm_client::producer::{Delivery, Producer, Record, SendError};
 use klamm_client::{Error, ErrorCode, Headers, TopicMetadata};
 use parking_lot::Mutex;
 
+use crate::ambient::Joined;
 use crate::listener::builder::Source;
 use crate::listener::plan::Plan;
 use crate::misconfigured;
@@ -34,7 +35,7 @@ pub(super) struct Outbox {
 }
 
 impl Outgoing {
-    fn record(&self) -> Record<'_, [u8], [u8]> {
+    pub(super) fn record(&self) -> Record<'_, [u8], [u8]> {
         let mut record = Record::to(&self.topic).headers(self.headers.clone());
         record.set_partition(self.partition);
         record = self.key.iter().fold(record, |record, key| record.key(key));
@@ -45,7 +46,7 @@ impl Outgoing {
 impl Outbox {
     /// Checks the listener's topics, and sees to those for its failed records.
     pub(super) async fn open(plan: &Plan) -> Result<Outbox, Error> {
-        let (producer, admin) = (plan.producer()?, plan.client.admin());
+        let (producer, admin) = (plan.producer().build()?, plan.client.admin());
         let outbox = Outbox { producer, admin, targets: Mutex::default() };
         let mut sources: Vec<String> = plan.topics().into_iter().map(str::to_owned).collect();
         if let Source::Pattern(text) = &plan.source {
@@ -148,24 +149,34 @@ impl Outbox {
         }
     }
 
-    pub(super) async fn enqueue(&self, reply: &Outgoing) -> Result<Delivery, SendError> {
-        self.producer.enqueue(reply.record()).await
+    pub(super) async fn enqueue(
+        &self,
+        record: Record<'_, [u8], [u8]>,
+        transaction: Option<&Joined>,
+    ) -> Result<Delivery, SendError> {
+        match transaction {
+            Some(transaction) => transaction.enqueue(record).await,
+            None => self.producer.enqueue(record).await,
+        }
     }
 
-    /// Writes a failed record of `source`, to the partition of its number if there is one.
-    pub(super) async fn store(
+    /// Buffers a failed record of `source`, for the partition of its number if there is one.
+    pub(super) async fn enqueue_letter(
         &self,
         plan: &Plan,
         source: &str,
         letter: &Outgoing,
-    ) -> Result<(), Error> {
+        transaction: Option<&Joined>,
+    ) -> Result<Delivery, Error> {
         let count = self.provide(plan, source, &letter.topic).await?;
         let mut record = letter.record();
         record.set_partition(letter.partition.filter(|&number| number < count));
-        let sent = self.producer.send(record).await;
-        // The topic may have been deleted, or made anew with fewer partitions.
-        sent.inspect_err(|_| _ = self.targets.lock().remove(&letter.topic))?;
-        Ok(())
+        Ok(self.enqueue(record, transaction).await?)
+    }
+
+    /// A letter has failed. Its topic may have been deleted, or made anew with fewer partitions.
+    pub(super) fn doubt(&self, letter: &Outgoing) {
+        self.targets.lock().remove(&letter.topic);
     }
 
     /// What is still buffered belongs to records that were not committed, and will come again.

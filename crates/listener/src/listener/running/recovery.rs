@@ -1,12 +1,15 @@
 //! What becomes of records that will not be tried again in place.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::join_all;
+use klamm_client::Error;
 use klamm_client::consumer::ConsumerRecord;
 
 use super::job::Job;
 use super::lane::Draining;
+use super::transactions::{Turn, lost_a_race};
 use super::{Lane, Outgoing};
 use crate::listener::dead_letter::{DIRECT, RETRIED};
 use crate::listener::options::LastResort;
@@ -20,9 +23,18 @@ enum Fate {
     Skip,
 }
 
+impl Fate {
+    fn letter(&self) -> Option<&Outgoing> {
+        match self {
+            Fate::Retry(letter) | Fate::DeadLetter(letter) => Some(letter),
+            Fate::Skip => None,
+        }
+    }
+}
+
 /// Settles the job's records, or stops the partition and gives false once it has been resumed.
 pub(super) async fn give_up(
-    lane: &Lane,
+    lane: &Arc<Lane>,
     job: &Job,
     failure: &Failure,
     may_retry: bool,
@@ -31,13 +43,26 @@ pub(super) async fn give_up(
     let Some(fates) = fates.collect::<Option<Vec<Fate>>>() else {
         return stop(lane, job.records[0].offset(), failure).await.map(|()| false);
     };
+    if let Some(transactions) = &lane.member.transactions {
+        let (letters, mut writes) =
+            (Vec::from_iter(fates.iter().filter_map(Fate::letter)), Writes(0));
+        loop {
+            let moved = move_all(*transactions.turn_of(lane).await?, lane, job, &letters).await;
+            if writes.is_done(lane, moved, &letters).await? {
+                break;
+            }
+        }
+    }
     let (container, partition) = (&lane.member.container, &lane.partition);
     let (listener, message) = (&*lane.plan().id, &failure.to_string());
     let each = fates.iter().zip(&job.records).enumerate().map(|(index, (fate, record))| async move {
-        if let Fate::Retry(letter) | Fate::DeadLetter(letter) = fate {
-            write(lane, letter).await?;
+        if lane.member.transactions.is_none() {
+            if let Some(letter) = fate.letter() {
+                let mut writes = Writes(0);
+                while !writes.is_done(lane, write(lane, letter).await, &[letter]).await? {}
+            }
+            lane.settle(job.first.plus(index), 1);
         }
-        lane.settle(job.first.plus(index), 1);
         let offset = record.offset();
         match fate {
             Fate::Retry(Outgoing { topic, .. }) => {
@@ -91,21 +116,53 @@ fn fate(lane: &Lane, record: &ConsumerRecord, failure: &Failure, may_retry: bool
     })
 }
 
-/// Keeps trying, since the record may not be committed until this is stored.
-async fn write(lane: &Lane, letter: &Outgoing) -> Result<(), Draining> {
-    let (member, mut failures) = (&lane.member, 0u32);
-    let source = member.source_topic(lane.partition.topic());
-    while let Err(error) = member.outbox.store(lane.plan(), source, letter).await {
-        let error = error.prefaced(format_args!("a failed record holds up {}", lane.partition));
-        lane.lock().write_error = Some(error.clone());
-        member.container.report(error);
-        failures = failures.saturating_add(1);
-        lane.rest(Backoff::default().wait(failures)).await?;
-    }
-    if failures > 0 {
-        lane.lock().write_error = None;
-    }
+async fn write(lane: &Lane, letter: &Outgoing) -> Result<(), Error> {
+    let source = lane.member.source_topic(lane.partition.topic());
+    lane.member.outbox.enqueue_letter(lane.plan(), source, letter, None).await?.await?;
     Ok(())
+}
+
+/// Writes the letters, and commits and settles their records, all or nothing.
+async fn move_all(
+    turn: Turn,
+    lane: &Arc<Lane>,
+    job: &Job,
+    letters: &[&Outgoing],
+) -> Result<(), Error> {
+    let (outbox, source) = (&lane.member.outbox, lane.member.source_topic(lane.partition.topic()));
+    for letter in letters {
+        outbox.enqueue_letter(lane.plan(), source, letter, Some(&turn.transaction)).await?;
+    }
+    turn.conclude(lane, job).await
+}
+
+/// How often writing has failed. It is tried for ever, since the records may not be committed
+/// until their letters are stored.
+struct Writes(u32);
+
+impl Writes {
+    /// Tells of a failure, and waits until it is time for another try.
+    async fn is_done(
+        &mut self,
+        lane: &Lane,
+        result: Result<(), Error>,
+        letters: &[&Outgoing],
+    ) -> Result<bool, Draining> {
+        let Err(error) = result else {
+            if self.0 > 0 {
+                lane.lock().write_error = None;
+            }
+            return Ok(true);
+        };
+        if !lost_a_race(&error) {
+            letters.iter().for_each(|letter| lane.member.outbox.doubt(letter));
+            let error = error.prefaced(format_args!("a failed record holds up {}", lane.partition));
+            lane.lock().write_error = Some(error.clone());
+            lane.member.container.report(error);
+        }
+        self.0 = self.0.saturating_add(1);
+        lane.rest(Backoff::default().wait(self.0)).await.map(|()| false)
+    }
 }
 
 async fn stop(lane: &Lane, offset: i64, failure: &Failure) -> Result<(), Draining> {

@@ -31,7 +31,9 @@ pub(super) async fn run(lane: Arc<Lane>) {
 
 async fn in_order(lane: &Lane, worker: &mut Worker) -> Result<std::convert::Infallible, Draining> {
     let plan = lane.plan();
-    let needs_more = plan.ack_mode == AckMode::Record || lane.member.stage.is_some();
+    let needs_more = plan.ack_mode == AckMode::Record
+        || lane.member.stage.is_some()
+        || lane.member.transactions.is_some();
     loop {
         let next = |state: &mut State| {
             lane.is_alerted.store(false, Relaxed);
@@ -61,7 +63,7 @@ async fn one_by_one(
     while !lane.is_alerted.load(Relaxed) && records.len() > 0 {
         let tried = match needs_more {
             true => None,
-            false => Some(worker.call(&records.as_slice()[..1], ticket, 1, None).await),
+            false => Some(worker.call(&records.as_slice()[..1], ticket, 1, None, None).await),
         };
         let (record, next) = (records.next().expect("there is one"), ticket.plus(1));
         if matches!(&tried, Some(Ok(returned)) if returned.is_plain()) {

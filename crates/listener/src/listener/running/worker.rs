@@ -4,6 +4,7 @@ use std::future::poll_fn;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::task::Poll;
+use std::time::Duration;
 
 use futures_util::FutureExt;
 use klamm_client::consumer::ConsumerRecord;
@@ -13,11 +14,16 @@ use tokio::task::JoinSet;
 use super::ending::{Ending, send};
 use super::job::{Job, Setback};
 use super::lane::Draining;
+use super::transactions::{Turn, lost_a_race};
 use super::{Lane, caught, recovery};
+use crate::ambient::TRANSACTION;
 use crate::listener::handler::{Call, Caller, Unready, Verdict};
 use crate::listener::retry_topics::Stage;
 use crate::listener::{AckMode, Failure, Reply, trace};
 use crate::tracker::Ticket;
+
+/// Before a call is repeated whose transaction has lost a race with a rebalance.
+const WAIT_FOR_GROUP: Duration = Duration::from_millis(100);
 
 pub(super) struct Worker {
     lane: Arc<Lane>,
@@ -32,6 +38,7 @@ pub(super) struct Worker {
 pub(super) struct Returned {
     replies: Vec<Reply>,
     verdict: Option<oneshot::Receiver<Verdict>>,
+    turn: Option<Box<Turn>>,
 }
 
 type Tried = Result<Returned, Setback>;
@@ -39,7 +46,7 @@ type Tried = Result<Returned, Setback>;
 impl Returned {
     #[inline]
     pub(super) fn is_plain(&self) -> bool {
-        self.replies.is_empty() && self.verdict.is_none()
+        self.replies.is_empty() && self.verdict.is_none() && self.turn.is_none()
     }
 }
 
@@ -54,7 +61,14 @@ impl Worker {
         while self.tails.join_next().await.is_some() {}
     }
 
-    /// Calls the handler once, or the error handler if there is a `failure`.
+    /// The transaction for the next call, if the listener has any.
+    async fn turn(&mut self) -> Result<Option<Box<Turn>>, Draining> {
+        let Some(transactions) = &self.lane.member.transactions else { return Ok(None) };
+        Box::pin(transactions.turn_of(&self.lane)).await.map(Some)
+    }
+
+    /// Calls the handler once, or the error handler if there is a `failure`. If that fails, the
+    /// transaction is aborted.
     #[inline]
     pub(super) async fn call(
         &mut self,
@@ -62,6 +76,7 @@ impl Worker {
         first: Ticket,
         attempt: u32,
         failure: Option<&Failure>,
+        turn: Option<Box<Turn>>,
     ) -> Tried {
         let (lane, plan) = (&self.lane, self.lane.plan());
         let caller = self.on_error.as_mut().filter(|_| failure.is_some());
@@ -70,7 +85,8 @@ impl Worker {
             Some(make) => caught(|| make(&records[0])).map_err(Setback::Undone)?,
             None => trace::span(&plan.id, records, attempt),
         };
-        let mut call = Call { lane, records, first, attempt, failure, verdict: None };
+        let transaction = turn.as_ref().map(|turn| &*turn.transaction);
+        let mut call = Call { lane, records, first, attempt, failure, transaction, verdict: None };
         let mut preparations = 0;
         loop {
             let failure = match caught(|| span.in_scope(|| caller.begin(&mut call))) {
@@ -92,12 +108,17 @@ impl Worker {
             return Err(Setback::Undecoded(failure));
         }
         let replies = poll_fn(|cx| {
-            caught(|| span.in_scope(|| caller.poll(cx))).unwrap_or_else(|failure| {
+            let poll = || match transaction {
+                None => caller.poll(cx),
+                Some(open) => TRANSACTION.sync_scope(open.clone(), || caller.poll(cx)),
+            };
+            caught(|| span.in_scope(poll)).unwrap_or_else(|failure| {
                 _ = caught(|| caller.abandon());
                 Poll::Ready(Err(failure))
             })
         });
-        Ok(Returned { replies: replies.await.map_err(Setback::Failed)?, verdict: call.verdict })
+        let (replies, verdict) = (replies.await.map_err(Setback::Failed)?, call.verdict);
+        Ok(Returned { replies, verdict, turn })
     }
 
     /// Sees a job through. `tried` is the outcome of its first call, if that has been made.
@@ -117,7 +138,10 @@ impl Worker {
             let outcome = match (job.setback.take(), tried.take()) {
                 (Some(setback), _) => Err(setback),
                 (None, Some(tried)) => tried,
-                (None, None) => self.call(&job.records, job.first, self.attempt(&job), None).await,
+                (None, None) => {
+                    let turn = self.turn().await?;
+                    self.call(&job.records, job.first, self.attempt(&job), None, turn).await
+                }
             };
             let again = match outcome {
                 Ok(returned) => self.conclude(job, returned).await,
@@ -141,12 +165,23 @@ impl Worker {
         if returned.is_plain() {
             lane.settle(job.first, job.records.len());
         } else {
-            let sending = Box::pin(send(&lane, &job.records, attempt, returned.replies));
+            let transaction = returned.turn.as_ref().map(|turn| &*turn.transaction);
+            let sending =
+                Box::pin(send(&lane, &job.records, attempt, returned.replies, transaction));
             let deliveries = match AssertUnwindSafe(sending).catch_unwind().await {
                 Ok(Ok(deliveries)) => deliveries,
                 Ok(Err(failure)) => return Some(job.set_back(Setback::Undone(failure))),
                 Err(panic) => return Some(job.set_back(Setback::Undone(Failure::panicked(panic)))),
             };
+            if let Some(turn) = returned.turn {
+                let setback = match Box::pin(turn.conclude(&lane, &job)).await.err()? {
+                    error if lost_a_race(&error) || lane.member.container.has_failed() => {
+                        Setback::Nacked(0, WAIT_FOR_GROUP)
+                    }
+                    error => Setback::Undone(Failure::new(error)),
+                };
+                return Some(job.set_back(setback));
+            }
             let ending = Ending::new(deliveries, returned.verdict);
             if !ending.may_trail() || mode == AckMode::Record {
                 if let Some(again) = ending.wait(&lane, job).await {
@@ -208,10 +243,10 @@ impl Worker {
                     rest = job.split_off(1);
                 }
                 if self.on_error.is_some() {
-                    let attempt = self.attempt(&job);
-                    match self.call(&job.records, job.first, attempt, Some(&failure)).await {
+                    let (attempt, turn) = (self.attempt(&job), self.turn().await?);
+                    match self.call(&job.records, job.first, attempt, Some(&failure), turn).await {
                         Ok(returned) => {
-                            if returned.is_plain() {
+                            if returned.replies.is_empty() {
                                 recovery::tell_excused(&lane, &job, &failure);
                             }
                             lane.put_back(rest);
