@@ -21,3 +21,4 @@ mod spring;
 mod stored;
 mod template;
 mod topics_for_tests;
+mod transactions;

@@ -14,7 +14,7 @@ use crate::consuming::{alone, committed, eventually, next};
 use crate::harness::{Kafka, soon};
 
 /// Each line of `keys` is under `spring.kafka`.
-async fn configure(kafka: &Kafka, group: &str, keys: &str) -> (SpringConfig, Client) {
+pub(crate) async fn configure(kafka: &Kafka, group: &str, keys: &str) -> (SpringConfig, Client) {
     let servers = kafka.bootstrap_servers();
     let keys = format!("bootstrap-servers={servers}\nconsumer.group-id={group}\n{keys}");
     let text: String = keys.lines().map(|key| format!("spring.kafka.{}\r\n", key.trim())).collect();

@@ -14,3 +14,5 @@ mod refusals;
 mod rules;
 mod several_brokers;
 mod template;
+mod transactional_listener;
+mod transactions;

@@ -54,6 +54,17 @@ async fn every_version_of_every_api_can_be_failed() {
         DeleteTopics DeleteTopicsRequest |r| (add(&mut r.topics), add(&mut r.topic_names));
         DeleteRecords DeleteRecordsRequest |r| add(&mut add(&mut r.topics).partitions);
         InitProducerId InitProducerIdRequest;
+        AddPartitionsToTxn AddPartitionsToTxnRequest |r|
+            add(&mut add(&mut r.v3_and_below_topics).partitions);
+        AddOffsetsToTxn AddOffsetsToTxnRequest;
+        EndTxn EndTxnRequest;
+        WriteTxnMarkers WriteTxnMarkersRequest |r|
+            add(&mut add(&mut add(&mut r.markers).topics).partition_indexes);
+        TxnOffsetCommit TxnOffsetCommitRequest |r| add(&mut add(&mut r.topics).partitions);
+        DescribeProducers DescribeProducersRequest |r|
+            add(&mut add(&mut r.topics).partition_indexes);
+        DescribeTransactions DescribeTransactionsRequest |r| add(&mut r.transactional_ids);
+        ListTransactions ListTransactionsRequest;
         OffsetForLeaderEpoch OffsetForLeaderEpochRequest |r|
             add(&mut add(&mut r.topics).partitions);
         DescribeAcls DescribeAclsRequest;

@@ -2,6 +2,7 @@
 
 mod placement;
 mod receipts;
+mod transactions;
 
 use klamm::spout::{Receipt, Spout, SpoutBuilder};
 
