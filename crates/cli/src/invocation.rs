@@ -25,6 +25,7 @@ const LINKS: &[(&str, &[&str])] = &[
     ("kafka-producer-perf-test", &["perf", "produce"]),
     ("kafka-reassign-partitions", &["reassign"]),
     ("kafka-topics", &["topics"]),
+    ("kafka-transactions", &["transactions"]),
 ];
 
 /// The first of `words` is the name that the program was called by.

@@ -61,6 +61,8 @@ enum Command {
     Reassign(admin::reassign::Args),
     /// Elects partitions' leaders (kafka-leader-election).
     Elect(admin::elect::Args),
+    /// Lists and describes transactions and producers, and ends those that hang (kafka-transactions).
+    Transactions(admin::transactions::Args),
     /// Prints a script that completes these commands in a shell.
     Completions(completions::Args),
 }
@@ -83,6 +85,7 @@ fn run(command: Command) -> anyhow::Result<()> {
         Command::Cluster(args) => admin::cluster::run(&args),
         Command::Reassign(args) => admin::reassign::run(&args),
         Command::Elect(args) => admin::elect::run(&args),
+        Command::Transactions(args) => admin::transactions::run(&args),
         Command::Completions(args) => completions::run(&args),
     }
 }

@@ -22,6 +22,8 @@ pub(super) struct Twins<'a> {
     command: &'a str,
     stem: &'a str,
     file: String,
+    /// The title of a column that differs from one run to the next.
+    varying: Option<&'a str>,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -32,12 +34,17 @@ struct Printed {
 
 impl<'a> Twins<'a> {
     pub(super) fn new(stage: &'a Stage, command: &'a str, stem: &'a str) -> Twins<'a> {
-        Twins { stage, command, stem, file: String::new() }
+        Twins { stage, command, stem, file: String::new(), varying: None }
     }
 
     /// The text of `FILE`, which may hold an `@`.
     pub(super) fn with_file(self, text: &str) -> Twins<'a> {
         Twins { file: text.to_owned(), ..self }
+    }
+
+    /// Compares tables with tabs between their columns in all but the values of this one.
+    pub(super) fn without_column(self, title: &'a str) -> Twins<'a> {
+        Twins { varying: Some(title), ..self }
     }
 
     /// Kafka's side's and Klamm's. They are equally long, so that columns are equally wide.
@@ -83,6 +90,7 @@ impl<'a> Twins<'a> {
             "acls" => "AclCommand",
             "offsets" => "GetOffsetShell",
             "delete-records" => "DeleteRecordsCommand",
+            "transactions" => "TransactionsCommand",
             other => anyhow::bail!("{other} stands in for no known tool"),
         };
         self.with_args(line, name, |args| {
@@ -115,8 +123,25 @@ impl<'a> Twins<'a> {
         let line = line.replace('@', name).replace('#', self.stem);
         let mut args = vec!["--bootstrap-server", &self.stage.address];
         args.extend(line.split_whitespace().map(|word| if word == "FILE" { &path } else { word }));
-        run(&args)
+        let mut printed = run(&args)?;
+        if let Some(title) = self.varying {
+            printed.text = blanked(&printed.text, title);
+        }
+        Ok(printed)
     }
+}
+
+/// The table, without the digits under this title.
+fn blanked(table: &str, title: &str) -> String {
+    let column = table.split('\t').position(|cell| cell.trim() == title);
+    let lines = table.split('\n').map(|line| {
+        let cells = line.split('\t').enumerate().map(|(at, cell)| match Some(at) == column {
+            true => cell.replace(|c: char| c.is_ascii_digit(), " "),
+            false => cell.to_owned(),
+        });
+        cells.collect::<Vec<_>>().join("\t")
+    });
+    lines.collect::<Vec<_>>().join("\n")
 }
 
 fn compare(line: &str, mut both: [Printed; 2], order: Order, expected: &str) -> Result<()> {

@@ -15,6 +15,7 @@ mod refusal;
 mod text_file;
 mod topic_pattern;
 pub(crate) mod topics;
+pub(crate) mod transactions;
 
 use std::fmt::Display;
 

@@ -10,6 +10,7 @@ mod produce;
 mod stats;
 #[cfg(test)]
 mod tests;
+mod writer;
 
 const EXAMPLE: &str = "\
 Example:

@@ -8,9 +8,9 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
-use bytes::Bytes;
 use indicatif::ProgressBar;
 use klamm::Blocking;
+use klamm::config::Properties;
 use klamm::producer::{Record, SendError};
 use rand::rngs::SmallRng;
 use rand::{RngExt, SeedableRng};
@@ -20,6 +20,7 @@ use super::metrics::Metrics;
 use super::pace::{self, Pace, Rate};
 use super::payload::{Payloads, decimal};
 use super::stats::Stats;
+use super::writer::Writer;
 use crate::connect::{self, Connect};
 use crate::output::{Format, Output};
 use crate::{data_client, progress};
@@ -89,10 +90,13 @@ pub(crate) struct Args {
     #[arg(long)]
     print_metrics: bool,
 
-    #[arg(long, hide = true)]
+    /// Sends in transactions, under this id. So does a transactional.id among the settings
+    #[arg(long, value_name = "ID")]
     transactional_id: Option<String>,
-    #[arg(long, hide = true)]
-    transaction_duration_ms: Option<String>,
+
+    /// Sends in transactions, and commits each after this long [default: 3000]
+    #[arg(long, value_name = "MS", value_parser = clap::value_parser!(u64).range(1..))]
+    transaction_duration_ms: Option<u64>,
 
     #[command(flatten)]
     format: Format,
@@ -109,11 +113,6 @@ enum Keys {
 }
 
 pub(super) fn run(args: &Args) -> Result<()> {
-    ensure!(
-        args.transactional_id.is_none() && args.transaction_duration_ms.is_none(),
-        "--transactional-id and --transaction-duration-ms are not supported: this tool sends no \
-         transactions"
-    );
     ensure!(args.warmup_records < args.num_records, "--warmup-records must be below --num-records");
     ensure!(
         (args.key_distribution == Keys::None) == args.record_key_range.is_none(),
@@ -123,10 +122,9 @@ pub(super) fn run(args: &Args) -> Result<()> {
     let mut payloads = payloads(args, &mut random, &mut out)?;
     let mut properties = args.connect.properties()?;
     connect::set_default(&mut properties, "client.id", "perf-producer-client");
+    let duration = transactions(args, &mut properties);
     let client = data_client::client(properties.clone())?;
-    let producer = client.producer::<Bytes, Bytes>().build()?;
-    // The time that it takes to create or find the topic is not what is measured.
-    producer.partitions(&args.topic).wait()?;
+    let mut producer = Writer::start(&client, &args.topic, duration).wait()?;
     if args.warmup_records > 0 && !args.format.json {
         out.line(format_args!(
             "Warmup first {} records. Steady state results will print after the complete test \
@@ -154,10 +152,9 @@ pub(super) fn run(args: &Args) -> Result<()> {
             }
             let hear =
                 move |sent: Result<_, SendError>| shared.hear(sent.err(), due, bytes, is_warm);
-            // Its callback hears of a failure too.
-            let _ = producer.enqueue_with(record, hear).await;
+            producer.enqueue(record, hear).await?;
         }
-        producer.flush().await
+        producer.finish().await
     };
     let flushed = send_all.wait();
 
@@ -170,6 +167,18 @@ pub(super) fn run(args: &Args) -> Result<()> {
     report.out.flush()?;
     report.failure.take().map_or(finished, Err)?;
     Ok(flushed?)
+}
+
+/// How long each transaction lasts, if there are any. If so, it sees to the `transactional.id`.
+fn transactions(args: &Args, properties: &mut Properties) -> Option<Duration> {
+    const ID: &str = "transactional.id";
+    if let Some(id) = &args.transactional_id {
+        properties.set(ID, id);
+    }
+    let millis = args.transaction_duration_ms.or(properties.get(ID).map(|_| 3000))?;
+    let made_up = format!("performance-producer-{:032x}", rand::random::<u128>());
+    connect::set_default(properties, ID, &made_up);
+    Some(Duration::from_millis(millis))
 }
 
 fn payloads(args: &Args, random: &mut SmallRng, out: &mut Output) -> Result<Payloads> {

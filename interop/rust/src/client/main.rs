@@ -4,6 +4,7 @@ mod consume;
 mod produce;
 mod pulse;
 mod serdes;
+mod transact;
 
 use anyhow::{Context, Result, bail};
 use klamm::config::Properties;
@@ -23,6 +24,7 @@ fn main() -> Result<()> {
             let client = connect(address, &options)?;
             pulse::run(&client, topic, partitions.parse()?, pause_ms.parse()?).wait()
         }
+        ["transact", address, topic] => transact::run(&connect(address, &options)?, topic).wait(),
         ["serdes"] => serdes::run(),
         _ => bail!("no such command: {words:?}"),
     }

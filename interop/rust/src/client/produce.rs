@@ -10,21 +10,7 @@ use klamm::{Client, Headers};
 pub(crate) async fn run(client: &Client, topic: &str) -> Result<()> {
     let (mut producers, mut deliveries) = (BTreeMap::new(), Vec::new());
     for line in std::io::read_to_string(std::io::stdin())?.lines() {
-        let fields: Vec<&str> = line.split('\t').collect();
-        let [codec, partition, timestamp, key, value, headers] = fields[..] else {
-            bail!("not six fields: {line}");
-        };
-        let mut record =
-            Record::to(topic).timestamp(timestamp.parse()?).headers(parse_headers(headers)?);
-        if partition != "-1" {
-            record = record.partition(partition.parse()?);
-        }
-        if let Some(key) = parse(key) {
-            record = record.key(key);
-        }
-        if let Some(value) = parse(value) {
-            record = record.value(value);
-        }
+        let (codec, record) = parse_record(topic, line)?;
         if !producers.contains_key(codec) {
             let producer = client.producer::<String, String>().set("compression.type", codec);
             producers.insert(codec.to_owned(), producer.build()?);
@@ -38,6 +24,29 @@ pub(crate) async fn run(client: &Client, topic: &str) -> Result<()> {
         producer.close(Duration::from_secs(60)).await?;
     }
     Ok(())
+}
+
+/// Gives its codec too.
+pub(crate) fn parse_record<'a>(
+    topic: &'a str,
+    line: &'a str,
+) -> Result<(&'a str, Record<'a, str, str>)> {
+    let fields: Vec<&str> = line.split('\t').collect();
+    let [codec, partition, timestamp, key, value, headers] = fields[..] else {
+        bail!("not six fields: {line}");
+    };
+    let mut record =
+        Record::to(topic).timestamp(timestamp.parse()?).headers(parse_headers(headers)?);
+    if partition != "-1" {
+        record = record.partition(partition.parse()?);
+    }
+    if let Some(key) = parse(key) {
+        record = record.key(key);
+    }
+    if let Some(value) = parse(value) {
+        record = record.value(value);
+    }
+    Ok((codec, record))
 }
 
 fn parse(field: &str) -> Option<&str> {

@@ -75,6 +75,7 @@ pub(super) fn all() -> Result<Vec<Case>> {
         case("parity/librdkafka-keys", parity::librdkafka_keys),
         case("parity/serializers", parity::serializers),
     ]);
+    cases.extend(transactions::on_both());
     cases.extend(spring::all());
     cases.extend(examples::all()?);
     cases.extend(klamm_data_tools::all());
@@ -87,10 +88,9 @@ pub(super) fn all() -> Result<Vec<Case>> {
         }),
         case("clients/klamm-reads-all", exchange::klamm_reads_all),
         case("groups/klamm-resumes", |stage, name| groups::resumes(stage, name, Client::Klamm)),
-        case("read-committed", transactions::read_committed),
     ];
     let commands = admin_commands::on_both().into_iter().chain(admin_commands::on_kafka());
-    let on_kafka = commands.chain(on_kafka).chain(shared_groups());
+    let on_kafka = commands.chain(on_kafka).chain(transactions::on_both()).chain(shared_groups());
     cases.extend(on_kafka.map(|case| Case { name: format!("{ON_KAFKA}{}", case.name), ..case }));
     Ok(cases)
 }

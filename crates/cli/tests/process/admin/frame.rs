@@ -31,6 +31,7 @@ fn a_link_with_the_name_of_a_script_is_that_tool() {
         ("kafka-metadata-quorum.sh", "cluster"),
         ("kafka-reassign-partitions.sh", "reassign"),
         ("kafka-leader-election.sh", "elect"),
+        ("kafka-transactions.sh", "transactions"),
         ("kafka-dump-log.sh", "dump-log"),
         ("kafka-console-producer.sh", "produce"),
         ("kafka-console-consumer.sh", "consume"),

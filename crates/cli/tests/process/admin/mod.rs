@@ -8,6 +8,7 @@ mod groups;
 mod quotas;
 mod records;
 mod topics;
+mod transactions;
 
 use std::process::Command;
 use std::time::{Duration, Instant};

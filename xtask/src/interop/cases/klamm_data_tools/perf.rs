@@ -25,7 +25,8 @@ pub(super) fn all(stage: &Stage, topic: &str) -> Result<()> {
     both("ConsumerPerformance", "consume", &args, ", 0.3815, ")?;
     both("ConsumerPerformance", "consume", &format!("{args} --show-detailed-stats"), "threadId")?;
     let args = format!("--topic {topic} --num-records 20 --producer-acks all --record-size 100");
-    both("EndToEndLatency", "latency", &args, "Percentiles: 50th")
+    both("EndToEndLatency", "latency", &args, "Percentiles: 50th")?;
+    produce("--throughput -1 --transaction-duration-ms 50", "1000 records sent")
 }
 
 /// Each number becomes `#`, with a `0` for each decimal place where Kafka fixes how many.
