@@ -174,6 +174,13 @@ async fn an_ordinary_client_keeps_working_among_idle_stalled_and_deaf_peers() {
             }
         }
         deaf.push(peer);
+        // Twenty at a time, so that the peak does not depend on how fast the broker is.
+        if deaf.len() % 20 == 0 {
+            let answered = r#"klamm_request_duration_seconds_count{api="Metadata"}"#;
+            let asked = Some((deaf.len() / 4 * 3) as f64);
+            let all = async || value(&get(http, "/metrics").await.1, answered) >= asked;
+            until("their replies are made", all).await;
+        }
     }
 
     let mut stalled = Vec::new();
