@@ -52,7 +52,8 @@ impl TestClusterBuilder {
     ///
     /// The defaults are a server's, except that `group.initial.rebalance.delay.ms` is 0,
     /// `group.min.session.timeout.ms` is 10, and `offsets.topic.num.partitions` and
-    /// `num.network.threads` are 2. Ids, roles, listeners and directories cannot be set.
+    /// `num.network.threads` are 2. Members under `group.protocol=consumer` report every 50 ms, and
+    /// are assigned to at once. Ids, roles, listeners and directories cannot be set.
     pub fn setting(mut self, name: impl Into<String>, value: impl ToString) -> TestClusterBuilder {
         self.plan.settings.push((name.into(), value.to_string()));
         self

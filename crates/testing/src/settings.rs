@@ -13,9 +13,12 @@ pub(crate) const CONTROLLER_ID: i32 = 0;
 /// Each has threads and descriptors of its own.
 const MAX_BROKERS: usize = 9;
 
-const DEFAULTS: [(&str, &str); 4] = [
+const DEFAULTS: [(&str, &str); 7] = [
     ("group.initial.rebalance.delay.ms", "0"),
     ("group.min.session.timeout.ms", "10"),
+    ("group.consumer.heartbeat.interval.ms", "50"),
+    ("group.consumer.min.heartbeat.interval.ms", "10"),
+    ("group.consumer.assignment.interval.ms", "0"),
     ("offsets.topic.num.partitions", "2"),
     ("num.network.threads", "2"),
 ];

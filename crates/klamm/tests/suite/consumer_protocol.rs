@@ -46,7 +46,7 @@ async fn an_assignor_that_the_broker_lacks_or_the_applications_own_is_refused() 
     let mut consumer = builder.subscribe([&topic]).unwrap();
     let error = soon(consumer.recv()).await.unwrap_err();
     assert_eq!(error.code(), Some(ErrorCode::UNSUPPORTED_ASSIGNOR));
-    assert!(error.to_string().contains("fairest"), "{error}");
+    assert!(error.to_string().contains("uniform"), "{error}");
     consumer.close(PATIENCE).await.unwrap();
 }
 
