@@ -2,12 +2,13 @@
 //! Only names, types, versions and defaults carry over.
 
 use std::fmt::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, bail, ensure};
 use heck::ToSnakeCase;
 use serde_json::Value;
+use tempfile::TempDir;
 
 use crate::peers::{Jars, KAFKA_VERSION};
 
@@ -103,7 +104,8 @@ const PAYLOADS: &[(&str, &[&str])] = &[
 
 const NOTICE: &str = "// Written by `cargo xtask codegen`. Do not edit.\n";
 
-pub(crate) fn run(check: bool) -> Result<()> {
+/// The folder of the schemas, which lasts as long as the one beside it is kept.
+pub(crate) fn unpack_schemas() -> Result<(TempDir, PathBuf)> {
     let jars = Jars::fetch(KAFKA_VERSION)?;
     let unpacked = tempfile::tempdir()?;
     for name in ["kafka-clients", "kafka-group-coordinator", "kafka-transaction-coordinator"] {
@@ -113,6 +115,11 @@ pub(crate) fn run(check: bool) -> Result<()> {
         ensure!(unpack.status().context("running jar")?.success(), "cannot unpack {name}");
     }
     let schemas = unpacked.path().join("common/message");
+    Ok((unpacked, schemas))
+}
+
+pub(crate) fn run(check: bool) -> Result<()> {
+    let (_folder, schemas) = unpack_schemas()?;
     let out = crate::root().join("crates/protocol/src/messages");
     let write_module = |module: &str, names: &[&str]| -> Result<()> {
         let text = declare_module(&schemas, names)?;
@@ -137,7 +144,7 @@ pub(crate) fn run(check: bool) -> Result<()> {
     crate::write_generated(&out.join("mod.rs"), &index, check)
 }
 
-fn load(schemas: &Path, name: &str) -> Result<Value> {
+pub(crate) fn load(schemas: &Path, name: &str) -> Result<Value> {
     let text = std::fs::read_to_string(schemas.join(name).with_extension("json"))?;
     let mut json: String =
         text.lines().filter(|line| !line.trim_start().starts_with("//")).collect();
@@ -156,12 +163,7 @@ fn declare_module(schemas: &Path, names: &[&str]) -> Result<String> {
     let mut structs = Vec::new();
     for name in names {
         let schema = load(schemas, name)?;
-        let valid = text(&schema, "validVersions")?;
-        let (first, last) = valid.split_once('-').unwrap_or((valid, valid));
-        let mut last: i16 = last.parse()?;
-        if schema["latestVersionUnstable"] == true || is_unstable_response(schemas, name)? {
-            last -= 1;
-        }
+        let (first, last) = versions(schemas, name, &schema)?;
         let flexible = text(&schema, "flexibleVersions")?.strip_suffix('+').unwrap_or("i16::MAX");
         let head = format!("{name}({first}..={last}, flexible {flexible})");
         declare_struct(&head, &schema, &mut structs)?;
@@ -183,6 +185,15 @@ fn declare_module(schemas: &Path, names: &[&str]) -> Result<String> {
     }
     let imports = if imports.is_empty() { imports } else { format!("{}\n\n", imports.trim_end()) };
     Ok(format!("{NOTICE}\n{imports}crate::frame::messages! {{\n{body}}}\n"))
+}
+
+/// The first and the last version that Kafka serves.
+pub(crate) fn versions(schemas: &Path, name: &str, schema: &Value) -> Result<(i16, i16)> {
+    let valid = text(schema, "validVersions")?;
+    let (first, last) = valid.split_once('-').unwrap_or((valid, valid));
+    let is_unstable =
+        schema["latestVersionUnstable"] == true || is_unstable_response(schemas, name)?;
+    Ok((first.parse()?, last.parse::<i16>()? - i16::from(is_unstable)))
 }
 
 /// Only a request's schema says that the newest version is not yet served.
@@ -265,6 +276,6 @@ fn pattern(versions: &str) -> Result<String> {
     Ok(versions.replace('+', "..").replace('-', "..="))
 }
 
-fn text<'a>(object: &'a Value, key: &str) -> Result<&'a str> {
+pub(crate) fn text<'a>(object: &'a Value, key: &str) -> Result<&'a str> {
     object[key].as_str().with_context(|| format!("no {key} in {}", object["name"]))
 }

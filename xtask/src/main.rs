@@ -3,6 +3,8 @@
 mod bench;
 mod chaos;
 mod codegen;
+mod compatibility;
+mod franz_go;
 mod fuzz;
 mod interop;
 mod peers;
@@ -27,6 +29,14 @@ enum Task {
     },
     /// Fuzzes the parsers, each for ten minutes. Needs a C++ compiler.
     Fuzz(fuzz::Options),
+    /// Writes the tables of docs/compatibility.md from what the broker advertises.
+    Compatibility {
+        /// Fail if the committed page differs, and write nothing.
+        #[arg(long)]
+        check: bool,
+    },
+    /// Runs franz-go's own integration tests on Apache Kafka and on Klamm.
+    FranzGo(franz_go::Options),
     /// Tests Klamm against Apache Kafka, its tools and outside clients.
     Interop(interop::Options),
     /// Writes docs/settings.md from the table of settings.
@@ -45,6 +55,8 @@ fn main() -> anyhow::Result<()> {
         Task::Chaos(options) => chaos::run(&options),
         Task::Codegen { check } => codegen::run(check),
         Task::Fuzz(options) => fuzz::run(&options),
+        Task::Compatibility { check } => compatibility::run(check),
+        Task::FranzGo(options) => franz_go::run(&options),
         Task::Interop(options) => interop::run(&options),
         Task::Settings { check } => settings_page::run(check),
         Task::Simulate(options) => simulate::run(&options),

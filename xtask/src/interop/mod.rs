@@ -6,6 +6,7 @@ mod client;
 mod cluster;
 mod differential;
 mod member;
+mod programs;
 mod record;
 mod stage;
 mod stored;
@@ -26,6 +27,13 @@ const SETTINGS: &[(&str, &str)] = &[
     ("group.consumer.min.heartbeat.interval.ms", "300"),
     ("group.initial.rebalance.delay.ms", "0"),
     ("log.cleaner.backoff.ms", "200"),
+];
+
+/// For the client suite under `group.protocol=consumer`, where the broker sets the pace.
+const QUICK_GROUPS: &[(&str, &str)] = &[
+    ("group.consumer.heartbeat.interval.ms", "50"),
+    ("group.consumer.min.heartbeat.interval.ms", "50"),
+    ("group.consumer.assignment.interval.ms", "0"),
 ];
 
 #[derive(clap::Args, Debug)]
@@ -106,13 +114,16 @@ pub(crate) fn run(options: &Options) -> Result<()> {
     }
     if !on_kafka.is_empty() {
         let jars = Jars::fetch(&options.kafka_version)?;
-        let mut stage = Stage::new(&java, || start(Subject::Kafka, &jars))?;
+        let mut stage = Stage::new(&java, || {
+            Kafka::format(&jars, &[SETTINGS, QUICK_GROUPS].concat())?.start(CHEAP_JVM)
+        })?;
         println!("on Apache Kafka {}:", options.kafka_version);
         run_cases(&mut stage, &on_kafka, &mut tally)?;
     }
 
     acls::run(&java, options, &mut tally)?;
     cluster::run(&java, options, &mut tally)?;
+    programs::run(&java, options, &mut tally)?;
 
     ensure!(tally.passed + tally.failed > 0, "no case's name starts with {:?}", options.filter);
     println!("interop: {} passed, {} failed", tally.passed, tally.failed);

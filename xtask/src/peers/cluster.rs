@@ -55,14 +55,25 @@ struct Node {
     /// None while it is down.
     process: Option<Daemon>,
     place: Place,
+    spare: SocketAddr,
     properties: PathBuf,
     data_dir: PathBuf,
     log: PathBuf,
 }
 
 impl Cluster {
+    /// Settings for a run without faults: a busy machine moves no leader, and the coordinators'
+    /// topics are small.
+    pub(crate) const STEADY: &[(&str, &str)] = &[
+        ("broker.session.timeout.ms", "60000"),
+        ("default.replication.factor", "3"),
+        ("offsets.topic.num.partitions", "6"),
+        ("transaction.state.log.num.partitions", "6"),
+    ];
+
     /// Starts three nodes on loopback, and returns once all serve. Each is broker and controller.
-    /// In a setting's value, `{id}` stands for the node's id.
+    /// In a setting's value, `{id}` stands for the node's id, `{listeners}` for the listeners that
+    /// it would have, and `{spare}` for an address that is free for one more.
     pub(crate) fn start(software: Software, settings: &[(&str, &str)]) -> Result<Cluster> {
         let places = (0..3).map(|_| Place::on_loopback()).collect::<Result<_>>()?;
         Cluster::start_at(places, software, settings)
@@ -110,6 +121,11 @@ impl Cluster {
     /// Where clients reach a node.
     pub(crate) fn address(&self, id: i32) -> SocketAddr {
         self.node(id).place.client
+    }
+
+    /// What `{spare}` stood for in a node's settings.
+    pub(crate) fn spare_address(&self, id: i32) -> SocketAddr {
+        self.node(id).spare
     }
 
     pub(crate) fn data_dir(&self, id: i32) -> &Path {
@@ -189,10 +205,12 @@ impl Cluster {
         let id = self.ids().end() + 1;
         let data_dir = place.data_dir.clone();
         let data_dir = data_dir.unwrap_or_else(|| self.home.path().join(format!("data-{id}")));
+        let spare = free_address()?;
+        let shared = self.shared.replace("{id}", &id.to_string()).replace("{listeners}", listeners);
         let text = format!(
             "node.id={id}\nprocess.roles={roles}\nlisteners={listeners}\nlog.dirs={}\n{}",
             data_dir.display(),
-            self.shared.replace("{id}", &id.to_string())
+            shared.replace("{spare}", &spare.to_string())
         );
         let properties = self.home.path().join(format!("{id}.properties"));
         std::fs::write(&properties, text)?;
@@ -201,7 +219,7 @@ impl Cluster {
             Software::Kafka(jars, _) => format_storage(jars, &properties).map(|()| "kafka")?,
         };
         let log = log_file(&format!("{name}-node{id}"), &self.home)?;
-        self.nodes.push(Node { process: None, place, properties, data_dir, log });
+        self.nodes.push(Node { process: None, place, spare, properties, data_dir, log });
         Ok(id)
     }
 

@@ -13,6 +13,9 @@ pub(crate) const KAFKA_VERSION: &str = "4.4.0";
 /// The release that listeners are compared with. It brings Kafka's client with it.
 pub(crate) const SPRING_VERSION: &str = "4.2.0";
 
+/// The release of MirrorMaker 2 that moves data in and out.
+const MIRROR_MAKER_VERSION: &str = "3.9.1";
+
 /// JVM flags that save start-up time and CPU at the cost of peak speed. Not for measurements.
 pub(crate) const CHEAP_JVM: &[&str] = &["-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xmx1G"];
 
@@ -34,6 +37,18 @@ impl Jars {
         let spring = ("org.springframework.kafka", "spring-kafka", SPRING_VERSION);
         let jackson = ("tools.jackson.core", "jackson-databind", "3.2.4");
         Jars::of("spring-kafka", SPRING_VERSION, &[spring, jackson])
+    }
+
+    /// Kafka Streams, and its client.
+    pub(super) fn streams() -> Result<Jars> {
+        let streams = ("org.apache.kafka", "kafka-streams", KAFKA_VERSION);
+        Jars::of("kafka-streams", KAFKA_VERSION, &[streams])
+    }
+
+    /// MirrorMaker 2, with the Connect runtime and client of its own release.
+    pub(crate) fn mirror_maker() -> Result<Jars> {
+        let mirror = ("org.apache.kafka", "connect-mirror", MIRROR_MAKER_VERSION);
+        Jars::of("mirror-maker", MIRROR_MAKER_VERSION, &[mirror])
     }
 
     fn of(name: &str, version: &str, artifacts: &[(&str, &str, &str)]) -> Result<Jars> {

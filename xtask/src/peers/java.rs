@@ -11,6 +11,8 @@ use super::{CHEAP_JVM, Jars, run};
 
 /// The programs that need Spring's jars.
 const SPRING: &str = "interop/java/spring";
+/// Those that need Kafka Streams' jars.
+const STREAMS: &str = "interop/java/streams";
 
 #[derive(Clone, Debug)]
 pub(crate) struct Java {
@@ -19,16 +21,23 @@ pub(crate) struct Java {
 }
 
 impl Java {
-    /// Compiles `interop/java`, but for Spring's part.
+    /// Compiles `interop/java`, but for the parts that need other jars.
     pub(crate) fn compile(jars: Jars) -> Result<Java> {
         let mut files = files_under(&crate::root().join("interop/java"))?;
-        files.retain(|file| !file.starts_with(crate::root().join(SPRING)));
+        files.retain(|file| {
+            ![SPRING, STREAMS].iter().any(|part| file.starts_with(crate::root().join(part)))
+        });
         Java::compile_files(jars, &files)
     }
 
     /// Fetches Spring Kafka, and compiles the programs that use it.
     pub(crate) fn spring() -> Result<Java> {
         Java::compile_files(Jars::spring()?, &files_under(&crate::root().join(SPRING))?)
+    }
+
+    /// Fetches Kafka Streams, and compiles the programs that use it.
+    pub(crate) fn streams() -> Result<Java> {
+        Java::compile_files(Jars::streams()?, &files_under(&crate::root().join(STREAMS))?)
     }
 
     /// A warning is an error.
@@ -56,7 +65,10 @@ impl Java {
     }
 
     pub(crate) fn command_with(&self, jvm_flags: &[&str], main_class: &str) -> Command {
-        let classpath = format!("{}:{}", self.classes.path().display(), self.jars.classpath());
+        // Connect finds the connectors through `META-INF` among the sources.
+        let (classes, sources) =
+            (self.classes.path().display(), crate::root().join("interop/java"));
+        let classpath = format!("{classes}:{}:{}", sources.display(), self.jars.classpath());
         let mut java = self.jars.java(jvm_flags);
         java.args(["-Duser.language=en", "-Duser.country=US", "-cp", &classpath, main_class]);
         java

@@ -95,7 +95,7 @@ pub(super) fn ask_versions(address: SocketAddr) -> std::io::Result<()> {
 
 /// Kafka must be told its ports. They come from below the range that systems give to outgoing
 /// connections, so that none is taken in the seconds before Kafka binds it.
-pub(super) fn free_address() -> Result<SocketAddr> {
+pub(crate) fn free_address() -> Result<SocketAddr> {
     const FIRST: u32 = 20_000;
     const COUNT: u32 = 12_000;
     static TRIED: AtomicU32 = AtomicU32::new(0);

@@ -24,7 +24,7 @@ pub(crate) use clients::{go_program, python, rdkafka};
 pub(crate) use cluster::{Cluster, Place, Software};
 pub(crate) use jars::{CHEAP_JVM, Jars, KAFKA_VERSION, SPRING_VERSION};
 pub(crate) use java::Java;
-pub(crate) use kafka::Kafka;
+pub(crate) use kafka::{Kafka, free_address};
 pub(crate) use klamm::Klamm;
 pub(crate) use programs::{Program, require, run};
 pub(crate) use pulse::{Ack, Pulse, Sent, now_ms};
@@ -37,7 +37,7 @@ pub(crate) fn folder(name: &str) -> anyhow::Result<PathBuf> {
 }
 
 /// Runs `fetch` on the folder `name`, unless it last succeeded there with the same `recipe`.
-fn cached(
+pub(crate) fn cached(
     name: &str,
     recipe: &str,
     fetch: impl FnOnce(&std::path::Path) -> anyhow::Result<()>,

@@ -76,12 +76,14 @@ pub(super) fn all() -> Result<Vec<Case>> {
         case("parity/serializers", parity::serializers),
     ]);
     cases.extend(transactions::on_both());
+    cases.push(case("consumer-protocol", suite::consumer_protocol_on_klamm));
     cases.extend(spring::all());
     cases.extend(examples::all()?);
     cases.extend(klamm_data_tools::all());
 
     let on_kafka = [
         case("suite", suite::passes),
+        case("consumer-protocol", suite::consumer_protocol),
         case("cluster-admin", suite::cluster_admin),
         case("clients/all-read-klamm", |stage, name| {
             exchange::all_read(stage, name, Client::Klamm)

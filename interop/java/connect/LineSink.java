@@ -1,0 +1,61 @@
+package connect;
+
+import java.util.Collection;
+import java.util.List;
+import java.util.Map;
+import org.apache.kafka.common.config.ConfigDef;
+import org.apache.kafka.connect.sink.SinkConnector;
+import org.apache.kafka.connect.sink.SinkRecord;
+import org.apache.kafka.connect.sink.SinkTask;
+
+/** Prints {@code sunk VALUE} for each record. */
+public final class LineSink extends SinkConnector {
+  private Map<String, String> settings;
+
+  @Override
+  public String version() {
+    return "1";
+  }
+
+  @Override
+  public ConfigDef config() {
+    return new ConfigDef();
+  }
+
+  @Override
+  public void start(Map<String, String> settings) {
+    this.settings = settings;
+  }
+
+  @Override
+  public Class<Printer> taskClass() {
+    return Printer.class;
+  }
+
+  @Override
+  public List<Map<String, String>> taskConfigs(int most) {
+    return List.of(settings);
+  }
+
+  @Override
+  public void stop() {}
+
+  /** The one task. */
+  public static final class Printer extends SinkTask {
+    @Override
+    public String version() {
+      return "1";
+    }
+
+    @Override
+    public void start(Map<String, String> settings) {}
+
+    @Override
+    public void put(Collection<SinkRecord> records) {
+      records.forEach(record -> System.out.println("sunk " + record.value()));
+    }
+
+    @Override
+    public void stop() {}
+  }
+}
