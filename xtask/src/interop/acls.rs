@@ -103,7 +103,7 @@ fn command(stage: &Stage) -> Result<()> {
         "--producer --idempotent --topic @ --transactional-id @ --resource-pattern-type prefixed",
         "--consumer --topic @-c --group @-c --allow-host 127.0.0.1",
         "--producer --consumer --topic @-pc --group @-pc",
-        "--cluster --operation CLUSTER_ACTION",
+        "--cluster --operation ClusterAction",
         "--user-principal User:@ --delegation-token @",
     ] {
         change(&format!("--add --allow-principal User:@ {line}"), "Adding ACLs")?;
