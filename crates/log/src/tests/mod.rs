@@ -9,16 +9,20 @@ mod producers;
 mod reading;
 mod recovery;
 mod retention;
+mod transactions;
 mod truncation;
 
+use std::collections::BTreeSet;
 use std::io::IoSlice;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
-use klamm_protocol::record::{BatchBuilder, BatchHeader, Batches, Compression, Rules, ValidBatch};
-use klamm_protocol::{LeaderEpoch, Offset, ProducerId, Timestamp};
+use klamm_protocol::record::{
+    Batch, BatchBuilder, BatchHeader, Batches, Compression, Marker, Rules, ValidBatch, Verdict,
+};
+use klamm_protocol::{ErrorCode, LeaderEpoch, Offset, ProducerId, Timestamp};
 
 use crate::disk::{Disk, OpenMode, SimDisk, read_file};
 use crate::*;
@@ -39,6 +43,23 @@ struct Row {
     value: Option<String>,
 }
 
+impl Row {
+    fn is_marker(&self) -> bool {
+        self.key.starts_with('\0')
+    }
+}
+
+fn rows_of(batch: &Batch<'_>) -> Vec<Row> {
+    let text = |bytes: &[u8]| String::from_utf8(bytes.to_vec()).unwrap();
+    let mut scratch = Vec::new();
+    let records = batch.records(&mut scratch, 1 << 20).unwrap().map(Result::unwrap);
+    let rows = records.map(|record| {
+        let (key, value) = (text(record.key.unwrap()), record.value.map(text));
+        Row { offset: record.offset.0, time: record.timestamp.0, key, value }
+    });
+    rows.collect()
+}
+
 /// Producer id, epoch and first sequence.
 type Sender = Option<(i64, i16, i32)>;
 
@@ -53,6 +74,20 @@ fn build(records: &[(i64, &str, Option<&str>)], sender: Sender, codec: Compressi
         builder.append(Timestamp(*time), Some(key.as_bytes()), value.map(str::as_bytes));
     }
     ValidBatch::check(&builder.finish(codec, None), &Rules::default(), Timestamp(0)).unwrap()
+}
+
+fn in_transaction(batch: &ValidBatch, (id, epoch, sequence): (i64, i16, i32)) -> ValidBatch {
+    let mut header = *batch.header();
+    header.attributes = header.attributes.with_transactional(true);
+    (header.producer_id, header.producer_epoch) = (Some(ProducerId(id)), epoch);
+    header.base_sequence = sequence;
+    header.seal(batch.body());
+    let bytes = [&header.encode(), batch.body()].concat().into();
+    ValidBatch::check(&bytes, &Rules::default(), Timestamp(0)).unwrap()
+}
+
+fn marker(id: i64, producer_epoch: i16, verdict: Verdict) -> Marker {
+    Marker { producer_id: ProducerId(id), producer_epoch, verdict, coordinator_epoch: 0 }
 }
 
 /// The size of [`one`].
@@ -87,11 +122,7 @@ fn consume(reader: &LogReader) -> (Vec<BatchHeader>, Vec<Row>) {
         for batch in Batches(&slice.read_to_vec().unwrap()).map(Result::unwrap) {
             batch.verify_crc().unwrap();
             assert!(batch.header.last_offset().0 >= next);
-            let text = |bytes: &[u8]| String::from_utf8(bytes.to_vec()).unwrap();
-            for record in batch.records(&mut Vec::new(), 1 << 20).unwrap().map(Result::unwrap) {
-                let (key, value) = (text(record.key.unwrap()), record.value.map(text));
-                rows.push(Row { offset: record.offset.0, time: record.timestamp.0, key, value });
-            }
+            rows.extend(rows_of(&batch));
             next = batch.header.next_offset().0;
             headers.push(batch.header);
         }
@@ -99,6 +130,29 @@ fn consume(reader: &LogReader) -> (Vec<BatchHeader>, Vec<Row>) {
     assert_eq!(Offset(next), reader.end_offset(), "a consumer reaches the log's end");
     rows.retain(|row| row.offset >= start);
     (headers, rows)
+}
+
+/// Reads from `from` on as a `read_committed` consumer does, which trusts each reply's list alone.
+fn consume_committed(reader: &LogReader, from: i64) -> Vec<Row> {
+    let (below, mut next, mut rows) =
+        (reader.last_stable_offset(reader.end_offset()), from, Vec::new());
+    let read = |next| reader.read_committed(ReadRequest { below, max_bytes: 250, ..request(next) });
+    while let Some((slice, mut aborted)) = read(next).unwrap() {
+        let mut skipped = BTreeSet::new();
+        for batch in Batches(&slice.read_to_vec().unwrap()).map(Result::unwrap) {
+            let header = batch.header;
+            let begun = aborted.extract_if(.., |it| it.first_offset <= header.last_offset());
+            skipped.extend(begun.map(|it| Some(it.producer_id)));
+            if Marker::parse(&batch).unwrap().is_some_and(|it| it.verdict == Verdict::Abort) {
+                skipped.remove(&header.producer_id);
+            } else if !skipped.contains(&header.producer_id) {
+                rows.extend(rows_of(&batch));
+            }
+            next = header.next_offset().0;
+        }
+    }
+    rows.retain(|row| row.offset >= from && !row.is_marker());
+    rows
 }
 
 struct Rig {

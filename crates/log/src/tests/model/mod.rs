@@ -1,8 +1,10 @@
 //! A list of records that says what a log may hold, and random work that is done to both.
 
 mod follower;
+mod transactions;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::mem::take;
 
 use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
@@ -15,9 +17,14 @@ struct Sent {
     batch: ValidBatch,
     rows: Vec<Row>,
     epoch: LeaderEpoch,
+    marker: Option<Marker>,
 }
 
 impl Sent {
+    fn is_from(&self, producer: i64) -> bool {
+        self.batch.header().producer_id == Some(ProducerId(producer))
+    }
+
     fn end(&self) -> i64 {
         self.rows[self.rows.len() - 1].offset + 1
     }
@@ -97,19 +104,20 @@ impl World {
                 value: rng.random_ratio(3, 4).then(|| rng.random::<u32>().to_string()),
             })
             .collect();
-        let last = self.last_of_producer().map(|sent| sent.batch.header().last_sequence());
+        let last = self.last_of(self.producer).map(|sent| sent.batch.header().last_sequence());
         let sender =
             self.rng.random::<bool>().then_some((self.producer, 0, last.map_or(0, |n| n + 1)));
         let records: Vec<_> =
             rows.iter().map(|row| (row.time, &*row.key, row.value.as_deref())).collect();
         let (batch, epoch) = (build(&records, sender, Compression::None), LeaderEpoch(self.epoch));
-        Sent { batch, rows, epoch }
+        let sent = Sent { batch, rows, epoch, marker: None };
+        if self.rng.random() { self.transact(sent) } else { sent }
     }
 
     fn append(&mut self) -> Result<(), LogError> {
         self.sent.retain(|sent| sent.rows[0].offset < self.acknowledged);
         let sent = self.invent(self.acknowledged);
-        let result = self.rig.log.append(&sent.batch, sent.epoch, Timestamp(self.rig.now));
+        let result = self.append_sent(&sent);
         self.sent.push(sent);
         match result {
             Ok(appended) => {
@@ -125,8 +133,8 @@ impl World {
         }
     }
 
-    fn last_of_producer(&self) -> Option<&Sent> {
-        self.sent.iter().rfind(|sent| sent.batch.header().producer_id.is_some())
+    fn last_of(&self, producer: i64) -> Option<&Sent> {
+        self.sent.iter().rfind(|sent| sent.is_from(producer))
     }
 
     pub(super) fn sync(&mut self, kind: SyncKind) -> Result<(), LogError> {
@@ -199,7 +207,8 @@ impl World {
         let is_staged = |name: &String| name.ends_with(".compacted") || name == "klamm.truncation";
         assert!(!self.rig.names().iter().any(is_staged));
 
-        if let Some(last) = self.last_of_producer().filter(|sent| sent.rows[0].offset >= start) {
+        if let Some(last) = self.last_of(self.producer).filter(|sent| sent.rows[0].offset >= start)
+        {
             let (batch, offset) = (last.batch.clone(), last.rows[0].offset);
             let again = self.rig.append(&batch).unwrap();
             assert_eq!((again.base_offset.0, again.duplicate), (offset, true));
@@ -215,7 +224,12 @@ impl World {
         let (bound, compacted) =
             (self.rig.log.tombstone_bound().0, self.rig.log.compacted_offset().0);
         assert!(bound <= self.tombstone_bound && compacted <= end);
-        let clean: Vec<_> = held.iter().filter(|row| row.offset < compacted).collect();
+        let transactions = self.transactions();
+        let counts =
+            |row: &&Row| !row.is_marker() && !transactions.iter().any(|it| it.has_aborted(row));
+        let clean = held.iter().filter(|row| row.offset < compacted && !row.is_marker());
+        let clean: Vec<_> = clean.collect();
+        assert!(clean.iter().all(counts), "aborted records outlived compaction");
         assert_eq!(clean.iter().map(|row| &row.key).collect::<BTreeSet<_>>().len(), clean.len());
         let last = self.sent.iter().rfind(|sent| sent.end() <= end).map(|sent| sent.epoch);
         let last_epoch = self.rig.log.last_epoch();
@@ -223,7 +237,8 @@ impl World {
         let sent = self.sent.iter().flat_map(|sent| sent.rows.iter().map(|row| (row, sent.epoch)));
         let sent: Vec<_> = sent.filter(|(row, _)| (start..end).contains(&row.offset)).collect();
 
-        // What is held was sent; what is not was superseded, or is a tombstone with nothing under it.
+        // What is held was sent; what is not was superseded or aborted, or is a tombstone or marker
+        // with nothing under it.
         let mut rest = held.iter().peekable();
         for (row, epoch) in &sent {
             if rest.next_if_eq(row).is_some() {
@@ -231,15 +246,22 @@ impl World {
                 continue;
             }
             let later = |other: &Row| other.key == row.key && other.offset > row.offset;
-            let is_superseded =
-                sent.iter().any(|(other, _)| later(other) && other.offset < self.compactable);
-            assert!(
-                is_superseded || row.value.is_none() && row.offset < self.compactable.min(bound),
-                "{row:?}"
-            );
+            let mut seen = sent.iter().map(|(other, _)| *other).filter(counts);
+            let is_superseded = seen.any(|other| later(other) && other.offset < self.compactable);
+            let is_past = row.offset < self.compactable.min(bound);
+            let may_go = match row.is_marker() {
+                true => is_past && !transactions.iter().any(|it| it.needs(row, &held)),
+                false if !counts(row) => row.offset < self.compactable,
+                false => is_superseded || row.value.is_none() && is_past,
+            };
+            assert!(may_go, "{row:?}");
         }
         assert_eq!(rest.next(), None);
-        assert_eq!(table(held.iter()), table(sent.iter().map(|(row, _)| *row)));
+        assert_eq!(
+            table(held.iter().filter(counts)),
+            table(sent.iter().map(|(row, _)| *row).filter(counts))
+        );
+        self.check_transactions(&held);
 
         let below = self.rng.random_range(start..=end);
         let visible = || held.iter().filter(|row| row.offset < below);
