@@ -1,6 +1,6 @@
 //! One connection that sends exactly what it is told to, and never tries again.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::net::SocketAddr;
 use std::{fmt, io};
 
@@ -47,6 +47,8 @@ pub struct Client {
     /// The correlation id and version of each request whose reply is awaited.
     awaited: VecDeque<(i32, i16)>,
     observer: Observer,
+    /// The versions to use in place of the usual ones.
+    versions: BTreeMap<i16, i16>,
 }
 
 impl Client {
@@ -57,6 +59,7 @@ impl Client {
             last_id: 0,
             awaited: VecDeque::new(),
             observer: Box::new(|_| ()),
+            versions: BTreeMap::new(),
         }
     }
 
@@ -71,10 +74,20 @@ impl Client {
         Client { observer: Box::new(observer), ..self }
     }
 
+    /// Uses this version of an API from now on.
+    pub fn speaking(&mut self, key: ApiKey, version: i16) -> &mut Client {
+        self.versions.insert(key as i16, version);
+        self
+    }
+
+    fn version(&self, key: ApiKey) -> i16 {
+        self.versions.get(&(key as i16)).copied().unwrap_or_else(|| version(key))
+    }
+
     /// Gives a request's frame for the caller to write, and expects a reply to it.
     pub fn frame<R: Request>(&mut self, request: &R) -> BytesMut {
         let frame = self.unanswered_frame(request);
-        self.awaited.push_back((self.last_id, version(R::KEY)));
+        self.awaited.push_back((self.last_id, self.version(R::KEY)));
         frame
     }
 
@@ -83,7 +96,7 @@ impl Client {
         self.last_id += 1;
         let header = RequestHeader {
             key: R::KEY,
-            version: version(R::KEY),
+            version: self.version(R::KEY),
             correlation_id: self.last_id,
             client_id: Some("test".into()),
         };

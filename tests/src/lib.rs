@@ -5,12 +5,14 @@ mod load;
 mod operations;
 pub mod records;
 pub mod requests;
+mod transactor;
 
 use std::time::Duration;
 
 pub use client::{Client, Outcome, Trouble, checked};
 pub use load::{Committer, Producer};
 pub use operations::Member;
+pub use transactor::Transactor;
 
 /// How long anything may take before a test calls it a hang. No passing test waits this long.
 pub const PATIENCE: Duration = Duration::from_secs(120);

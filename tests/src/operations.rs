@@ -233,13 +233,34 @@ impl Client {
 
     /// The committed offset; -1 for none.
     pub async fn committed(&mut self, group: &str, topic: &str, partition: i32) -> Outcome<i64> {
+        self.fetch_offset(group, topic, partition, false).await
+    }
+
+    /// The same, but refused while a transaction has one pending.
+    pub async fn stable_offset(
+        &mut self,
+        group: &str,
+        topic: &str,
+        partition: i32,
+    ) -> Outcome<i64> {
+        self.fetch_offset(group, topic, partition, true).await
+    }
+
+    async fn fetch_offset(
+        &mut self,
+        group: &str,
+        topic: &str,
+        partition: i32,
+        require_stable: bool,
+    ) -> Outcome<i64> {
         let topic = offset_fetch::OffsetFetchRequestTopic {
             name: topic.into(),
             partition_indexes: vec![partition],
         };
         let (group_id, topics) = (group.into(), Some(vec![topic]));
-        let reply =
-            self.call(&OffsetFetchRequest { group_id, topics, ..Default::default() }).await?;
+        let reply = self
+            .call(&OffsetFetchRequest { group_id, topics, require_stable, ..Default::default() })
+            .await?;
         checked(reply.error_code)?;
         let answer = &reply.topics[0].partitions[0];
         checked(answer.error_code).map(|()| answer.committed_offset)

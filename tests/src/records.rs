@@ -1,8 +1,11 @@
 //! Making batches, and reading them back.
 
+use std::collections::BTreeSet;
+
 use bytes::Bytes;
 use klamm_protocol::record::{
-    BatchBuilder, BatchError, BatchHeader, Batches, Compression, MAX_DECOMPRESSED_BYTES,
+    Batch, BatchBuilder, BatchError, BatchHeader, Batches, Compression, MAX_DECOMPRESSED_BYTES,
+    Marker, Verdict,
 };
 use klamm_protocol::{ProducerId, Timestamp};
 
@@ -64,17 +67,46 @@ fn sequenced_header(producer: i64, base_sequence: i32) -> BatchHeader {
 
 /// Checks and reads the whole batches of a fetch, and gives the offset that follows them.
 pub fn decode(bytes: &[u8]) -> (Vec<Stored>, Option<i64>) {
+    decode_if(bytes, |_| true)
+}
+
+/// The same for a `read_committed` consumer, given each aborted transaction's producer and first
+/// offset.
+pub fn committed(
+    bytes: &[u8],
+    aborted: impl Iterator<Item = (i64, i64)>,
+) -> (Vec<Stored>, Option<i64>) {
+    let (mut aborted, mut skipped) = (aborted.collect::<Vec<_>>(), BTreeSet::new());
+    decode_if(bytes, |batch| {
+        let header = &batch.header;
+        let begun = aborted.extract_if(.., |(_, first)| *first <= header.last_offset().0);
+        skipped.extend(begun.map(|(producer, _)| Some(ProducerId(producer))));
+        let marker = Marker::parse(batch).expect("a marker is well formed");
+        if marker.is_some_and(|marker| marker.verdict == Verdict::Abort) {
+            skipped.remove(&header.producer_id);
+        }
+        !header.attributes.is_control() && !skipped.contains(&header.producer_id)
+    })
+}
+
+fn decode_if(
+    bytes: &[u8],
+    mut is_wanted: impl FnMut(&Batch<'_>) -> bool,
+) -> (Vec<Stored>, Option<i64>) {
     let text = |bytes: Option<&[u8]>| bytes.map(|bytes| String::from_utf8_lossy(bytes).into());
     let (mut records, mut next, mut scratch) = (Vec::new(), None, Vec::new());
     for batch in Batches(bytes).take_while(|batch| !matches!(batch, Err(BatchError::Truncated))) {
         let batch = batch.expect("a batch is well formed");
         batch.verify_crc().expect("a batch is as it was written");
+        next = Some(batch.header.next_offset().0);
+        if !is_wanted(&batch) {
+            continue;
+        }
         for record in batch.records(&mut scratch, MAX_DECOMPRESSED_BYTES).expect("it unpacks") {
             let record = record.expect("a record is well formed");
             let (key, value) = (text(record.key), text(record.value));
             records.push(Stored { offset: record.offset.0, key, value });
         }
-        next = Some(batch.header.next_offset().0);
     }
     (records, next)
 }

@@ -28,6 +28,11 @@ pub fn fetch(topic: &str, offsets: impl IntoIterator<Item = (i32, i64)>) -> Fetc
     FetchRequest { min_bytes: 1, topics: vec![topic], ..Default::default() }
 }
 
+/// A fetch of one partition's committed records.
+pub fn fetch_committed(topic: &str, partition: i32, offset: i64) -> FetchRequest {
+    FetchRequest { isolation_level: 1, ..fetch(topic, [(partition, offset)]) }
+}
+
 /// A fetch that waits for records for as long as it can.
 pub fn long_poll(topic: &str, offset: i64) -> FetchRequest {
     FetchRequest { max_wait_ms: i32::MAX, ..fetch(topic, [(0, offset)]) }

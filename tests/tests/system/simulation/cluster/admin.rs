@@ -10,12 +10,20 @@ use klamm_tests::{Client, Outcome, checked};
 use rand::RngExt;
 use rand::seq::SliceRandom;
 
-use super::clients::{EVENTS, TABLE, World};
+use super::bank::{BALANCES, LEDGER, TELLERS};
+use super::clients::{EVENTS, GROUP, TABLE, World};
 use super::routing::{Session, Target};
 use crate::simulation::clients::tolerate;
 
 const TIMEOUT_MS: i32 = 500;
 const OFFSETS: &str = "__consumer_offsets";
+const TRANSACTIONS: &str = "__transaction_state";
+/// Each with its partitions, and its policy unless the brokers make it.
+type Topic = (&'static str, i32, Option<&'static str>);
+const TOPICS: [Topic; 3] =
+    [(EVENTS, 2, Some("delete")), (TABLE, 1, Some("compact")), (OFFSETS, 1, None)];
+const BANKS_TOPICS: [Topic; 3] =
+    [(LEDGER, 2, Some("delete")), (BALANCES, 1, Some("compact")), (TRANSACTIONS, 2, None)];
 /// It is made after the faults, so a broker that knows it knows all that came before.
 const LAST: &str = "last";
 
@@ -31,18 +39,28 @@ pub(super) struct Loss {
     pub(super) is_back: bool,
 }
 
+fn topics(world: &World) -> impl Iterator<Item = Topic> {
+    TOPICS.into_iter().chain(BANKS_TOPICS.into_iter().filter(|_| world.plan.has_transactions))
+}
+
 pub(super) async fn form(world: &World) {
     world.awaited.replace("the first topics".into());
     let mut session = Session::new(world, "the administrator", Target::Any);
-    for (topic, partitions, policy) in [(EVENTS, 2, "delete"), (TABLE, 1, "compact")] {
-        session
-            .persist(async |client, _| create(world, client, topic, partitions, policy).await)
-            .await;
+    for (topic, partitions, policy) in topics(world) {
+        if let Some(policy) = policy {
+            session
+                .persist(async |client, _| create(world, client, topic, partitions, policy).await)
+                .await;
+        } else {
+            let target = if topic == OFFSETS {
+                Target::Coordinator(GROUP)
+            } else {
+                Target::Transactions(TELLERS[0])
+            };
+            Session::new(world, "the administrator", target).persist(async |_, _| Ok(())).await;
+        }
     }
-    Session::new(world, "the administrator", Target::Coordinator)
-        .persist(async |_, _| Ok(()))
-        .await;
-    whole(world, Target::Any, &[EVENTS, TABLE, OFFSETS]).await;
+    whole(world, Target::Any, &topics(world).map(|topic| topic.0).collect::<Vec<_>>()).await;
     voters_whole(world).await;
     tracing::info!("the cluster is formed");
     world.is_formed.set(true);
@@ -54,9 +72,10 @@ pub(super) async fn settle(world: &World) -> Layout {
     let mut session = Session::new(world, "the administrator", Target::Any);
     session.persist(async |client, _| create(world, client, LAST, 1, "delete").await).await;
     voters_whole(world).await;
+    let names: Vec<_> = topics(world).map(|topic| topic.0).chain([LAST]).collect();
     let mut layout = Layout::new();
     for broker in world.plan.brokers.clone() {
-        layout = whole(world, Target::Broker(broker), &[EVENTS, TABLE, OFFSETS, LAST]).await;
+        layout = whole(world, Target::Broker(broker), &names).await;
     }
     layout
 }
@@ -173,8 +192,8 @@ async fn reassign(world: &World, client: &mut Client) -> Outcome<()> {
     use alter_partition_reassignments::{ReassignablePartition, ReassignableTopic};
     let topic = {
         let rng = &mut *world.rng.borrow_mut();
-        let (name, partition_index) =
-            super::pick(rng, &[(EVENTS, 0), (EVENTS, 1), (TABLE, 0), (OFFSETS, 0)]);
+        let all = topics(world).flat_map(|(name, count, _)| (0..count).map(move |at| (name, at)));
+        let (name, partition_index) = super::pick(rng, &all.collect::<Vec<_>>());
         let mut replicas: Vec<i32> = world.plan.brokers.clone().collect();
         replicas.shuffle(rng);
         replicas.truncate(world.plan.factor);

@@ -16,6 +16,7 @@ use tokio::task::JoinSet;
 use tokio::time::sleep;
 
 use super::admin::{self, Layout, Loss};
+use super::bank::{self, Bank};
 use super::history::History;
 use super::network::Network;
 use super::plan::Plan;
@@ -36,6 +37,7 @@ pub(super) struct World {
     pub(super) network: Network,
     pub(super) rng: RefCell<StdRng>,
     pub(super) histories: [RefCell<History>; PARTITIONS.len()],
+    pub(super) bank: Bank,
     /// Whether every topic has had all its replicas in sync.
     pub(super) is_formed: Cell<bool>,
     pub(super) is_calm: Cell<bool>,
@@ -53,6 +55,7 @@ impl World {
             network,
             rng: rng.into(),
             histories: PARTITIONS.map(|(topic, index)| History::new(topic, index).into()),
+            bank: Bank::default(),
             is_formed: false.into(),
             is_calm: false.into(),
             losses: RefCell::default(),
@@ -84,6 +87,9 @@ pub(super) async fn run(world: Rc<World>) -> Layout {
         tasks.spawn_local(consume(world.clone(), at));
     }
     tasks.spawn_local(commit(world.clone()));
+    if world.plan.has_transactions {
+        tasks.spawn_local(bank::run(world.clone()));
+    }
     tasks.spawn_local(admin::audit(world.clone()));
     tasks.spawn_local(admin::meddle(world.clone()));
     world.awaited.replace("the clients".into());
@@ -169,7 +175,7 @@ fn latest_offset(topic: &str, partition_index: i32, epoch: i32) -> ListOffsetsRe
 /// is known to be the coordinator, and so what it then says of the other must be current.
 async fn commit(world: Rc<World>) {
     let member = Member::outside(GROUP);
-    let mut session = Session::new(&world, "the committer", Target::Coordinator);
+    let mut session = Session::new(&world, "the committer", Target::Coordinator(GROUP));
     // A commit that got no answer may be stored at any later time.
     let (mut acknowledged, mut unanswered) = ([-1, -1], Vec::new());
     let (mut offset, mut calm_checks) = (0, 0);

@@ -7,9 +7,10 @@ use std::sync::Arc;
 use klamm_log::directory::DataDir;
 use klamm_log::{Log, LogConfig, ReadRequest, Storage, Wait};
 use klamm_protocol::{LeaderEpoch, Offset, PartitionIndex, Uuid};
-use klamm_tests::records::{Stored, TIME, decode};
+use klamm_tests::records::{Stored, TIME, committed};
 
 use super::admin::Layout;
+use super::bank::BALANCES;
 use super::clients::{TABLE, World};
 use super::machine::Machine;
 use super::routing::Route;
@@ -125,7 +126,7 @@ impl fmt::Display for History {
     }
 }
 
-/// What a stopped node's disk holds of one partition.
+/// What a stopped node's disk holds of one partition, without what was aborted.
 struct Replica {
     node: i32,
     start: i64,
@@ -148,14 +149,10 @@ pub(super) fn check_replicas(world: &World, layout: &Layout, machines: &[Machine
         world.plan.directories.iter().map(|path| open(path).unwrap()).collect()
     };
     let directories: Vec<_> = machines.iter().map(open).collect();
-    let is_internal = |topic: &str| topic.starts_with("__");
     for (topic, (topic_id, partitions)) in layout {
         for (index, partition) in (0..).zip(partitions) {
             let mut histories = world.histories.iter().map(|history| history.borrow());
             let history = histories.find(|it| (it.topic, it.index) == (topic, index));
-            if history.is_none() && !is_internal(topic) {
-                continue;
-            }
             let read = |&node: &i32| {
                 let at = node as usize - 1;
                 read(&machines[at], &directories[at], (*topic_id, PartitionIndex(index)))
@@ -163,9 +160,13 @@ pub(super) fn check_replicas(world: &World, layout: &Layout, machines: &[Machine
             let replicas: Vec<Replica> = partition.replica_nodes.iter().map(read).collect();
             for (at, replica) in replicas.iter().enumerate() {
                 history.iter().for_each(|history| history.check(replica));
+                world
+                    .bank
+                    .audit_replica((topic, index), replica.records.values().cloned().collect());
                 for other in &replicas[..at] {
                     let nodes = (replica.node, other.node);
-                    let do_agree = replica.agrees_with(other, is_internal(topic));
+                    let do_agree =
+                        replica.agrees_with(other, topic.starts_with("__") || topic == BALANCES);
                     assert!(do_agree, "{topic}-{index}: the replicas on {nodes:?} differ");
                 }
             }
@@ -192,13 +193,23 @@ fn read(machine: &Machine, directories: &[DataDir], key: (Uuid, PartitionIndex))
     let storage = Storage::new(Arc::new(machine.disk.clone()), 8, 8);
     let log = Log::open(&storage, folder.path.clone(), LogConfig::default(), TIME).unwrap();
     let (reader, start, end) = (log.reader(), log.start_offset(), log.end_offset());
+    let open: Vec<_> =
+        log.producers().into_iter().filter(|it| it.transaction_start.is_some()).collect();
+    assert!(
+        open.is_empty(),
+        "a transaction hangs in {:?} on node {}: {open:?}",
+        folder.path,
+        machine.id
+    );
 
     let (mut records, mut epochs, mut offset) = (BTreeMap::new(), BTreeMap::new(), start);
     let (below, max_bytes, wait) = (end, usize::MAX, Wait::ForDisk);
     while offset < end {
         let request = ReadRequest { offset, below, max_bytes, at_least_one_batch: true, wait };
-        let slice = reader.read(request).unwrap().expect("it is before the end");
-        let (read, next) = decode(&slice.read_to_vec().unwrap());
+        let (slice, aborted) =
+            reader.read_committed(request).unwrap().expect("it is before the end");
+        let aborted = aborted.iter().map(|it| (it.producer_id.0, it.first_offset.0));
+        let (read, next) = committed(&slice.read_to_vec().unwrap(), aborted);
         for record in read.into_iter().filter(|record| record.offset >= start.0) {
             epochs.insert(record.offset, reader.epoch_at(Offset(record.offset)));
             records.insert(record.offset, record);

@@ -5,6 +5,7 @@
 //! death. `docs/simulation.md` says what is simulated and checked.
 
 mod admin;
+mod bank;
 mod clients;
 mod faults;
 mod history;
@@ -47,6 +48,7 @@ struct Run {
     fingerprints: Vec<u64>,
     duration: Time,
     records: usize,
+    transfers: usize,
     faults: BTreeMap<Fault, usize>,
 }
 
@@ -92,7 +94,8 @@ fn simulate(seed: u64) -> Run {
     let fingerprints = disks.chain([switch.fingerprint()]).collect();
     history::check_replicas(&world, &layout, &machines);
     let records = world.histories.iter().map(|history| history.borrow().acknowledged).sum();
-    Run { fingerprints, duration: now, records, faults: faults.into_tally() }
+    let transfers = world.bank.committed();
+    Run { fingerprints, duration: now, records, transfers, faults: faults.into_tally() }
 }
 
 /// Its clock moves only while it runs, and a panic of any task is the run's.

@@ -216,7 +216,7 @@ impl Switch {
                 true => self.rng.random_range(20..1000),
                 false => TICK * [0, 0, 0, 0, 0, 1, 1, 2][self.rng.random_range(0..8)],
             };
-            if is_repeated && side == 0 && (nodes[0] != CLIENTS || is_produce(&frame)) {
+            if is_repeated && side == 0 && (nodes[0] != CLIENTS || is_repeatable(&frame)) {
                 let at = now + self.rng.random_range(0..3000);
                 self.echoes.push((at, *nodes, *port, frame.clone()));
             }
@@ -252,7 +252,9 @@ impl Switch {
     }
 }
 
-/// The one request of a client that is promised to do no harm when repeated.
-fn is_produce(frame: &[u8]) -> bool {
-    frame[4..6] == (ApiKey::Produce as i16).to_be_bytes()
+/// The requests of a client that are promised to do no harm when repeated.
+fn is_repeatable(frame: &[u8]) -> bool {
+    let [key, version] = [4, 6].map(|at| i16::from_be_bytes([frame[at], frame[at + 1]]));
+    let is_fenced = key == ApiKey::EndTxn as i16 || key == ApiKey::TxnOffsetCommit as i16;
+    key == ApiKey::Produce as i16 || is_fenced && version >= 5
 }

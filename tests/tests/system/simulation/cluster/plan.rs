@@ -28,6 +28,8 @@ const HASTE: &[(&str, &str)] = &[
     ("log.cleaner.min.cleanable.ratio", "0.1"),
     ("offsets.topic.segment.bytes", "2500"),
     ("offsets.commit.timeout.ms", "500"),
+    ("transaction.state.log.num.partitions", "2"),
+    ("transaction.state.log.segment.bytes", "2500"),
 ];
 
 #[derive(Debug)]
@@ -40,6 +42,7 @@ pub(super) struct Plan {
     pub(super) is_synced: bool,
     pub(super) directories: &'static [&'static str],
     pub(super) segment_bytes: u32,
+    pub(super) has_transactions: bool,
     pub(super) reassigns: bool,
     pub(super) deletes_records: bool,
     /// If not, consumers must reach the end although nothing new is written.
@@ -88,6 +91,7 @@ impl Plan {
             has_faults_while_forming: rng.random_bool(0.2),
             lists_voter_ids: rng.random(),
             choices: choices.map(|(name, values)| (name, pick(rng, &values))).into(),
+            has_transactions: rng.random_bool(0.6),
         }
     }
 
@@ -121,6 +125,8 @@ impl Plan {
             ("log.dirs", self.directories.join(",")),
             ("min.insync.replicas", self.min_in_sync.to_string()),
             ("offsets.topic.replication.factor", self.factor.to_string()),
+            ("transaction.state.log.replication.factor", self.factor.to_string()),
+            ("transaction.state.log.min.isr", self.min_in_sync.to_string()),
         ];
         let synced = self.is_synced.then_some(("log.flush.interval.messages", "1"));
         let own = own.iter().map(|(name, value)| (*name, value.as_str())).chain(synced);

@@ -7,7 +7,7 @@ use klamm_tests::{Client, Outcome, Trouble, checked};
 use rand::RngExt;
 use tokio::time::{sleep, timeout};
 
-use super::clients::{GROUP, World};
+use super::clients::World;
 use super::plan::BROKER_PORT;
 
 /// A reply can be lost, so each try has a deadline.
@@ -20,7 +20,12 @@ pub(super) enum Target {
     Broker(i32),
     /// Of this one of the world's histories.
     Leader(usize),
-    Coordinator,
+    /// The leader of a partition that has no history.
+    Partition(&'static str, i32),
+    /// Of this group.
+    Coordinator(&'static str),
+    /// The coordinator of this transactional id.
+    Transactions(&'static str),
 }
 
 /// The latest leader that any client has heard of. It never goes back to an earlier epoch.
@@ -97,9 +102,13 @@ impl Session<'_> {
                     world.metadata(&mut client).await?;
                     world.histories[at].borrow().route
                 }
-                Target::Coordinator => {
+                Target::Partition(topic, index) => {
+                    Route { epoch: -1, node: client.leaders(topic).await?[index as usize] }
+                }
+                Target::Coordinator(key) | Target::Transactions(key) => {
+                    let key_type = i8::from(matches!(self.target, Target::Transactions(_)));
                     let request =
-                        FindCoordinatorRequest { key: GROUP.into(), ..Default::default() };
+                        FindCoordinatorRequest { key: key.into(), key_type, ..Default::default() };
                     let found = client.call(&request).await?;
                     checked(found.error_code)?;
                     Route { epoch: -1, node: found.node_id }

@@ -53,11 +53,18 @@ fn what_was_acknowledged_survives_and_the_cluster_recovers() {
         *faults.entry(*fault).or_default() += times;
     }
     let records: usize = passed.iter().map(|run| run.records).sum();
+    let transfers: usize = passed.iter().map(|run| run.transfers).sum();
     let seconds = passed.iter().map(|run| run.duration).sum::<u64>() / 1000;
-    println!("{} seeds passed: {seconds} s, {records} records, {faults:?}", passed.len());
+    println!(
+        "{} seeds passed: {seconds} s, {records} records, {transfers} transfers, {faults:?}",
+        passed.len()
+    );
     let failures = failures.into_inner();
     assert!(failures.is_empty(), "repeat each with KLAMM_SEED and KLAMM_SEEDS=1: {failures:#?}");
-    assert!(records > 0 && (count < THOROUGH_SEEDS || faults.len() == Fault::ALL.len()));
+    assert!(
+        records > 0
+            && (count < THOROUGH_SEEDS || transfers > 0 && faults.len() == Fault::ALL.len())
+    );
 }
 
 #[test]
