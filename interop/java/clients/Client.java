@@ -44,6 +44,7 @@ public final class Client {
       case "consume" ->
           consume(args[1], args[2], args[3], args[4], args.length > 5 ? args[5] : null);
       case "pulse" -> Pulse.run(args);
+      case "teller" -> Teller.run(args);
       default -> throw new IllegalArgumentException("no such command: " + args[0]);
     }
   }

@@ -7,6 +7,7 @@ mod hung_disk;
 mod limits;
 mod protocol;
 mod quotas;
+mod read_committed;
 mod repetition;
 mod replication;
 mod restart;

@@ -69,6 +69,12 @@ pub(super) enum Anomaly {
     Skipped,
     /// A consumer went back without a rebalance.
     Repeated,
+    /// A transfer that nobody tried to commit was read, or is committed.
+    Aborted,
+    /// Only a part of a transfer is there, so the total is off; or its offset is not with it.
+    Torn,
+    /// A transaction is still open.
+    Hanging,
 }
 
 /// The cases of each anomaly that was found.

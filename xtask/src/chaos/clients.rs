@@ -15,7 +15,7 @@ pub(super) const PARTITIONS: usize = 6;
 
 /// Producers are idempotent and use `acks=all` by default. They give a request up within a fault,
 /// so that they send again what may have been written, and never give a record up.
-const PRODUCER: &[&str] = &[
+pub(super) const PRODUCER: &[&str] = &[
     "request.timeout.ms=1000",
     "delivery.timeout.ms=600000",
     "retry.backoff.ms=50",

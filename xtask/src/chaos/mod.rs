@@ -1,14 +1,17 @@
-//! `cargo xtask chaos`: three real nodes under faults, while two clients produce and consume.
+//! `cargo xtask chaos`: three real nodes under faults, while two clients produce and consume,
+//! with and without transactions.
 //!
 //! The command builds the programs and then runs itself again in namespaces of its own, where it
 //! may cut links and fill disks without touching the machine.
 
+mod audit;
 mod checker;
 mod clients;
 mod faults;
 mod lab;
 mod plan;
 mod stored;
+mod tellers;
 #[cfg(test)]
 mod tests;
 
@@ -23,6 +26,7 @@ use clients::{Clients, PARTITIONS, TOPIC};
 use faults::Victims;
 use lab::Lab;
 use plan::{Kind, ROUND};
+use tellers::{BANK, Tellers};
 
 /// Timeouts short enough that a fault of a second or two outlasts them, and logs that roll.
 const SETTINGS: &[(&str, &str)] = &[
@@ -39,6 +43,8 @@ const SETTINGS: &[(&str, &str)] = &[
     ("replica.fetch.wait.max.ms", "200"),
     ("replica.lag.time.max.ms", "1000"),
     ("replica.socket.timeout.ms", "1000"),
+    ("transaction.state.log.num.partitions", "3"),
+    ("transaction.state.log.replication.factor", "3"),
 ];
 
 /// More would outgrow the nodes' disks, which are in memory.
@@ -92,10 +98,12 @@ fn run_inside(options: &Options, lab: &Lab, broker: &Path, client: &Path) -> Res
     cluster.ids().for_each(|id| println!("node {id} logs to {}", cluster.log(id).display()));
     let leaders: Vec<i32> = cluster.ids().cycle().take(PARTITIONS).collect();
     cluster.create_topic(TOPIC, &leaders)?;
+    cluster.create_topic(BANK, &leaders[..audit::ACCOUNTS])?;
     let pause_ms = if options.release { 10 } else { 40 };
     let clients = Clients::start(client, &java, &cluster.bootstrap(), pause_ms)?;
+    let tellers = Tellers::start(client, &java, &cluster.bootstrap(), pause_ms)?;
 
-    let outcome = endure(options, seed, lab, &mut cluster, clients);
+    let outcome = endure(options, seed, lab, &mut cluster, clients, tellers);
     if outcome.is_err() {
         let kept = tempfile::Builder::new().prefix("").tempdir_in(peers::folder("chaos")?)?.keep();
         drop(cluster);
@@ -111,9 +119,11 @@ fn endure(
     lab: &Lab,
     cluster: &mut Cluster,
     mut clients: Clients,
+    mut tellers: Tellers,
 ) -> Result<()> {
     let (mut victims, started) = (Victims::new(cluster, lab), Instant::now());
     victims.until_recovered(&mut clients)?;
+    tellers.until_all_commit()?;
     for round in plan::rounds(seed, options.faults.into(), &options.only) {
         for fault in round {
             println!("{} {fault}", clock());
@@ -121,14 +131,23 @@ fn endure(
             clients.until_any_write().with_context(|| format!("after {fault}"))?;
         }
         victims.until_recovered(&mut clients).context("the cluster does not recover")?;
+        tellers.until_all_commit().context("transactions do not recover")?;
     }
     let (producers, consumers) = clients.finish()?;
+    let reports = tellers.finish()?;
     victims.until_whole()?;
     cluster.ids().try_for_each(|id| cluster.kill(id))?;
     let replicas = cluster.ids().map(|id| stored::read(cluster.data_dir(id)));
     let history = History { producers, consumers, replicas: replicas.collect::<Result<_>>()? };
 
-    let anomalies = checker::check(&history);
+    let ledgers = cluster.ids().map(|id| stored::ledger(cluster.data_dir(id)));
+    let ledgers: Vec<_> = ledgers.collect::<Result<_>>()?;
+
+    let mut anomalies = checker::check(&history);
+    audit::audit(&reports, &ledgers, &mut anomalies);
+    for (name, report) in &reports {
+        report.failures.iter().for_each(|why| println!("a transfer of {name} failed: {why}"));
+    }
     for (anomaly, cases) in &anomalies {
         println!("{anomaly:?}: {} times, first {}", cases.len(), cases[0]);
     }
@@ -139,6 +158,12 @@ fn endure(
          and in order, and were read by both clients",
         options.faults,
         started.elapsed().as_secs()
+    );
+    println!(
+        "{} transfers are committed and keep their total, none of {} aborted records was read, and \
+         no transaction is open",
+        ledgers[0].committed[0].len(),
+        ledgers[0].aborted
     );
     Ok(())
 }

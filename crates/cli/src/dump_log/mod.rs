@@ -27,7 +27,7 @@ Example:
 #[derive(Debug, clap::Args)]
 #[command(after_help = EXAMPLE)]
 pub(crate) struct Args {
-    /// Files ending in .log, .index, .timeindex, .txnindex, .snapshot, .checkpoint or .cut
+    /// Files ending in .log, .index, .timeindex, .aborted, .txnindex, .snapshot, .checkpoint or .cut
     #[arg(long, required = true, value_name = "FILE,FILE", value_delimiter = ',', num_args = 1..)]
     files: Vec<PathBuf>,
 
@@ -126,6 +126,7 @@ impl Dump<'_> {
             Some("log" | "checkpoint" | "cut") => self.log(),
             Some("index") => self.offset_index(),
             Some("timeindex") => self.time_index(),
+            Some("aborted") => self.aborted_index(),
             Some("txnindex") => self.aborted_transactions(),
             Some("snapshot") => self.producer_snapshot(),
             _ => self.remark(&format!("Ignoring unknown file {shown}")),

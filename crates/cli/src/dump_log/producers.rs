@@ -1,9 +1,11 @@
-//! Apache Kafka's files about producers: their snapshots, and the index of aborted transactions.
+//! Files about producers: Apache Kafka's snapshots, and its and Klamm's aborted indexes.
 
 use std::io::{BufReader, Read};
+use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use bytes::Buf;
+use klamm_log::Aborted;
 use serde_json::json;
 
 use super::{Dump, segment};
@@ -23,22 +25,46 @@ impl Dump<'_> {
             let mut fields = &bytes[..];
             let version = fields.get_i16();
             ensure!(version == 0, "it has an entry of version {version}, and only 0 is known");
-            let [producer, first, last, stable] = [(); 4].map(|()| fields.get_i64());
-            let text = || {
-                format!(
-                    "version: 0 producerId: {producer} firstOffset: {first} lastOffset: {last} \
-                     lastStableOffset: {stable}"
-                )
-            };
-            self.print(text, || {
-                json!({
-                    "type": "aborted_transaction", "producer_id": producer, "first_offset": first,
-                    "last_offset": last, "last_stable_offset": stable,
-                })
-            })?;
+            self.print_aborted([(); 4].map(|()| fields.get_i64()))?;
         }
         ensure!(size % ABORTED_BYTES as u64 == 0, "it ends in a part of an entry");
         Ok(())
+    }
+
+    pub(super) fn aborted_index(&mut self) -> Result<()> {
+        let (file, size) = segment::open(self.path)?;
+        let (mut file, mut bytes) = (BufReader::new(file), [0; Aborted::BYTES]);
+        for position in (0..size).step_by(Aborted::BYTES) {
+            ensure!(size - position >= Aborted::BYTES as u64, "it ends in a part of an entry");
+            file.read_exact(&mut bytes)?;
+            match Aborted::decode(&bytes, Path::new("it"), position) {
+                Ok(Aborted { producer_id, first_offset, marker_offset, decided_offset }) => {
+                    self.print_aborted([
+                        producer_id.0,
+                        first_offset.0,
+                        marker_offset.0,
+                        decided_offset.0,
+                    ])?;
+                }
+                Err(error) => self.trouble(&error.into())?,
+            }
+        }
+        Ok(())
+    }
+
+    fn print_aborted(&mut self, [producer, first, last, stable]: [i64; 4]) -> Result<()> {
+        let text = || {
+            format!(
+                "version: 0 producerId: {producer} firstOffset: {first} lastOffset: {last} \
+                     lastStableOffset: {stable}"
+            )
+        };
+        self.print(text, || {
+            json!({
+                "type": "aborted_transaction", "producer_id": producer, "first_offset": first,
+                "last_offset": last, "last_stable_offset": stable,
+            })
+        })
     }
 
     pub(super) fn producer_snapshot(&mut self) -> Result<()> {

@@ -19,11 +19,12 @@ pub struct Aborted {
     pub first_offset: Offset,
     pub marker_offset: Offset,
     /// No transaction that ends after this one has a record before this offset.
-    pub(crate) decided_offset: Offset,
+    pub decided_offset: Offset,
 }
 
 impl Aborted {
-    pub(crate) const BYTES: usize = 38;
+    /// The size of an entry in the index.
+    pub const BYTES: usize = 38;
 
     pub(crate) fn encode(&self) -> [u8; Self::BYTES] {
         let mut bytes = [0; Self::BYTES];
@@ -39,7 +40,7 @@ impl Aborted {
     }
 
     /// Reads the entry that is at `position` in the file at `path`.
-    pub(crate) fn decode(
+    pub fn decode(
         bytes: &[u8; Self::BYTES],
         path: &Path,
         position: u64,

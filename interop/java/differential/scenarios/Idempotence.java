@@ -26,6 +26,19 @@ final class Idempotence {
     return reply.get("producerId").asLong();
   }
 
+  static void describe(Session s) {
+    createTopic(s, "$t", 2);
+    long id = newProducer(s);
+    String json = "{topics: [{name: '%s', partitionIndexes: [%s]}]}";
+    produce(s, "a batch", "$t", 0, Batch.of("a", "b").from(id, 3, 0)).ok();
+    s.send("one producer, and none", DESCRIBE_PRODUCERS, json, "$t", "0, 1");
+    s.send("a partition twice", DESCRIBE_PRODUCERS, json, "$t", "0, 0");
+    s.send("unknown partitions", DESCRIBE_PRODUCERS, json, "$t", "2, -1");
+    s.send("no partition", DESCRIBE_PRODUCERS, json, "$t", "");
+    s.send("an unknown topic", DESCRIBE_PRODUCERS, json, "$none", "0");
+    s.send("an invalid name", DESCRIBE_PRODUCERS, json, "a b", "0");
+  }
+
   static void sequences(Session s) {
     createTopic(s, "$t", 3);
     long id = newProducer(s);

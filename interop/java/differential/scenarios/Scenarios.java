@@ -41,6 +41,7 @@ public final class Scenarios {
           Scenario.of("produce-settings", Produce::topicSettings, PRODUCE),
           Scenario.of("produce-bad-batches", BadBatches::run, PRODUCE),
           Scenario.of("producer-ids", Idempotence::producerIds, INIT_PRODUCER_ID),
+          Scenario.of("describe-producers", Idempotence::describe, DESCRIBE_PRODUCERS),
           Scenario.of("idempotence", Idempotence::sequences, PRODUCE),
           Scenario.of("transaction-find", Transactions::find),
           Scenario.of("transaction-init", Transactions::init, INIT_PRODUCER_ID),

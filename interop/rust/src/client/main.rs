@@ -4,6 +4,7 @@ mod consume;
 mod produce;
 mod pulse;
 mod serdes;
+mod teller;
 mod transact;
 
 use anyhow::{Context, Result, bail};
@@ -23,6 +24,9 @@ fn main() -> Result<()> {
         ["pulse", address, topic, partitions, pause_ms] => {
             let client = connect(address, &options)?;
             pulse::run(&client, topic, partitions.parse()?, pause_ms.parse()?).wait()
+        }
+        ["teller", address, topic, pause_ms] => {
+            teller::run(&connect(address, &options)?, topic, pause_ms.parse()?)
         }
         ["transact", address, topic] => transact::run(&connect(address, &options)?, topic).wait(),
         ["serdes"] => serdes::run(),

@@ -6,3 +6,4 @@ mod disks;
 mod elections;
 mod operations;
 mod stage;
+mod transactions;

@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::data_tools::CONSOLE_CONSUMER;
 use super::exchange::everyone_reads;
+use super::transactions::Writers;
 use crate::interop::client::Client;
 use crate::interop::member::Member;
 use crate::interop::process::eventually;
@@ -14,6 +15,7 @@ use crate::interop::record::{CODECS, Record};
 use crate::interop::stage::Stage;
 use crate::interop::stored;
 use crate::interop::tools::Output;
+use crate::peers::now_ms;
 
 pub(super) fn rolled(stage: &Stage, name: &str) -> Result<()> {
     const COUNT: usize = 4000;
@@ -72,6 +74,39 @@ pub(super) fn compacted(stage: &Stage, topic: &str) -> Result<()> {
         })?;
     }
     everyone_reads(stage, topic, &kept)
+}
+
+/// Kafka's code reads the markers, before and after compaction has rewritten them.
+pub(super) fn transactional(stage: &Stage, topic: &str) -> Result<()> {
+    let settings = ["cleanup.policy=compact", "segment.ms=4200000", "min.cleanable.dirty.ratio=0"];
+    stage.create_topic(topic, 1, &settings)?;
+    let mut writers = Writers::start(stage, Client::Java, topic)?;
+    writers.follow("a.begin a.send a.abort a.begin a.send a.commit a.begin a.send a.abort")?;
+    let markers = || -> Result<Vec<String>> {
+        let folder = tempfile::tempdir()?;
+        let copy = folder.path().join(format!("{:020}.log", 0));
+        std::fs::copy(&stored::segments(stage, topic, 0)?[0], &copy)?;
+        let printed = dump(stage, &copy, &["--deep-iteration"])?.stdout;
+        let verdicts = printed.lines().filter_map(|line| line.split_once("endTxnMarker: "));
+        Ok(verdicts.filter_map(|(_, rest)| rest.split(' ').next()).map(String::from).collect())
+    };
+    let has_markers = || {
+        let found = markers()?;
+        ensure!(found == ["ABORT", "COMMIT", "ABORT"], "the markers are {found:?}");
+        Ok(())
+    };
+    eventually(has_markers)?;
+    writers.process.finish()?;
+
+    // The others are an hour old, so this starts a new segment and leaves them to the cleaner.
+    let late = Record { timestamp: now_ms() as i64 + 1_200_000, ..Record::at(0, 6) };
+    Client::FranzGo.produce(stage, topic, &[late])?;
+    eventually(|| {
+        let offsets = verify(stage, topic, 0, "none")?.offsets;
+        ensure!(offsets == [1, 2, 3, 5, 6], "these offsets are left: {offsets:?}");
+        Ok(())
+    })?;
+    has_markers()
 }
 
 pub(super) fn consumer_offsets(stage: &Stage, topic: &str) -> Result<()> {

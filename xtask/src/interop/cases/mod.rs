@@ -53,6 +53,7 @@ pub(super) fn all() -> Result<Vec<Case>> {
         case("tools/perf", data_tools::perf),
         case("files/rolled", files::rolled),
         case("files/compacted", files::compacted),
+        case("files/transactional", files::transactional),
         case("files/consumer-offsets", files::consumer_offsets),
         case("clients/topic-compression", exchange::topic_compression),
         case("clients/java-throttled", quotas::java_is_throttled),

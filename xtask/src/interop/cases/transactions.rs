@@ -117,8 +117,8 @@ fn command(stage: &Stage, name: &str) -> Result<()> {
 }
 
 /// Java's or Klamm's producers, and what they have written.
-struct Writers {
-    process: Process,
+pub(super) struct Writers {
+    pub(super) process: Process,
     sent: Vec<Record>,
     /// The offsets in each producer's current transaction.
     open: BTreeMap<String, Vec<usize>>,
@@ -126,7 +126,7 @@ struct Writers {
 }
 
 impl Writers {
-    fn start(stage: &Stage, client: Client, topic: &str) -> Result<Writers> {
+    pub(super) fn start(stage: &Stage, client: Client, topic: &str) -> Result<Writers> {
         let (mut command, word) = match client {
             Client::Java => (stage.java.command("clients.Transactor"), None),
             _ => (client.command(stage), Some("transact")),
@@ -137,7 +137,7 @@ impl Writers {
     }
 
     /// Takes steps like `a.begin`, one after the other. The producer `plain` has no transactions.
-    fn follow(&mut self, script: &str) -> Result<()> {
+    pub(super) fn follow(&mut self, script: &str) -> Result<()> {
         for step in script.split(' ') {
             let (producer, action) = step.split_once('.').context("a step has a dot")?;
             let (record, turn) = (Record::at(0, self.sent.len()), self.process.stdout().len());

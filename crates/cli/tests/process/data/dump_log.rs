@@ -90,3 +90,20 @@ fn no_changed_byte_makes_it_crash() {
     let said = String::from_utf8_lossy(&output.stderr);
     assert!(said.ends_with("of 840 files could not be read in full\n"), "{said}");
 }
+
+#[test]
+fn it_prints_the_aborted_index_and_reports_a_damaged_entry() {
+    let entry = |first: i64| {
+        let fields = [7, first, first + 1, first + 2].map(i64::to_be_bytes);
+        let body = [&[0, 0], fields.as_flattened()].concat();
+        [&body[..], &crc_fast::crc32_iscsi(&body).to_be_bytes()].concat()
+    };
+    let folder = tempfile::tempdir().unwrap();
+    let index = folder.path().join(format!("{:020}.aborted", 0));
+    fs::write(&index, [entry(0), entry(2)].concat()).unwrap();
+    let last = "version: 0 producerId: 7 firstOffset: 2 lastOffset: 3 lastStableOffset: 4";
+    assert_eq!(dump(&index, "").ok().lines().last(), Some(last));
+    change(&index, |bytes| bytes[9] ^= 1);
+    let damaged = dump(&index, "");
+    assert!(damaged.stderr.contains("damaged at byte 0") && damaged.stdout.contains(last));
+}
