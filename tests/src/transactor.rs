@@ -1,10 +1,11 @@
 //! The requests of a transactional producer, one at a time and in either transaction version.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 
 use klamm_protocol::messages::*;
 use klamm_protocol::record::{BatchBuilder, BatchHeader, Compression, Verdict};
-use klamm_protocol::{ApiKey, ProducerId};
+use klamm_protocol::{ApiKey, ErrorCode, ProducerId};
 
 use crate::records::TIME;
 use crate::{Client, Outcome, checked, requests};
@@ -17,7 +18,7 @@ pub struct Transactor {
     pub bumps_epoch: bool,
     pub producer_id: i64,
     pub epoch: i16,
-    sequences: BTreeMap<(String, i32), i32>,
+    sequences: RefCell<BTreeMap<(String, i32), i32>>,
 }
 
 impl Transactor {
@@ -35,25 +36,33 @@ impl Transactor {
         };
         let reply = coordinator.call(&request).await?;
         checked(reply.error_code)?;
-        let (producer_id, epoch, sequences) = (reply.producer_id, reply.producer_epoch, [].into());
+        let (producer_id, epoch, sequences) =
+            (reply.producer_id, reply.producer_epoch, RefCell::default());
         Ok(Transactor { id: id.into(), bumps_epoch, producer_id, epoch, sequences })
     }
 
     /// Only transaction version 1 needs this.
-    pub async fn add(&self, coordinator: &mut Client, topic: &str, index: i32) -> Outcome<()> {
-        let (name, partitions) = (topic.into(), vec![index]);
+    pub async fn add(&self, coordinator: &mut Client, partitions: &[(&str, i32)]) -> Outcome<()> {
+        let mut by_topic = BTreeMap::<String, Vec<i32>>::new();
+        for (topic, index) in partitions {
+            by_topic.entry((*topic).into()).or_default().push(*index);
+        }
+        let topic = |(name, partitions)| add_partitions_to_txn::AddPartitionsToTxnTopic {
+            name,
+            partitions,
+        };
         let request = AddPartitionsToTxnRequest {
             v3_and_below_transactional_id: self.id.clone(),
             v3_and_below_producer_id: self.producer_id,
             v3_and_below_producer_epoch: self.epoch,
-            v3_and_below_topics: vec![add_partitions_to_txn::AddPartitionsToTxnTopic {
-                name,
-                partitions,
-            }],
+            v3_and_below_topics: by_topic.into_iter().map(topic).collect(),
             ..Default::default()
         };
         let reply = coordinator.speaking(ApiKey::AddPartitionsToTxn, 3).call(&request).await?;
-        checked(reply.results_by_topic_v3_and_below[0].results_by_partition[0].partition_error_code)
+        let results =
+            reply.results_by_topic_v3_and_below.iter().flat_map(|it| &it.results_by_partition);
+        let mut codes = results.map(|result| result.partition_error_code);
+        codes.find(|code| *code != ErrorCode::OPERATION_NOT_ATTEMPTED).map_or(Ok(()), checked)
     }
 
     /// Only transaction version 1 needs this.
@@ -69,26 +78,28 @@ impl Transactor {
 
     /// Writes one record, and gives its offset.
     pub async fn write(
-        &mut self,
+        &self,
         leader: &mut Client,
         (topic, index): (&str, i32),
         (key, value): (&str, &str),
     ) -> Outcome<i64> {
-        let version = self.version(11, 12);
-        let sequence = self.sequences.entry((topic.into(), index)).or_default();
+        let partition = (topic.to_owned(), index);
+        let sequence = self.sequences.borrow().get(&partition).copied().unwrap_or(0);
         let plain = BatchHeader::new(TIME);
         let mut batch = BatchBuilder::new(BatchHeader {
             attributes: plain.attributes.with_transactional(true),
             producer_id: Some(ProducerId(self.producer_id)),
             producer_epoch: self.epoch,
-            base_sequence: *sequence,
+            base_sequence: sequence,
             ..plain
         });
         batch.append(TIME, Some(key.as_bytes()), Some(value.as_bytes()));
         let request = requests::produce(topic, [(index, batch.finish(Compression::None, None))]);
         let request = ProduceRequest { transactional_id: Some(self.id.clone()), ..request };
-        leader.speaking(ApiKey::Produce, version).send(&request).await?;
-        leader.produced().await.inspect(|_| *sequence += 1)
+        leader.speaking(ApiKey::Produce, self.version(11, 12)).send(&request).await?;
+        let offset = leader.produced().await?;
+        self.sequences.borrow_mut().insert(partition, sequence + 1);
+        Ok(offset)
     }
 
     pub async fn commit_offset(
@@ -129,7 +140,7 @@ impl Transactor {
         checked(reply.error_code)?;
         if self.bumps_epoch {
             (self.producer_id, self.epoch) = (reply.producer_id, reply.producer_epoch);
-            self.sequences.clear();
+            self.sequences.take();
         }
         Ok(())
     }

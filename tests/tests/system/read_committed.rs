@@ -26,7 +26,7 @@ pub(crate) async fn transactor(client: &mut Client, id: &str) -> Transactor {
     started.unwrap()
 }
 
-pub(crate) async fn write(producer: &mut Transactor, leader: &mut Client, value: &str) {
+pub(crate) async fn write(producer: &Transactor, leader: &mut Client, value: &str) {
     until("it is written", async || producer.write(leader, ("t", 0), ("k", value)).await.is_ok())
         .await;
 }
@@ -53,7 +53,7 @@ async fn stable_offset_at(client: &mut Client, timestamp: i64) -> i64 {
 async fn a_waiting_fetch_is_answered_when_the_transaction_before_its_records_ends() {
     let (mut rig, mut client) = Rig::new(&[ONE_PARTITION], &[]).await;
     let mut producer = transactor(&mut client, "a").await;
-    write(&mut producer, &mut client, "aborted").await;
+    write(&producer, &mut client, "aborted").await;
     client.produce("t", 0, batch(&["plain"])).await.unwrap();
 
     let (mut consumer, fetch) = (rig.connect(), requests::fetch_committed("t", 0, 0));
@@ -65,7 +65,7 @@ async fn a_waiting_fetch_is_answered_when_the_transaction_before_its_records_end
         (3, vec!["plain".into()])
     );
 
-    write(&mut producer, &mut client, "open").await;
+    write(&producer, &mut client, "open").await;
     rig.kill();
     let mut client = rig.start().await.unwrap();
     assert_eq!(visible(client.call(&fetch).await.unwrap()), (3, vec!["plain".into()]));
@@ -78,7 +78,7 @@ async fn a_waiting_fetch_is_answered_when_the_transaction_before_its_records_end
 async fn a_fetch_session_hears_of_a_stable_offset_that_has_moved() {
     let (_rig, mut client) = Rig::new(&[ONE_PARTITION], &[]).await;
     let mut producer = transactor(&mut client, "a").await;
-    write(&mut producer, &mut client, "a").await;
+    write(&producer, &mut client, "a").await;
     let first = FetchRequest { session_epoch: 0, ..requests::fetch_committed("t", 0, 0) };
     let session_id = client.call(&first).await.unwrap().session_id;
     let next = |session_epoch, max_wait_ms| FetchRequest {
@@ -99,7 +99,7 @@ async fn offset_look_ups_stop_at_the_stable_offset() {
     let later = TIME + std::time::Duration::from_secs(600);
     let mut producer = transactor(&mut client, "a").await;
     client.produce("t", 0, batch(&["plain"])).await.unwrap();
-    write(&mut producer, &mut client, "open").await;
+    write(&producer, &mut client, "open").await;
     client.produce("t", 0, keyed("k", None, later)).await.unwrap();
     for (timestamp, offset) in [(-1, 1), (-3, -1), (TIME.0, 0), (later.0, -1)] {
         assert_eq!(stable_offset_at(&mut client, timestamp).await, offset, "at {timestamp}");
@@ -116,9 +116,9 @@ async fn offset_look_ups_stop_at_the_stable_offset() {
 async fn a_partition_describes_its_producers_and_their_open_transactions() {
     let (_rig, mut client) = Rig::new(&[ONE_PARTITION], &[]).await;
     let mut producer = transactor(&mut client, "a").await;
-    write(&mut producer, &mut client, "a").await;
+    write(&producer, &mut client, "a").await;
     producer.end(&mut client, Verdict::Commit).await.unwrap();
-    write(&mut producer, &mut client, "b").await;
+    write(&producer, &mut client, "b").await;
     let topics = vec![TopicRequest { name: "t".into(), partition_indexes: vec![0, 1] }];
     let reply = client.call(&DescribeProducersRequest { topics }).await.unwrap();
     let [found, unknown] = &reply.topics[0].partitions[..] else { panic!("{reply:?}") };

@@ -25,10 +25,10 @@ async fn a_follower_and_then_the_new_leader_hide_what_is_aborted_or_open_from_th
     let (mut coordinator, mut leader) = (coordinator(&stage).await, stage.client(1));
     let mut producer = transactor(&mut coordinator, "a").await;
     for (value, verdict) in [("aborted", Verdict::Abort), ("committed", Verdict::Commit)] {
-        write(&mut producer, &mut leader, value).await;
+        write(&producer, &mut leader, value).await;
         producer.end(&mut coordinator, verdict).await.unwrap();
     }
-    write(&mut producer, &mut leader, "open").await;
+    write(&producer, &mut leader, "open").await;
     stage.write(1, "after it").await.unwrap();
 
     let (fetch, expected) = (requests::fetch_committed("t", 0, 0), (4, vec!["committed".into()]));

@@ -19,6 +19,8 @@ use super::{PATIENCE, Time, pick};
 
 /// How long faults go on once the topics exist.
 const SPAN: Time = 6000;
+/// With transactions, which need most of the cluster at once, the same faults take this much longer.
+const TRANSACTION_STRETCH: Time = 2;
 /// And before that, in the seeds that have them.
 const FORMING_SPAN: Time = 1500;
 
@@ -126,8 +128,9 @@ impl Faults {
             let machine = &machines[*node as usize - 1];
             loss.is_back = machine.is_serving() && !machine.has_broken_directory;
         }
+        let stretch = if world.plan.has_transactions { TRANSACTION_STRETCH } else { 1 };
         if world.is_formed.get() {
-            self.calm_from.get_or_insert(now + SPAN);
+            self.calm_from.get_or_insert(now + stretch * SPAN);
         }
         let is_stormy = match self.calm_from {
             Some(calm_from) => now < calm_from,
@@ -143,7 +146,7 @@ impl Faults {
                 (pick(&mut self.rng, &self.kinds), self.rng.random_range(world.plan.nodes()));
             if self.begin(fault, node, now, machines, switch) {
                 *self.tally.entry(fault).or_default() += 1;
-                self.next = now + self.rng.random_range(0..self.max_interval);
+                self.next = now + stretch * self.rng.random_range(0..self.max_interval);
             }
         }
         switch.trouble = match self.ongoing.iter().any(|it| it.fault == Fault::Storm) {

@@ -91,7 +91,7 @@ impl Plan {
             has_faults_while_forming: rng.random_bool(0.2),
             lists_voter_ids: rng.random(),
             choices: choices.map(|(name, values)| (name, pick(rng, &values))).into(),
-            has_transactions: rng.random_bool(0.6),
+            has_transactions: rng.random_bool(0.5),
         }
     }
 

@@ -91,14 +91,14 @@ async fn serve(world: Rc<World>, number: usize) {
                 if !teller.transfer(intent).await || intent == Abandon {
                     break;
                 }
-                world.rest(100).await;
+                world.rest(30).await;
             }
         }
     };
     // Now and then a second instance makes a zombie of the first, and is made one in turn.
     let rival = async {
         while number == 0 && !world.is_calm.get() {
-            world.rest(2000).await;
+            world.rest(3000).await;
             Teller::start(&world, number).await.transfer(Commit).await;
         }
     };

@@ -11,7 +11,7 @@ use super::super::routing::{Session, Target};
 use super::book::{ACCOUNTS, Fate, Serial};
 use super::{LEDGER, PARTITIONS, TELLERS};
 
-const TIMEOUT_MS: i32 = 1500;
+const TIMEOUT_MS: i32 = 1200;
 
 /// After these the producer starts again.
 const FENCED: [ErrorCode; 4] = [
@@ -109,15 +109,15 @@ impl<'a> Teller<'a> {
     /// Returns whether it went as intended, and this instance can go on.
     pub(super) async fn transfer(&mut self, intent: Intent) -> bool {
         let bank = &self.world.bank;
-        let (serial, steps) = {
+        let (serial, parts) = {
             let rng = &mut *self.world.rng.borrow_mut();
             let accounts = sample(rng, ACCOUNTS, 2).into_vec().try_into().unwrap();
             let amount = rng.random_range(1..100);
-            let steps = if intent == Intent::Abort { rng.random_range(1..=5) } else { 5 };
-            (bank.book.borrow_mut().enter(self.number, self.last, accounts, amount), steps)
+            let parts = [(); 4].map(|()| intent != Intent::Abort || rng.random_bool(0.7));
+            (bank.book.borrow_mut().enter(self.number, self.last, accounts, amount), parts)
         };
         tracing::info!("transfer {serial} is to {intent:?}, by {:?}", self.producer);
-        if self.write(serial, steps).await.is_err() {
+        if self.write(serial, parts).await.is_err() {
             return false;
         }
         match intent {
@@ -151,32 +151,43 @@ impl<'a> Teller<'a> {
         ended.is_ok() && (self.producer.bumps_epoch || lines.all(|line| line.unanswered == 0))
     }
 
-    /// Takes the first `steps` of writing a transfer's four records and its offset.
-    async fn write(&mut self, serial: Serial, steps: usize) -> Result<(), ErrorCode> {
+    /// Writes these `parts` of a transfer, side by side: those in each partition, and its offset.
+    async fn write(&mut self, serial: Serial, parts: [bool; 4]) -> Result<(), ErrorCode> {
         let Teller { world, number, producer, coordinator, group, leaders, .. } = self;
-        let records = world.bank.book.borrow().records(serial);
-        for (step, (at, key, value)) in records.iter().enumerate().take(steps) {
-            let (topic, index) = PARTITIONS[*at];
-            if !producer.bumps_epoch && records[..step].iter().all(|earlier| earlier.0 != *at) {
-                coordinator.insist(async |client| producer.add(client, topic, index).await).await?;
-            }
-            let write = async |client: &mut Client| {
-                producer.write(client, (topic, index), (key, value)).await
-            };
-            let offset = leaders[*at].insist(write).await?;
-            world.bank.ends[*at].update(|end| end.max(offset + 1));
+        let (records, name) = (world.bank.book.borrow().records(serial), TELLERS[*number]);
+        if !producer.bumps_epoch {
+            coordinator.insist(async |client| producer.add(client, &PARTITIONS).await).await?;
         }
-        if steps > records.len() {
-            let name = TELLERS[*number];
-            if !producer.bumps_epoch {
+        let to_partition = async |at: usize, leader: &mut Line<'_>| {
+            for (_, key, value) in records.iter().filter(|record| record.0 == at && parts[at]) {
+                let write = async |client: &mut Client| {
+                    producer.write(client, PARTITIONS[at], (key, value)).await
+                };
+                let offset = leader.insist(write).await?;
+                world.bank.ends[at].update(|end| end.max(offset + 1));
+            }
+            Ok(())
+        };
+        let to_group = async {
+            if !parts[3] {
+                return Ok(());
+            } else if !producer.bumps_epoch {
                 coordinator.insist(async |client| producer.add_group(client, name).await).await?;
             }
             let commit = async |client: &mut Client| {
                 producer.commit_offset(client, name, (LEDGER, 0), serial as i64).await
             };
-            group.insist(commit).await?;
-        }
-        Ok(())
+            group.insist(commit).await
+        };
+        let [debits, credits, balances] = leaders;
+        let (debited, credited, balanced, committed) = tokio::join!(
+            biased;
+            to_partition(0, debits),
+            to_partition(1, credits),
+            to_partition(2, balances),
+            to_group
+        );
+        debited.and(credited).and(balanced).and(committed)
     }
 }
 
