@@ -6,8 +6,11 @@ use std::thread;
 
 use klamm_cluster::replica::sabotage::Sabotage;
 use parking_lot::Mutex;
+use rand::SeedableRng;
+use rand::rngs::StdRng;
 
 use super::faults::Fault;
+use super::plan::Plan;
 use super::{Run, logging, simulate};
 use crate::simulation::number;
 
@@ -84,7 +87,9 @@ fn check_caught(sabotage: Sabotage) {
     let is_caught = |seed: &u64| {
         run(*seed, Some(sabotage)).is_err_and(|why| signs.iter().any(|sign| why.contains(sign)))
     };
-    let seed = (0..100).find(is_caught).expect("no seed caught it");
+    // Seeds with transactions take longer, and have their faults further apart.
+    let is_plain = |seed: &u64| !Plan::new(&mut StdRng::seed_from_u64(*seed)).has_transactions;
+    let seed = (0..200).filter(is_plain).find(is_caught).expect("no seed caught it");
     run(seed, None).unwrap();
 }
 
