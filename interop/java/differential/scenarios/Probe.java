@@ -43,10 +43,10 @@ final class Probe {
     return this;
   }
 
-  /** Names an array that also lists what other runs have created. */
+  /** Names an array that also lists what other runs have created, in any order. */
   Probe listing(String array) {
     listing = array;
-    return this;
+    return unordered(array);
   }
 
   /** Names an array whose order Kafka takes from a hash set. */
