@@ -7,8 +7,9 @@ use klamm_protocol::ApiKey;
 use crate::cluster::fetch_metadata;
 use crate::config::{ClientConfig, Properties};
 use crate::remedy::retry;
+use crate::security::{TokenFn, connector};
 use crate::shared::{Core, Surroundings};
-use crate::{ClientMetrics, Error};
+use crate::{BearerToken, BoxError, ClientMetrics, Error};
 
 /// A Kafka cluster, as this process sees it: the source of producers, consumers and admin clients.
 ///
@@ -39,7 +40,7 @@ impl Client {
     /// Starts from named settings, such as those of a `.properties` file. They also apply to each
     /// producer and consumer that the client makes.
     pub fn with_properties(properties: impl Into<Properties>) -> ClientBuilder {
-        ClientBuilder { properties: properties.into() }
+        ClientBuilder { properties: properties.into(), tokens: None }
     }
 
     /// The settings that it was made with, from which its producers and consumers start.
@@ -58,6 +59,7 @@ impl Client {
 #[must_use]
 pub struct ClientBuilder {
     properties: Properties,
+    tokens: Option<TokenFn>,
 }
 
 impl ClientBuilder {
@@ -91,6 +93,38 @@ impl ClientBuilder {
         self
     }
 
+    /// Logs in by OAUTHBEARER with the tokens that `source` gives. `security.protocol` must be
+    /// `SASL_SSL` or `SASL_PLAINTEXT`, and any Java class in the `sasl.` settings is passed over.
+    ///
+    /// `source` is called when a login needs a token and none is fresh, one call at a time. It runs
+    /// on a thread of its own with a Tokio runtime, and is cancelled if it outlasts
+    /// `socket.connection.setup.timeout.ms`. A failure counts as a passing one, like a broker that
+    /// is down.
+    ///
+    /// ```no_run
+    /// use std::time::Duration;
+    ///
+    /// use klamm_client::{BearerToken, Client};
+    ///
+    /// let client = Client::builder()
+    ///     .bootstrap_servers("kafka.example.com:9093")
+    ///     .set("security.protocol", "SASL_SSL")
+    ///     .token_source(|| async {
+    ///         let token = std::fs::read_to_string("/run/secrets/token")?;
+    ///         Ok(BearerToken::new(token.trim()).expires_in(Duration::from_secs(60)))
+    ///     })
+    ///     .build()?;
+    /// # Ok::<(), klamm_client::Error>(())
+    /// ```
+    pub fn token_source<F>(mut self, source: impl Fn() -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Result<BearerToken, BoxError>> + Send + 'static,
+    {
+        self.properties.put("sasl.mechanism", "OAUTHBEARER");
+        self.tokens = Some(TokenFn(Arc::new(move || Box::pin(source()))));
+        self
+    }
+
     /// Any setting, by its name.
     pub fn set(mut self, key: impl AsRef<str>, value: impl Display) -> Self {
         self.properties.set(key, value);
@@ -98,10 +132,11 @@ impl ClientBuilder {
     }
 
     /// Makes the client without touching the network. It connects when it first has to, and keeps
-    /// trying while the cluster is down.
+    /// trying while the cluster is down. It reads the files that TLS settings name.
     pub fn build(self) -> Result<Client, Error> {
         let config = ClientConfig::resolve(&self.properties)?;
-        Ok(Client { core: Arc::new(Core::new(self.properties, config, Surroundings::real()?)) })
+        let around = Surroundings::real(connector(&config.security, self.tokens)?)?;
+        Ok(Client { core: Arc::new(Core::new(self.properties, config, around)) })
     }
 
     /// Makes the client, and checks that a bootstrap server answers. Each is tried once; if none

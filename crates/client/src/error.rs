@@ -34,6 +34,9 @@ pub enum ErrorKind {
     Network,
     /// The time allowed ran out. The text says what stood in the way.
     Timeout,
+    /// A broker did not accept the client's login or certificate, or the client did not accept the
+    /// broker's. It is not tried again within the call.
+    Authentication,
     /// A broker refused. [`Error::code`] says why.
     Refused,
     /// A broker sent something that is not Kafka's protocol, or records that are damaged.
@@ -90,6 +93,11 @@ impl Error {
             reason: said.map(str::to_owned),
             source: None,
         }))
+    }
+
+    pub(crate) fn authentication(message: String, code: Option<ErrorCode>) -> Error {
+        let kind = ErrorKind::Authentication;
+        Error(Arc::new(Details { kind, code, message, reason: None, source: None }))
     }
 
     /// The time for `what` ran out. It keeps the code of the last failure, if that had one.

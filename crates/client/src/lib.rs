@@ -16,6 +16,7 @@ mod metrics;
 mod net;
 pub mod producer;
 mod remedy;
+mod security;
 pub mod serialization;
 mod shared;
 mod topic_partition;
@@ -27,6 +28,7 @@ pub use error::{BoxError, Error, ErrorKind};
 pub use headers::{Header, Headers};
 pub use klamm_protocol::ErrorCode;
 pub use metrics::{ClientMetrics, Summary};
+pub use security::BearerToken;
 pub use topic_partition::TopicPartition;
 
 /// Stands in for "never", which an `Instant` cannot hold.

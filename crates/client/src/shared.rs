@@ -6,6 +6,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use klamm_net::{Dialer, Tcp};
 use klamm_protocol::Timestamp;
+use klamm_security::client::Connector;
 use rand::rngs::StdRng;
 use tokio::runtime::{Builder, Handle};
 use tokio::sync::oneshot;
@@ -23,6 +24,8 @@ pub(crate) struct Surroundings {
     /// Runs all I/O and timers.
     pub(crate) runtime: Handle,
     pub(crate) dialer: Arc<dyn Dialer>,
+    /// None for plain text.
+    pub(crate) connector: Option<Arc<Connector>>,
     pub(crate) clock: fn() -> Timestamp,
     pub(crate) rng: StdRng,
     /// Ends the runtime's thread when it is dropped, if the runtime is the client's own.
@@ -31,28 +34,34 @@ pub(crate) struct Surroundings {
 
 impl Surroundings {
     /// The operating system's, with a new I/O thread.
-    pub(crate) fn real() -> Result<Surroundings, Error> {
-        let failed = |cause: std::io::Error| {
-            Error::new(ErrorKind::Network, format!("cannot start the client's I/O thread: {cause}"))
-        };
-        let (thread, dropped) = oneshot::channel::<()>();
-        let (started, handle) = std::sync::mpsc::sync_channel(1);
-        // The runtime is made on its thread, since dropping one in async code would panic.
-        let run = move || match Builder::new_current_thread().enable_all().build() {
-            Ok(runtime) => {
-                drop(started.send(Ok(runtime.handle().clone())));
-                drop(runtime.block_on(dropped));
-                runtime.shutdown_background();
-            }
-            Err(cause) => drop(started.send(Err(cause))),
-        };
-        std::thread::Builder::new().name("klamm-io".into()).spawn(run).map_err(failed)?;
-        let runtime = handle.recv().expect("the thread reports before it ends").map_err(failed)?;
+    pub(crate) fn real(connector: Option<Arc<Connector>>) -> Result<Surroundings, Error> {
+        let (runtime, thread) = runtime_thread("klamm-io")?;
         let clock =
             || Timestamp(0) + SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
         let (dialer, rng) = (Arc::new(Tcp), rand::make_rng());
-        Ok(Surroundings { runtime, dialer, clock, rng, thread: Some(thread) })
+        Ok(Surroundings { runtime, dialer, connector, clock, rng, thread: Some(thread) })
     }
+}
+
+/// Starts a thread with a runtime of its own, which ends when the sender is dropped.
+pub(crate) fn runtime_thread(name: &str) -> Result<(Handle, oneshot::Sender<()>), Error> {
+    let failed = |cause: std::io::Error| {
+        Error::new(ErrorKind::Network, format!("cannot start the thread {name}: {cause}"))
+    };
+    let (thread, dropped) = oneshot::channel::<()>();
+    let (started, handle) = std::sync::mpsc::sync_channel(1);
+    // The runtime is made on its thread, since dropping one in async code would panic.
+    let run = move || match Builder::new_current_thread().enable_all().build() {
+        Ok(runtime) => {
+            drop(started.send(Ok(runtime.handle().clone())));
+            drop(runtime.block_on(dropped));
+            runtime.shutdown_background();
+        }
+        Err(cause) => drop(started.send(Err(cause))),
+    };
+    std::thread::Builder::new().name(name.into()).spawn(run).map_err(failed)?;
+    let runtime = handle.recv().expect("the thread reports before it ends").map_err(failed)?;
+    Ok((runtime, thread))
 }
 
 /// The I/O thread lives for as long as anybody holds this, a task on that thread included. So a
@@ -72,10 +81,10 @@ pub(crate) struct Core {
 
 impl Core {
     pub(crate) fn new(properties: Properties, config: ClientConfig, around: Surroundings) -> Core {
-        let Surroundings { runtime, dialer, clock, rng, thread } = around;
+        let Surroundings { runtime, dialer, connector, clock, rng, thread } = around;
         let network = {
             let _context = runtime.enter();
-            Arc::new(Network::new(&config, dialer, rng))
+            Arc::new(Network::new(&config, dialer, connector, rng))
         };
         let metadata = Metadata::new();
         let links = Links::new(network.clone(), config.clone());
@@ -87,6 +96,16 @@ impl Core {
     /// A new set of connections, which are made and used on the I/O thread.
     pub(crate) fn links(&self, config: &ClientConfig) -> Links {
         Links::new(self.network.clone(), config.clone())
+    }
+
+    /// Refuses a producer or consumer that asks for other security than its client's connections have.
+    pub(crate) fn check_security(&self, config: &ClientConfig) -> Result<(), Error> {
+        if config.security == self.config.security {
+            return Ok(());
+        }
+        let why = "the security.protocol, ssl. or sasl. settings differ from the client's: give them \
+                   to a client of its own";
+        Err(Error::new(ErrorKind::Config, why))
     }
 
     /// The wall clock.

@@ -9,6 +9,7 @@
 //! | Feature | Default | Adds |
 //! |---|---|---|
 //! | `json` | on | JSON keys and values, through serde |
+//! | `tls` | on | TLS, by rustls, which needs a C compiler. SASL works without it |
 //! | `uuid` | on | UUID keys and values |
 //! | `zstd` | on | The zstd codec, which needs a C compiler |
 //! | `testing` | off | `klamm::testing`: a real broker inside a test, on Linux and macOS |

@@ -70,6 +70,10 @@ impl Link {
         Ok(Link { socket, frames, cluster_id })
     }
 
+    pub fn needs_renewal(&mut self) -> bool {
+        self.socket.renewal().is_some()
+    }
+
     /// Logs in again if that is due. Whoever keeps a link calls it before each request, while no
     /// reply is owed. If it is cancelled or fails, the link must be dropped.
     pub async fn renew(&mut self) -> Result<(), LinkError> {

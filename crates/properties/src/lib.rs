@@ -32,6 +32,15 @@ pub enum Error {
     Escape { line: usize },
 }
 
+/// Refuses the names that a block of PEM falls into when its lines are not joined. They would be
+/// reported as unknown settings, and so show a private key.
+pub fn check_for_loose_pem<'a>(mut names: impl Iterator<Item = &'a String>) -> Result<(), String> {
+    match names.any(|name| name.starts_with("-----END")) {
+        true => Err("a value in PEM needs a backslash at the end of each line but its last".into()),
+        false => Ok(()),
+    }
+}
+
 /// Reads a file's keys and values, in order. A key may come more than once; Java keeps the last.
 ///
 /// The syntax is Java's, with two allowances for what editors hide: the file may be in UTF-8 or

@@ -36,7 +36,7 @@ impl Protocol {
 }
 
 /// Settings under Kafka's names. Any of them may be a secret, so `Debug` shows only the names.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq, Eq)]
 pub struct Options(BTreeMap<String, Secret>);
 
 impl Options {
@@ -92,10 +92,7 @@ impl Options {
     }
 
     /// Each setting that starts with `prefix`, under the rest of its name.
-    pub(crate) fn family<'a>(
-        &'a self,
-        prefix: &'a str,
-    ) -> impl Iterator<Item = (&'a str, &'a Secret)> {
+    pub fn family<'a>(&'a self, prefix: &'a str) -> impl Iterator<Item = (&'a str, &'a Secret)> {
         self.0.iter().filter_map(move |(name, value)| Some((name.strip_prefix(prefix)?, value)))
     }
 }

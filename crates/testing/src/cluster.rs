@@ -3,6 +3,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use klamm_client::Client;
+use klamm_client::config::Properties;
 use tokio::task::JoinSet;
 
 use crate::node::Node;
@@ -21,6 +22,8 @@ pub struct TestCluster {
     layout: Layout,
     broker_ids: Vec<i32>,
     bootstrap_servers: String,
+    /// With the first user's login, if there is one.
+    client_properties: Properties,
     traffic: Arc<Traffic>,
 }
 
@@ -59,6 +62,17 @@ impl TestClusterBuilder {
         self
     }
 
+    /// Adds a user, and so makes clients log in: by `SASL_PLAINTEXT`, with `PLAIN`, `SCRAM-SHA-256`
+    /// or `SCRAM-SHA-512`. [`TestCluster::client`] logs in as the first user.
+    pub fn user(
+        mut self,
+        name: impl Into<String>,
+        password: impl Into<String>,
+    ) -> TestClusterBuilder {
+        self.plan.users.push((name.into(), password.into().into()));
+        self
+    }
+
     /// Starts the cluster, and returns once it serves. A setting that is misspelt, out of range or
     /// not supported is an error.
     ///
@@ -67,11 +81,27 @@ impl TestClusterBuilder {
     /// Dropping the future is like dropping the cluster.
     pub async fn start(self) -> Result<TestCluster, ClusterError> {
         let traffic = Arc::new(Traffic::default());
+        let mut client_properties = Properties::new();
+        if let Some((name, password)) = self.plan.users.first() {
+            client_properties.extend([
+                ("security.protocol", "SASL_PLAINTEXT"),
+                ("sasl.mechanism", "PLAIN"),
+                ("sasl.username", name),
+                ("sasl.password", password.expose()),
+            ]);
+        }
         let (supervisor, layout) = Supervisor::start(self.plan, traffic.clone()).await?;
         let (broker_ids, addresses): (_, Vec<String>) =
             layout.ports.of_brokers().map(|(id, port)| (id, port.address.to_string())).unzip();
         let bootstrap_servers = addresses.join(",");
-        Ok(TestCluster { supervisor, layout, broker_ids, bootstrap_servers, traffic })
+        Ok(TestCluster {
+            supervisor,
+            layout,
+            broker_ids,
+            bootstrap_servers,
+            client_properties,
+            traffic,
+        })
     }
 }
 
@@ -88,7 +118,12 @@ impl TestCluster {
     /// A cluster with several brokers, or with settings of your own.
     pub fn builder() -> TestClusterBuilder {
         TestClusterBuilder {
-            plan: Plan { brokers: 1, racks: BTreeMap::new(), settings: Vec::new() },
+            plan: Plan {
+                brokers: 1,
+                racks: BTreeMap::new(),
+                settings: Vec::new(),
+                users: Vec::new(),
+            },
         }
     }
 
@@ -97,13 +132,16 @@ impl TestCluster {
         &self.bootstrap_servers
     }
 
-    /// A new client with the default settings, connected to this cluster.
+    /// A new client with the default settings, connected to this cluster as its first user if it has any.
     ///
     /// # Cancel safety
     ///
     /// Safe: the client is dropped with the future.
     pub async fn client(&self) -> Result<Client, klamm_client::Error> {
-        Client::connect(&self.bootstrap_servers).await
+        Client::with_properties(&self.client_properties)
+            .bootstrap_servers(&self.bootstrap_servers)
+            .connect()
+            .await
     }
 
     /// The brokers' ids, whether they are up or not. They count from 1.

@@ -62,7 +62,9 @@ impl Node {
             Threads::start(&self.settings).map_err(ClusterError::cannot("start threads"))?;
         let (disk, loan) = disk::lend();
         let resolved = self.settings.resolve(&Configs::new(), &Configs::new());
-        let network = self.port.open(resolved.socket_request_max_bytes);
+        let network = self
+            .port
+            .open(resolved.socket_request_max_bytes, resolved.client_listeners.len().max(1));
         let host = threads.host(disk).with_dialer(Arc::new(self.peers.clone()));
         let start = async {
             let start = Broker::start(self.settings.clone(), host, &network, MAX_DESCRIPTORS);

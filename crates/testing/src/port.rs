@@ -4,7 +4,7 @@
 //! handed a [`Network`] whose connections are in-memory pipes from those relays. Nodes reach
 //! each other by such pipes alone, so no rule touches their requests.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
@@ -65,6 +65,8 @@ pub(crate) struct Port {
 #[derive(Debug)]
 struct Open {
     to_broker: mpsc::Sender<Accepted>,
+    /// For what passes no relay. It leads to a listener of its own if that for clients has SASL.
+    inside: mpsc::Sender<Accepted>,
     max_request_bytes: usize,
     relays: JoinSet<()>,
 }
@@ -94,15 +96,20 @@ impl Port {
     }
 
     /// Lets connections through to the broker that is started on the result.
-    pub(crate) fn open(&self, max_request_bytes: usize) -> impl Network {
-        let (to_broker, arrivals) = mpsc::channel(BACKLOG);
-        *self.open.lock() = Some(Open { to_broker, max_request_bytes, relays: JoinSet::new() });
-        Pipes(Mutex::new(Some(Arrivals { address: self.address, arrivals })))
+    pub(crate) fn open(&self, max_request_bytes: usize, listeners: usize) -> impl Network {
+        let (senders, receivers): (Vec<_>, Vec<_>) =
+            (0..listeners).map(|_| mpsc::channel(BACKLOG)).unzip();
+        let (to_broker, inside) = (senders[0].clone(), senders[listeners - 1].clone());
+        *self.open.lock() =
+            Some(Open { to_broker, inside, max_request_bytes, relays: JoinSet::new() });
+        let each =
+            receivers.into_iter().map(|arrivals| Arrivals { address: self.address, arrivals });
+        Pipes(Mutex::new(each.collect()))
     }
 
-    /// A connection that passes no relay; none while the node is down.
+    /// A connection that passes no relay and needs no login; none while the node is down.
     pub(crate) fn connect(&self) -> Option<DuplexStream> {
-        self.open.lock().as_ref()?.pipe((Ipv4Addr::LOCALHOST, 0).into())
+        pipe(&self.open.lock().as_ref()?.inside, (Ipv4Addr::LOCALHOST, 0).into())
     }
 
     /// Gives connections `grace` to pass on their last replies, and closes them. From now on, new
@@ -116,15 +123,15 @@ impl Port {
     }
 }
 
-impl Open {
-    fn pipe(&self, peer: SocketAddr) -> Option<DuplexStream> {
-        let (near, far) = tokio::io::duplex(PIPE_BYTES);
-        self.to_broker.try_send((plain_socket(far), peer)).ok().map(|()| near)
-    }
+fn pipe(listener: &mpsc::Sender<Accepted>, peer: SocketAddr) -> Option<DuplexStream> {
+    let (near, far) = tokio::io::duplex(PIPE_BYTES);
+    listener.try_send((plain_socket(far), peer)).ok().map(|()| near)
+}
 
+impl Open {
     fn admit(&mut self, client: TcpStream, peer: SocketAddr, id: i32, traffic: &Arc<Traffic>) {
         while self.relays.try_join_next().is_some() {}
-        if let Some(pipe) = self.pipe(peer) {
+        if let Some(pipe) = pipe(&self.to_broker, peer) {
             // This fails only if the client has already gone, which the first read will say.
             let _ = client.set_nodelay(true);
             self.relays.spawn(relay::run(
@@ -139,7 +146,7 @@ impl Open {
 }
 
 #[derive(Debug)]
-struct Pipes(Mutex<Option<Arrivals>>);
+struct Pipes(Mutex<VecDeque<Arrivals>>);
 
 impl Network for Pipes {
     fn listen<'a>(
@@ -149,8 +156,8 @@ impl Network for Pipes {
         _: ListenOptions,
     ) -> BoxFuture<'a, io::Result<Box<dyn Listener>>> {
         Box::pin(async {
-            let only = self.0.lock().take().ok_or(io::ErrorKind::AddrInUse)?;
-            Ok(Box::new(only) as Box<dyn Listener>)
+            let next = self.0.lock().pop_front().ok_or(io::ErrorKind::AddrInUse)?;
+            Ok(Box::new(next) as Box<dyn Listener>)
         })
     }
 }

@@ -5,6 +5,7 @@ use std::net::SocketAddr;
 use std::path::Path;
 
 use klamm_cluster::settings::{Settings, Warning, is_placement, local_replication};
+use klamm_security::Secret;
 
 use crate::ClusterError;
 
@@ -12,6 +13,8 @@ use crate::ClusterError;
 pub(crate) const CONTROLLER_ID: i32 = 0;
 /// Each has threads and descriptors of its own.
 const MAX_BROKERS: usize = 9;
+
+const PROTOCOLS: &str = "listener.security.protocol.map";
 
 const DEFAULTS: [(&str, &str); 7] = [
     ("group.initial.rebalance.delay.ms", "0"),
@@ -29,6 +32,8 @@ pub(crate) struct Plan {
     pub(crate) brokers: usize,
     pub(crate) racks: BTreeMap<i32, String>,
     pub(crate) settings: Vec<(String, String)>,
+    /// With their passwords. If there are any, clients must log in.
+    pub(crate) users: Vec<(String, Secret)>,
 }
 
 fn refuse(why: String) -> ClusterError {
@@ -38,7 +43,7 @@ fn refuse(why: String) -> ClusterError {
 impl Plan {
     /// The ids of its nodes, a controller's first.
     pub(crate) fn ids(&self) -> Result<Vec<i32>, ClusterError> {
-        let Plan { brokers, racks, settings } = self;
+        let Plan { brokers, racks, settings, .. } = self;
         if !(1..=MAX_BROKERS).contains(brokers) {
             return Err(refuse(format!("it has 1 to {MAX_BROKERS} brokers, not {brokers}")));
         }
@@ -46,10 +51,30 @@ impl Plan {
         if let Some(id) = racks.keys().find(|id| !ids.contains(id)) {
             return Err(refuse(format!("there is no broker {id} to put in a rack")));
         }
-        if let Some((name, _)) = settings.iter().find(|(name, _)| is_placement(name)) {
+        if let Some((name, _)) =
+            settings.iter().find(|(name, _)| is_placement(name) || name.trim() == PROTOCOLS)
+        {
             return Err(refuse(format!("it sets {name:?} itself")));
         }
         Ok((*brokers > 1).then_some(CONTROLLER_ID).into_iter().chain(ids).collect())
+    }
+
+    fn logins(&self) -> Vec<(String, String)> {
+        let quote = |text: &str| format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\""));
+        let each = self.users.iter().map(|(name, password)| {
+            format!(" {}={}", quote(&format!("user_{name}")), quote(password.expose()))
+        });
+        let users: String = each.collect();
+        let entry = |mechanism: &str, module: &str| {
+            let name = format!("listener.name.sasl_plaintext.{mechanism}.sasl.jaas.config");
+            (name, format!("org.apache.kafka.common.security.{module} required{users};"))
+        };
+        vec![
+            ("sasl.enabled.mechanisms".into(), "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512".into()),
+            entry("plain", "plain.PlainLoginModule"),
+            entry("scram-sha-256", "scram.ScramLoginModule"),
+            entry("scram-sha-512", "scram.ScramLoginModule"),
+        ]
     }
 
     /// A setting that a server would only warn about is refused, since nobody reads a passing
@@ -82,8 +107,26 @@ impl Plan {
         }
         own.extend(self.racks.get(&id).map(|rack| ("broker.rack", rack.clone())));
 
+        let mut logins = Vec::new();
+        if !self.users.is_empty() && id != CONTROLLER_ID {
+            let address = addresses[&id];
+            own.extend([
+                ("listeners", format!("SASL_PLAINTEXT://{address},PLAINTEXT://{address}")),
+                ("inter.broker.listener.name", "PLAINTEXT".to_owned()),
+                (PROTOCOLS, "CONTROLLER:PLAINTEXT".to_owned()),
+            ]);
+            logins = self.logins();
+        }
+        if !self.users.is_empty() {
+            // Only the cluster itself can reach the listeners that have no login.
+            let given = self.settings.iter().rfind(|(name, _)| name.trim() == "super.users");
+            let given = given.map_or("", |(_, users)| users);
+            own.push(("super.users", format!("User:ANONYMOUS;{given}")));
+        }
+
         let defaults = DEFAULTS.map(|(name, value)| (name.to_owned(), value.to_owned()));
         let pairs = (defaults.into_iter().chain(local_replication(self.brokers)))
+            .chain(logins)
             .chain(self.settings.iter().cloned())
             .chain(own.into_iter().map(|(name, value)| (name.to_owned(), value)));
         let (settings, warnings) = Settings::parse(pairs).map_err(|why| refuse(why.to_string()))?;

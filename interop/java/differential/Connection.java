@@ -75,6 +75,16 @@ final class Connection implements AutoCloseable {
     }
   }
 
+  /** The size of a frame that has no header, or -1 if the connection closes. */
+  int receiveBare() {
+    try {
+      DataInputStream in = new DataInputStream(socket.getInputStream());
+      return in.readNBytes(in.readInt()).length;
+    } catch (IOException e) {
+      return -1;
+    }
+  }
+
   private ObjectNode giveUp(String what) {
     close();
     return Replies.instead(what);

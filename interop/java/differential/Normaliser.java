@@ -31,6 +31,7 @@ record Normaliser(Ids ids, String prefix, InetSocketAddress address) {
           "ConsumerGroupDescribe.subscribedTopicNames",
           "ConsumerGroupDescribe.topicPartitions",
           "ConsumerGroupHeartbeat.topicPartitions",
+          "AlterUserScramCredentials.results",
           "CreateTopics.topics",
           "DeleteAcls.matchingAcls",
           "DeleteGroups.results",
@@ -49,6 +50,8 @@ record Normaliser(Ids ids, String prefix, InetSocketAddress address) {
           "DescribeLogDirs.partitions",
           "DescribeTransactions.topics",
           "DescribeTransactions.partitions",
+          "DescribeUserScramCredentials.results",
+          "DescribeUserScramCredentials.credentialInfos",
           "ElectLeaders.replicaElectionResults",
           "ElectLeaders.partitionResult",
           "JoinGroup.members",
@@ -62,6 +65,7 @@ record Normaliser(Ids ids, String prefix, InetSocketAddress address) {
           "Metadata.partitions",
           "OffsetFetch.topics",
           "OffsetFetch.partitions",
+          "SaslHandshake.mechanisms",
           "Produce.responses",
           "Produce.partitionResponses");
 

@@ -8,6 +8,7 @@ mod differential;
 mod member;
 mod programs;
 mod record;
+mod security;
 mod stage;
 mod stored;
 mod tools;
@@ -124,6 +125,7 @@ pub(crate) fn run(options: &Options) -> Result<()> {
     acls::run(&java, options, &mut tally)?;
     cluster::run(&java, options, &mut tally)?;
     programs::run(&java, options, &mut tally)?;
+    security::run(&java, options, &mut tally)?;
 
     ensure!(tally.passed + tally.failed > 0, "no case's name starts with {:?}", options.filter);
     println!("interop: {} passed, {} failed", tally.passed, tally.failed);

@@ -25,6 +25,11 @@ impl ToolHost {
     }
 
     pub(super) fn run(&self, java: &Java, class: &str, args: &[&str]) -> Result<Output> {
+        self.run_class(java, &format!("{PACKAGE}.{class}"), args)
+    }
+
+    /// For a class by its full name.
+    pub(super) fn run_class(&self, java: &Java, class: &str, args: &[&str]) -> Result<Output> {
         let mut slot = self.0.lock().expect("no tool run panics");
         // It is put back only once the tool has ended, so one that hangs takes its JVM with it.
         let mut host = match slot.take() {
@@ -36,7 +41,7 @@ impl ToolHost {
         let command = format!("{class} {}", args.join(" "));
         let turn = host.stdout().len();
         let files = format!("{}\t{}", out.display(), err.display());
-        host.write(&format!("{files}\t{PACKAGE}.{class}\t{}\n", args.join("\t")))?;
+        host.write(&format!("{files}\t{class}\t{}\n", args.join("\t")))?;
         let status = eventually(|| host.stdout().get(turn).cloned().context("it still runs"));
         let (stdout, stderr) = (std::fs::read_to_string(out)?, std::fs::read_to_string(err)?);
         let status = status.with_context(|| format!("{command}\n{stdout}{stderr}"))?;

@@ -102,10 +102,20 @@ impl Cluster {
 
     /// Starts one more node, which is only a broker, and gives its id once it serves.
     pub(crate) fn add_broker(&mut self) -> Result<i32> {
+        let id = self.launch_broker(&[])?;
+        self.until_serving(id)?;
+        Ok(id)
+    }
+
+    /// The same with `settings` over the shared ones, and without waiting for it.
+    pub(crate) fn launch_broker(&mut self, settings: &[(&str, &str)]) -> Result<i32> {
         let place = Place::on_loopback()?;
         let listeners = format!("PLAINTEXT://{}", place.client);
         let id = self.prepare(place, "broker", &listeners)?;
-        self.restart(id)?;
+        let mut text = std::fs::read_to_string(&self.node(id).properties)?;
+        text.extend(settings.iter().map(|(key, value)| format!("{key}={value}\n")));
+        std::fs::write(&self.node(id).properties, text)?;
+        self.launch(id)?;
         Ok(id)
     }
 

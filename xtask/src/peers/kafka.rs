@@ -66,6 +66,11 @@ impl Kafka {
         Ok(Kafka { jars: jars.clone(), home, properties, address, zookeeper })
     }
 
+    /// For settings with `listeners` of their own: the address of the one without security.
+    pub(crate) fn at(self, address: SocketAddr) -> Kafka {
+        Kafka { address, ..self }
+    }
+
     /// Starts the node, and returns as soon as it answers a request.
     pub(crate) fn start(self, jvm_flags: &[&str]) -> Result<Broker> {
         let mut java = self.jars.java(jvm_flags);

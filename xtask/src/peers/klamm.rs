@@ -31,9 +31,14 @@ impl Klamm {
 
     /// Starts a node with empty storage, and returns as soon as it says that it listens.
     pub(crate) fn start(&self, settings: &[(&str, &str)]) -> Result<Broker> {
+        self.start_at_listeners(&[settings, &[("listeners", "PLAINTEXT://127.0.0.1:0")]].concat())
+    }
+
+    /// The same for settings with `listeners` of their own, one of which is named `PLAINTEXT`.
+    pub(crate) fn start_at_listeners(&self, settings: &[(&str, &str)]) -> Result<Broker> {
         let home = new_home()?;
         let mut serve = self.serve(&[]);
-        serve.args(["--listen", "127.0.0.1:0", "--data-dir"]).arg(data_dir(&home));
+        serve.arg("--data-dir").arg(data_dir(&home));
         for (key, value) in settings {
             serve.arg("--override").arg(format!("{key}={value}"));
         }

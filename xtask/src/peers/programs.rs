@@ -11,6 +11,7 @@ pub(crate) enum Program {
     Go,
     Python,
     Kcat,
+    OpenSsl,
 }
 
 impl Program {
@@ -37,6 +38,7 @@ impl Program {
                 "python3-venv",
                 "python",
             ),
+            Program::OpenSsl => (&["openssl", "version"], "openssl", "openssl", "openssl"),
             Program::Kcat => (&["kcat", "-V"], "kcat", "kcat", "kcat"),
         }
     }

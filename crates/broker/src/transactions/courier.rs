@@ -76,7 +76,12 @@ async fn carry<M: Parcel>(
     let patience = node.view().settings.replica_socket_timeout;
     let (mut next, mut awaited, mut deadline) = (Some(first), VecDeque::new(), Instant::now());
     loop {
-        if let Some((mut request, answer)) = next.take().filter(|(_, answer)| !answer.is_closed()) {
+        // A login is renewed only while no reply is owed.
+        let due = next.take_if(|_| awaited.is_empty() || !link.needs_renewal());
+        if let Some((mut request, answer)) = due.filter(|(_, answer)| !answer.is_closed()) {
+            if awaited.is_empty() {
+                within(patience, link.renew()).await?;
+            }
             request.stamp(number);
             within(patience, link.send(&request)).await?;
             if awaited.is_empty() {
@@ -93,7 +98,7 @@ async fn carry<M: Parcel>(
                 deadline = Instant::now() + patience;
             }
             () = sleep_until(deadline), if !awaited.is_empty() => return Err(Trouble::Silent),
-            errand = errands.recv(), if awaited.len() < MAX_REQUESTS => {
+            errand = errands.recv(), if next.is_none() && awaited.len() < MAX_REQUESTS => {
                 next = Some(errand.ok_or(Trouble::Outdated)?);
             }
         }

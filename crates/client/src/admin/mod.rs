@@ -44,6 +44,7 @@ mod topic_list;
 mod topics;
 mod transaction_list;
 mod transactions;
+mod users;
 mod voters;
 
 use std::sync::Arc;
@@ -71,6 +72,7 @@ pub use results::Results;
 pub use topics::{CreatedTopic, NewTopic};
 pub use transaction_list::{TransactionFilter, TransactionListing, TransactionState};
 pub use transactions::TransactionDescription;
+pub use users::{ScramChange, ScramCredential, ScramMechanism};
 pub use voters::Voter;
 
 use crate::net::Links;

@@ -12,7 +12,7 @@ use super::lookup::request_metadata;
 use super::{Cluster, TopicMetadata};
 use crate::net::Links;
 use crate::remedy::{Remedy, remedy};
-use crate::{Error, FOREVER};
+use crate::{Error, ErrorKind, FOREVER};
 
 /// Covers the topics that somebody holds an [`Interest`] in. Usable from any thread.
 #[derive(Debug)]
@@ -21,6 +21,8 @@ pub(crate) struct Metadata {
     wants: Mutex<Wants>,
     /// Why the last refresh failed, if it did.
     trouble: Mutex<Option<Error>>,
+    /// Changes each time that a refresh fails for want of authentication.
+    refusal: watch::Sender<Option<Error>>,
     wake: Notify,
 }
 
@@ -53,6 +55,7 @@ impl Metadata {
             cluster: watch::Sender::default(),
             wants: Mutex::default(),
             trouble: Mutex::default(),
+            refusal: watch::Sender::default(),
             wake: Notify::new(),
         })
     }
@@ -100,7 +103,7 @@ impl Metadata {
     /// Waits until a topic that the caller holds an interest in exists, or is refused for good.
     /// Safe to cancel.
     pub(crate) async fn topic(&self, name: &str) -> Result<Arc<TopicMetadata>, Error> {
-        let mut updates = self.subscribe();
+        let (mut updates, mut refusals) = (self.subscribe(), self.refusal.subscribe());
         loop {
             match updates.borrow_and_update().answer(name) {
                 Some(Ok(topic)) => return Ok(topic.clone()),
@@ -109,7 +112,11 @@ impl Metadata {
                 }
                 _ => {}
             }
-            updates.changed().await.expect("the sender is in self");
+            tokio::select! {
+                biased;
+                changed = updates.changed() => changed.expect("the sender is in self"),
+                _ = refusals.changed() => refusals.borrow().clone().map_or(Ok(()), Err)?,
+            }
         }
     }
 
@@ -147,6 +154,9 @@ impl Metadata {
             }
             let refreshed = self.refresh(&links).await;
             failures = if matches!(refreshed, Ok(true)) { 0 } else { failures.saturating_add(1) };
+            if refreshed.as_ref().is_err_and(|error| error.kind() == ErrorKind::Authentication) {
+                self.refusal.send_replace(refreshed.clone().err());
+            }
             *self.trouble.lock() = refreshed.err();
             (last, pause) = (Instant::now(), links.retry_backoff(failures));
         }

@@ -1,9 +1,11 @@
 use std::net::Ipv6Addr;
 use std::time::Duration;
 
-use super::Properties;
+use klamm_security::Protocol;
+
 use super::table::Role;
 use super::values::{Values, excerpt, invalid};
+use super::{Properties, SecurityConfig};
 use crate::Error;
 
 const DEFAULT_PORT: u16 = 9092;
@@ -29,6 +31,7 @@ pub(crate) struct ClientConfig {
     pub(crate) receive_buffer_bytes: Option<usize>,
     pub(crate) rebootstrap: bool,
     pub(crate) metrics_sample_window: Duration,
+    pub(crate) security: SecurityConfig,
 }
 
 impl ClientConfig {
@@ -69,6 +72,7 @@ impl ClientConfig {
             send_buffer_bytes: buffer("send.buffer.bytes"),
             receive_buffer_bytes: buffer("receive.buffer.bytes"),
             rebootstrap: values.text("metadata.recovery.strategy") == "rebootstrap",
+            security: SecurityConfig::read(&values),
             metrics_sample_window: values.duration("metrics.sample.window.ms"),
         })
     }
@@ -79,9 +83,13 @@ fn bootstrap_servers(values: &Values<'_>) -> Result<Vec<(String, u16)>, Error> {
     for server in values.text("bootstrap.servers").split([',', ' ', '\t']) {
         let (scheme, rest) = server.split_once("://").unwrap_or(("", server));
         // To Java the scheme is a listener's name, but librdkafka takes it for the protocol.
-        let scheme = scheme.to_ascii_lowercase();
-        if values.librdkafka && (scheme.starts_with("ssl") || scheme.starts_with("sasl")) {
-            return Err(values.invalid("bootstrap.servers", "the client has neither TLS nor SASL"));
+        let own = Protocol::from_name(values.text("security.protocol"));
+        if values.librdkafka && Protocol::from_name(scheme).is_some_and(|it| Some(it) != own) {
+            return Err(values.contradiction(
+                "bootstrap.servers",
+                "security.protocol",
+                "the protocols differ",
+            ));
         }
         if !server.is_empty() {
             servers.push(address(rest).ok_or_else(|| {

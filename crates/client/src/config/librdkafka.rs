@@ -92,7 +92,7 @@ pub(super) const IGNORED: &[(&str, &[&str])] = &[
     ("Versions are always negotiated.", &["api.version.request", "api.version.request.timeout.ms", "api.version.fallback.ms", "broker.version.fallback"]),
     ("Metadata is refreshed by `topic.metadata.refresh.interval.ms`, and after failures by `retry.backoff.ms`.", &["metadata.max.age.ms", "topic.metadata.refresh.fast.interval.ms", "topic.metadata.refresh.fast.cnt", "topic.metadata.refresh.sparse", "topic.metadata.propagation.max.ms", "coordinator.query.interval.ms", "fetch.error.backoff.ms", "fetch.queue.backoff.ms"]),
     ("The client sets up its sockets in one way.", &["socket.keepalive.enable", "socket.nagle.disable", "socket.max.fails", "socket.blocking.max.ms", "broker.address.ttl", "broker.address.family", "reconnect.backoff.jitter.ms"]),
-    ("Connections are PLAINTEXT.", &["enable.ssl.certificate.verification", "enable.sasl.oauthbearer.unsecure.jwt"]),
+    ("No unsecured tokens are made.", &["enable.sasl.oauthbearer.unsecure.jwt"]),
     ("Set `compression.gzip.level` or `compression.zstd.level`.", &["compression.level"]),
     ("Records without keys stay with a partition for a batch.", &["sticky.partitioning.linger.ms"]),
     ("It concerns librdkafka's own workings.", &["builtin.features", "enable.random.seed", "internal.termination.signal", "delivery.report.only.error", "produce.offset.report", "offset.store.path", "offset.store.sync.interval.ms"]),

@@ -12,6 +12,7 @@ mod producer;
 mod properties;
 #[cfg(test)]
 mod reference;
+mod security;
 mod table;
 #[cfg(test)]
 mod tests;
@@ -22,3 +23,4 @@ pub(crate) use client::ClientConfig;
 pub(crate) use consumer::{AssignorChoice, ConsumerConfig};
 pub(crate) use producer::{PartitionerChoice, ProducerConfig, TransactionConfig};
 pub use properties::Properties;
+pub(crate) use security::SecurityConfig;

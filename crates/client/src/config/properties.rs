@@ -114,7 +114,9 @@ impl fmt::Debug for Properties {
         // Anything unknown may be another library's password, so only what is known is shown.
         let shown = self.entries.iter().map(|(key, entry)| {
             let name = librdkafka::java_name(key).unwrap_or(key);
-            let plain = table::find(name).is_some_and(|setting| !setting.is_family());
+            let plain = table::find(name).is_some_and(|setting| {
+                !setting.is_family() && !matches!(setting.kind, table::Kind::Secret)
+            });
             (key, if plain { entry.value.as_str() } else { "(hidden)" })
         });
         f.debug_map().entries(shown).finish()

@@ -50,7 +50,7 @@ fn code(text: &str) -> String {
 fn row(setting: &Setting) -> String {
     let values = match setting.kind {
         Kind::Bool => "true, false".to_owned(),
-        Kind::Number(i64::MIN, _) | Kind::Text => String::new(),
+        Kind::Number(i64::MIN, _) | Kind::Text | Kind::Secret => String::new(),
         Kind::Number(least, i64::MAX) => format!("{least} or more"),
         Kind::Number(least, INT_MAX) => format!("{least} to 2³¹-1"),
         Kind::Number(least, greatest) => format!("{least} to {greatest}"),
@@ -70,7 +70,7 @@ fn page() -> String {
     for (role, title) in Role::ALL.into_iter().zip(["Every client", "Producer", "Consumer"]) {
         page += &format!("\n## {title}\n\n| Setting | Default | Values | Meaning |\n");
         page += "|---|---|---|---|\n";
-        page.extend(role.settings().iter().map(row));
+        page.extend(role.settings().map(row));
     }
     page += PRESET;
     page += "\n| librdkafka | Here | Values |\n|---|---|---|\n";

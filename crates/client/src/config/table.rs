@@ -20,6 +20,8 @@ pub(super) enum Kind {
     /// One of these, in either case.
     Choice(&'static [&'static str]),
     Text,
+    /// A text that is never shown.
+    Secret,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -69,16 +71,17 @@ pub(super) const fn refused(name: Str, default: Str, kind: Kind, about: Str) -> 
 impl Role {
     pub(super) const ALL: [Role; 3] = [Client, Producer, Consumer];
 
-    pub(super) fn settings(self) -> &'static [Setting] {
-        match self {
-            Client => CLIENT,
-            Producer => PRODUCER,
-            Consumer => CONSUMER,
-        }
+    pub(super) fn settings(self) -> impl Iterator<Item = &'static Setting> {
+        let parts = match self {
+            Client => [CLIENT, super::security::SETTINGS],
+            Producer => [PRODUCER, &[]],
+            Consumer => [CONSUMER, &[]],
+        };
+        parts.into_iter().flatten()
     }
 
     pub(super) fn find(self, key: &str) -> Option<&'static Setting> {
-        self.settings().iter().find(|setting| setting.matches(key))
+        self.settings().find(|setting| setting.matches(key))
     }
 }
 
@@ -118,13 +121,9 @@ const CLIENT: &[Setting] = &[
     acts("send.buffer.bytes", "-1", Number(-1, INT_MAX), "The socket's send buffer. With -1 the system tunes it; Java's default is 131072."),
     acts("receive.buffer.bytes", "-1", Number(-1, INT_MAX), "The socket's receive buffer. With -1 the system tunes it; Java's default is 32768 or 65536."),
     acts("metrics.sample.window.ms", "30000", LONG, "The span over which rates are measured."),
-    refused("security.protocol", "PLAINTEXT", Choice(&["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"]), "The client has neither TLS nor SASL."),
     refused("bootstrap.controllers", "", Text, "The client speaks to brokers only: set `bootstrap.servers`."),
     refused("config.providers", "", Text, "Placeholders are not filled in: set the values themselves."),
     ignored("config.providers.*", "", Text, "There are no config providers."),
-    ignored("ssl.*", "", Text, "Connections are PLAINTEXT."),
-    ignored("sasl.*", "", Text, "Connections are PLAINTEXT."),
-    ignored("security.providers", "", Text, "Connections are PLAINTEXT."),
     ignored("bootstrap.resolve.timeout.ms", "0", LONG, "Names are looked up at each attempt to connect."),
     ignored("client.dns.lookup", "use_all_dns_ips", Choice(&["use_all_dns_ips", "resolve_canonical_bootstrap_servers_only"]), "Every address of a name is tried."),
     ignored("metadata.cluster.check.enable", "true", Bool, "Brokers are not asked to check whom a connection was meant for."),

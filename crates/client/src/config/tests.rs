@@ -91,6 +91,7 @@ fn another_roles_settings_are_not_even_checked() {
 fn a_bad_value_is_named() {
     refuses(java("linger.ms=5s"), "linger.ms=5s is not valid: it must be a whole number");
     refuses(java("batch.size=2147483648"), "from 0 to 2147483647");
+    refuses(java("ssl.keystore.key=-----BEGIN +MIIE= -----END=KEY"), "needs a backslash");
     refuses(java("acks=2"), "one of all, -1, 0, 1");
     refuses(java("check.crcs=yes"), "one of true, false");
     refuses(java("group.id="), "group.id= is not valid");
@@ -102,7 +103,7 @@ fn a_bad_value_is_named() {
 #[test]
 fn what_cannot_be_honoured_is_an_error() {
     for setting in [
-        "security.protocol=SASL_SSL",
+        "enable.ssl.certificate.verification=false",
         "transaction.two.phase.commit.enable=true",
         "partitioner.class=com.example.Mine",
         "interceptor.classes=com.example.Mine",
@@ -112,7 +113,7 @@ fn what_cannot_be_honoured_is_an_error() {
         refuses(java(setting), setting);
     }
     refuses(rdkafka("enable.partition.eof=true"), "enable.partition.eof=true is not supported");
-    refuses(rdkafka("bootstrap.servers=SASL_SSL://a:1"), "neither TLS nor SASL");
+    refuses(rdkafka("bootstrap.servers=SASL_SSL://a:1"), "contradicts security.protocol=PLAINTEXT");
     resolve_both(&rdkafka("security.protocol=plaintext enable.partition.eof=0 debug=all")).unwrap();
 }
 
@@ -211,6 +212,9 @@ fn debug_hides_what_may_be_secret() {
     let text = "acks=1 sasl.jaas.config=hunter2 ssl.key.password=hunter2 basic.auth.info=hunter2";
     let shown = format!("{:?}", java(text));
     assert!(shown.contains(r#""acks": "1""#) && !shown.contains("hunter2"), "{shown}");
+    let text = "sasl.password=hunter2 ssl.key.pem=hunter2 sasl.oauthbearer.client.secret=hunter2";
+    let shown = format!("{:?} {:?}", rdkafka(text), producer(rdkafka(text)));
+    assert!(shown.contains("sasl.password") && !shown.contains("hunter2"), "{shown}");
 }
 
 #[test]

@@ -33,6 +33,7 @@ struct Given<'a> {
 
 impl<'a> Values<'a> {
     pub(super) fn read(properties: &'a Properties, role: Role) -> Result<Values<'a>, Error> {
+        klamm_properties::check_for_loose_pem(properties.entries.keys()).map_err(invalid)?;
         let mut values = Values { role, librdkafka: properties.librdkafka, given: BTreeMap::new() };
         for (key, entry) in &properties.entries {
             let (written, origin) = (entry.value.as_str(), entry.origin);
@@ -143,7 +144,7 @@ pub(super) fn admit(setting: &Setting, key: &str, written: &str) -> Result<Optio
             Ok(number) if (least..=greatest).contains(&number) => Ok(number.to_string()),
             _ => Err(format!("a whole number from {least} to {greatest}")),
         },
-        Kind::Text => Ok(written.to_owned()),
+        Kind::Text | Kind::Secret => Ok(written.to_owned()),
     };
     let value = value.map_err(|expected| {
         invalid(format!("{} is not valid: it must be {expected}", quote(key, written)))

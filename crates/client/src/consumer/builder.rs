@@ -281,6 +281,7 @@ impl Plain {
     ) -> Result<(ConsumerHandle, Reader), Error> {
         let Plain { core, properties, mut assignors, hooks, store, mistake } = self;
         let config = Arc::new(ConsumerConfig::resolve_for(&properties, store.is_some())?);
+        core.check_security(&config.client)?;
         let has_hooks = hooks.assigned.is_some() || hooks.revoked.is_some() || hooks.lost.is_some();
         let mistake = mistake.or(match subscription {
             Some(_) if config.group_id.is_none() => Some("subscribing needs a group.id"),

@@ -70,7 +70,11 @@ impl Troubles {
     }
 
     /// Reports a source that has kept failing for `default.api.timeout.ms`, once each such span.
+    /// A refused login is reported at once.
     pub(super) fn note_outage(&mut self, source: Source, error: &Error, now: Instant) {
+        if error.kind() == ErrorKind::Authentication {
+            return self.report(error.clone());
+        }
         tracing::debug!("will try again: {error}");
         let (first, last) = self.outages.entry(source).or_insert((now, now));
         // Nobody has needed it in between, so this is another outage. A timeout is itself a long gap.

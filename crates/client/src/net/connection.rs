@@ -5,11 +5,10 @@ use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
 use std::time::Duration;
 
 use bytes::{Bytes, BytesMut};
-use klamm_net::Socket;
 use klamm_protocol::{Request, RequestHeader, decode_response};
 use tokio::sync::{mpsc, oneshot};
 
-use super::handshake::{self, Versions};
+use super::handshake::{self, Opened, Versions};
 use super::pipeline::{Command, Outgoing, Pipeline};
 use super::{Address, Network};
 use crate::config::ClientConfig;
@@ -52,12 +51,12 @@ impl Connection {
     pub(super) fn start(
         network: Arc<Network>,
         address: Address,
-        socket: Box<dyn Socket>,
-        versions: Versions,
+        Opened { socket, versions, login }: Opened,
         config: &ClientConfig,
     ) -> Connection {
         let (commands, queue) = mpsc::unbounded_channel();
-        let pipeline = Pipeline::new(network, address.clone(), socket, config.connections_max_idle);
+        let pipeline =
+            Pipeline::new(network, address.clone(), socket, login, config.connections_max_idle);
         // It ends by itself once its handles are gone, and at the latest with its runtime.
         tokio::spawn(pipeline.run(queue));
         let last_correlation_id = AtomicI32::new(handshake::CORRELATION_ID);

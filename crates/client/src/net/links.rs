@@ -67,17 +67,17 @@ impl Links {
         let first = config.socket_connection_setup_timeout;
         let longest = config.socket_connection_setup_timeout_max.max(first);
         let patience = first.saturating_mul(1 << attempt.min(8)).min(longest).min(crate::FOREVER);
-        match handshake::open(&*network.dialer, address, config, patience, attempt).await {
-            Ok((socket, versions)) => {
+        match handshake::open(network, address, config, patience, attempt).await {
+            Ok(opened) => {
                 tracing::debug!(%address, client_id = config.client_id, "connected");
                 let connection =
-                    Connection::start(network.clone(), address.clone(), socket, versions, config);
+                    Connection::start(network.clone(), address.clone(), opened, config);
                 Ok(slot.insert(connection).clone())
             }
             Err(how_far) => {
                 let (first, longest) = (config.reconnect_backoff, config.reconnect_backoff_max);
                 let pause = network.backoff(first, longest.max(first), attempt.saturating_add(1));
-                network.note_failure(address, how_far.to_string(), Instant::now() + pause);
+                network.note_failure(address, &how_far, Instant::now() + pause);
                 let error = network.unreachable([address]);
                 match attempt {
                     0 => tracing::warn!("{error}"),

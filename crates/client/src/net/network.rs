@@ -6,12 +6,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use klamm_net::Dialer;
+use klamm_protocol::ErrorCode;
+use klamm_security::client::Connector;
 use parking_lot::Mutex;
 use rand::RngExt;
 use rand::rngs::StdRng;
 use tokio::time::Instant;
 
 use super::Address;
+use super::handshake::HandshakeError;
 use crate::config::ClientConfig;
 use crate::metrics::{ClientMetrics, Meter};
 use crate::{Error, ErrorKind};
@@ -24,6 +27,7 @@ const MAX_NAMED_ADDRESSES: usize = 10;
 #[derive(Debug)]
 pub(crate) struct Network {
     pub(super) dialer: Arc<dyn Dialer>,
+    pub(super) connector: Option<Arc<Connector>>,
     pub(crate) bootstrap: Vec<Address>,
     state: Mutex<State>,
 }
@@ -47,11 +51,29 @@ pub(super) struct Health {
     pub(super) failures: u32,
     /// How far the last of them got, and when to try again.
     pub(super) trouble: Option<(String, Instant)>,
+    /// Set if that attempt ended in a refusal, with its code if it had one.
+    refusal: Option<Option<ErrorCode>>,
     has_answered: bool,
+    pub(super) wants_sasl: Suspicion,
+}
+
+/// A listener with SASL closes the connection at the first request of a client without.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) enum Suspicion {
+    #[default]
+    None,
+    /// The next connection asks the listener.
+    Raised,
+    Cleared,
 }
 
 impl Network {
-    pub(crate) fn new(config: &ClientConfig, dialer: Arc<dyn Dialer>, rng: StdRng) -> Network {
+    pub(crate) fn new(
+        config: &ClientConfig,
+        dialer: Arc<dyn Dialer>,
+        connector: Option<Arc<Connector>>,
+        rng: StdRng,
+    ) -> Network {
         let address =
             |(host, port): &(String, u16)| Address { host: host.as_str().into(), port: *port };
         let meter = || Meter::new(config.metrics_sample_window);
@@ -64,7 +86,7 @@ impl Network {
             latency_ms: meter(),
         };
         let bootstrap = config.bootstrap_servers.iter().map(address).collect();
-        Network { dialer, bootstrap, state: Mutex::new(state) }
+        Network { dialer, connector, bootstrap, state: Mutex::new(state) }
     }
 
     pub(crate) fn random(&self) -> u64 {
@@ -93,10 +115,16 @@ impl Network {
         change(addresses.entry(address.clone()).or_default());
     }
 
-    pub(super) fn note_failure(&self, address: &Address, how_far: String, retry_at: Instant) {
+    pub(super) fn note_failure(
+        &self,
+        address: &Address,
+        how_far: &HandshakeError,
+        retry_at: Instant,
+    ) {
         self.update(address, |health| {
             health.failures = health.failures.saturating_add(1);
-            health.trouble = Some((how_far, retry_at));
+            health.trouble = Some((how_far.to_string(), retry_at));
+            health.refusal = how_far.refusal();
         });
     }
 
@@ -104,8 +132,22 @@ impl Network {
         self.update(address, |health| {
             health.connections += 1;
             (health.failures, health.trouble, health.has_answered) = (0, None, true);
+            health.refusal = None;
+            if health.wants_sasl == Suspicion::Raised {
+                health.wants_sasl = Suspicion::Cleared;
+            }
         });
         self.state.lock().connections_made += 1;
+    }
+
+    /// For a connection that the broker ended in place of its first answer.
+    pub(super) fn note_snub(&self, address: &Address) {
+        let has_sasl = self.connector.as_ref().is_some_and(|connector| connector.has_sasl());
+        self.update(address, |health| {
+            if !has_sasl && health.wants_sasl == Suspicion::None {
+                health.wants_sasl = Suspicion::Raised;
+            }
+        });
     }
 
     pub(super) fn note_closed(&self, address: &Address, in_flight: usize) {
@@ -128,12 +170,22 @@ impl Network {
     }
 
     /// An error that says how far the connection to each address got, and what that suggests.
+    /// A refusal by any of them goes before all else.
     pub(crate) fn unreachable<'a>(
         &self,
         addresses: impl IntoIterator<Item = &'a Address>,
     ) -> Error {
         let state = self.state.lock();
         let health = |address: &Address| state.addresses.get(address);
+        let addresses = Vec::from_iter(addresses);
+        for &address in &addresses {
+            if let Some(Health { trouble: Some((why, _)), refusal: Some(code), .. }) =
+                health(address)
+            {
+                let message = format!("cannot authenticate with {address}: {why}");
+                return Error::authentication(message, *code);
+            }
+        }
         let mut message = String::from("cannot reach");
         let mut advertised = None;
         for (at, address) in addresses.into_iter().take(MAX_NAMED_ADDRESSES).enumerate() {

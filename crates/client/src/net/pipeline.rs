@@ -17,6 +17,7 @@ use tokio::io::AsyncWrite;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::{Instant, Sleep, sleep};
 
+use super::handshake::Login;
 use super::{Address, Network, SendFailure};
 use crate::{Error, ErrorKind, FOREVER};
 
@@ -58,10 +59,13 @@ pub(super) struct Pipeline {
     network: Arc<Network>,
     address: Address,
     socket: Box<dyn Socket>,
+    /// Only if it expires.
+    login: Option<Login>,
+    has_heard: bool,
     responses: FrameBuffer,
     /// How many bytes must wait before the socket wakes this task.
     wake_mark: usize,
-    /// Held back by a throttle.
+    /// Held back by a throttle, or until the login is renewed.
     held: VecDeque<Outgoing>,
     started: VecDeque<Started>,
     unwritten: VecDeque<Bytes>,
@@ -77,6 +81,7 @@ impl Pipeline {
         network: Arc<Network>,
         address: Address,
         socket: Box<dyn Socket>,
+        login: Option<Login>,
         max_idle: Option<Duration>,
     ) -> Pipeline {
         network.note_opened(&address);
@@ -84,6 +89,8 @@ impl Pipeline {
             network,
             address,
             socket,
+            login,
+            has_heard: false,
             responses: FrameBuffer::new(MAX_RESPONSE_BYTES).trusting(TRUSTED_BYTES),
             wake_mark: 1,
             held: VecDeque::new(),
@@ -99,11 +106,27 @@ impl Pipeline {
 
     pub(super) async fn run(mut self, mut commands: mpsc::UnboundedReceiver<Command>) {
         let mut timer = pin!(sleep(FOREVER));
-        let error = poll_fn(|cx| match self.step(cx, &mut commands, timer.as_mut()) {
-            Ok(()) => Poll::Pending,
-            Err(error) => Poll::Ready(error),
-        })
-        .await;
+        let error = loop {
+            let worked = poll_fn(|cx| match self.step(cx, &mut commands, timer.as_mut()) {
+                Ok(false) => Poll::Pending,
+                Ok(true) => Poll::Ready(Ok(())),
+                Err(error) => Poll::Ready(Err(error)),
+            });
+            if let Err(error) = worked.await {
+                break error;
+            }
+            let login = self.login.take().expect("only a login that expires is renewed");
+            // After a failure the held requests go to a new connection, which says what is wrong.
+            match Box::pin(login.perform(&mut self.socket)).await {
+                Ok(login) => self.login = login,
+                Err(why) => break self.broken(why),
+            }
+            // However short the session, it serves these.
+            self.start_held(Instant::now());
+        };
+        if !self.has_heard && !self.started.is_empty() && error.kind() == ErrorKind::Network {
+            self.network.note_snub(&self.address);
+        }
         tracing::debug!("{error}");
         // First, so that whoever hears of the failure finds the connection closed.
         commands.close();
@@ -115,13 +138,13 @@ impl Pipeline {
         }
     }
 
-    /// Does all that can be done now. An error ends the connection.
+    /// Does all that can be done now, and says whether to log in again. An error ends the connection.
     fn step(
         &mut self,
         cx: &mut Context<'_>,
         commands: &mut mpsc::UnboundedReceiver<Command>,
         mut timer: Pin<&mut Sleep>,
-    ) -> Result<(), Error> {
+    ) -> Result<bool, Error> {
         let now = Instant::now();
         // Before writing, so that a connection which the broker has closed takes no request.
         self.read(cx, now)?;
@@ -135,12 +158,18 @@ impl Pipeline {
                 Poll::Pending => break true,
             }
         };
-        while now >= self.throttled_until
-            && let Some(request) = self.held.pop_front()
-        {
-            self.start(request, now);
+        let must_renew = self.login.as_ref().is_some_and(|login| login.renew_at <= now);
+        if !must_renew {
+            self.start_held(now);
         }
         self.write(cx)?;
+        if must_renew
+            && self.started.is_empty()
+            && !self.held.is_empty()
+            && now >= self.throttled_until
+        {
+            return Ok(true);
+        }
 
         if !has_handles && self.held.is_empty() && self.unwritten.is_empty() {
             let mut replies = self.started.iter_mut().map(|started| &mut started.request.reply);
@@ -156,7 +185,15 @@ impl Pipeline {
         if timer.poll(cx).is_ready() {
             cx.waker().wake_by_ref();
         }
-        Ok(())
+        Ok(false)
+    }
+
+    fn start_held(&mut self, now: Instant) {
+        while now >= self.throttled_until
+            && let Some(request) = self.held.pop_front()
+        {
+            self.start(request, now);
+        }
     }
 
     fn next_deadline(&self, now: Instant) -> Result<Instant, Error> {
@@ -176,7 +213,8 @@ impl Pipeline {
             }
             None => self.last_active + self.max_idle,
         };
-        Ok(if self.held.is_empty() { deadline } else { deadline.min(self.throttled_until) })
+        let is_throttled = !self.held.is_empty() && now < self.throttled_until;
+        Ok(if is_throttled { deadline.min(self.throttled_until) } else { deadline })
     }
 
     fn start(&mut self, mut request: Outgoing, now: Instant) {
@@ -225,7 +263,7 @@ impl Pipeline {
         loop {
             while let Some(frame) = self.responses.take_frame().map_err(|why| self.nonsense(why))? {
                 self.deliver(frame)?;
-                self.last_active = now;
+                (self.last_active, self.has_heard) = (now, true);
             }
             // What is read of a large response before its size is known has to be copied.
             let max_bytes = self.responses.missing_bytes().max(COPY_BELOW_BYTES);

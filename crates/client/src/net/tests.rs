@@ -100,6 +100,7 @@ impl World {
         let around = Surroundings {
             runtime: tokio::runtime::Handle::current(),
             dialer: Arc::new(Switchboard(dialed)),
+            connector: None,
             clock: || Timestamp(0),
             rng: SeedableRng::seed_from_u64(1),
             thread: None,

@@ -155,6 +155,7 @@ impl<K: Serializer, V: Serializer> ProducerBuilder<K, V> {
     /// Checks the settings and makes the producer, which connects when it first has to.
     pub fn build(self) -> Result<Producer<K, V>, Error> {
         let config = ProducerConfig::resolve(&self.properties)?;
+        self.core.check_security(&config.client)?;
         if config.transaction.is_some() {
             let message = "transactional.id is set, and this producer sends no transactions: \
                            unset it, or use build_transactional";
@@ -183,6 +184,7 @@ impl<K: Serializer, V: Serializer> ProducerBuilder<K, V> {
     /// As for `transactional`.
     pub async fn build_transactional(self) -> Result<TransactionalProducer<K, V>, Error> {
         let mut config = ProducerConfig::resolve(&self.properties)?;
+        self.core.check_security(&config.client)?;
         let Some(transaction) = &mut config.transaction else {
             let message = "a transactional producer needs a transactional.id that is not empty";
             return Err(Error::new(ErrorKind::Config, message));

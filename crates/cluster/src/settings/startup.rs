@@ -73,6 +73,7 @@ impl Settings {
         given
             .extend(pairs.into_iter().map(|(name, text)| (name.trim().into(), text.trim().into())));
 
+        klamm_properties::check_for_loose_pem(given.keys()).map_err(SettingsError::Invalid)?;
         let (mut configs, mut warnings) = (Configs::new(), Vec::new());
         let mut security = Configs::new();
         for (name, text) in given {

@@ -46,6 +46,7 @@ pub(super) fn bind(source: &Source) -> Result<Settings, Error> {
         apply(&mut settings, name, &entry, source)?;
     }
     settings.share_servers()?;
+    settings.share_security();
     settings.settle_retry_topics();
     settings.ignored.sort();
     Ok(settings)

@@ -45,6 +45,14 @@ fn text(value: &str) -> Result<String, String> {
     Ok(value.to_owned())
 }
 
+/// One of Spring's resources.
+fn file(value: &str) -> Result<String, String> {
+    if value.starts_with("classpath:") {
+        return Err("there is no class path, so name the file, as in file:/etc/kafka/ca.pem".into());
+    }
+    Ok(value.strip_prefix("file://").or(value.strip_prefix("file:")).unwrap_or(value).to_owned())
+}
+
 fn boolean(value: &str) -> Result<String, String> {
     Ok(flag(value)?.to_string())
 }
@@ -66,7 +74,7 @@ fn set<T>(setting: &mut Option<T>, value: Result<T, String>) -> Result<(), Strin
     Ok(())
 }
 
-const PLAINTEXT: Str = "connections are PLAINTEXT";
+const JAAS: Str = "give the login module's entry as spring.kafka.properties.sasl.jaas.config";
 const NO_POLLS: Str = "listeners do not poll";
 const NO_JITTER: Str = "the waits of retry topics are exact";
 
@@ -75,11 +83,25 @@ pub(super) const CONNECTION: &[Key] = &[
     ("bootstrap-servers", Client("bootstrap.servers", text)),
     ("client-id", Client("client.id", text)),
     ("security.protocol", Client("security.protocol", text)),
-    ("ssl.*", Ignored("", PLAINTEXT)),
+    ("ssl.bundle", Own(|_, _| Err("bundles are not supported: set the stores themselves".into()))),
+    ("ssl.key-password", Client("ssl.key.password", text)),
+    ("ssl.key-store-certificate-chain", Client("ssl.keystore.certificate.chain", text)),
+    ("ssl.key-store-key", Client("ssl.keystore.key", text)),
+    ("ssl.key-store-location", Client("ssl.keystore.location", file)),
+    ("ssl.key-store-password", Client("ssl.keystore.password", text)),
+    ("ssl.key-store-type", Client("ssl.keystore.type", text)),
+    ("ssl.protocol", Ignored("TLSv1.3", "set ssl.enabled.protocols under `properties`")),
+    ("ssl.trust-store-certificates", Client("ssl.truststore.certificates", text)),
+    ("ssl.trust-store-location", Client("ssl.truststore.location", file)),
+    ("ssl.trust-store-password", Client("ssl.truststore.password", text)),
+    ("ssl.trust-store-type", Client("ssl.truststore.type", text)),
 ];
 
-const COMMON: &[Key] =
-    &[("jaas.*", Ignored("", PLAINTEXT)), ("streams.*", Ignored("", "it is for Kafka Streams"))];
+const COMMON: &[Key] = &[
+    ("jaas.enabled", Own(|_, v| if flag(v)? { Err(JAAS.into()) } else { Ok(()) })),
+    ("jaas.*", Ignored("", JAAS)),
+    ("streams.*", Ignored("", "it is for Kafka Streams")),
+];
 
 const PRODUCER: &[Key] = &[
     ("acks", Client("acks", text)),

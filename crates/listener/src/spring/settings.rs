@@ -100,4 +100,15 @@ impl Settings {
         self.client[Scope::Common as usize].insert(BOOTSTRAP.to_owned(), servers);
         Ok(())
     }
+
+    /// The same for TLS and SASL. If the two differ, the client refuses one of them when it is built.
+    pub(super) fn share_security(&mut self) {
+        let is_security =
+            |name: &str| ["security.", "ssl.", "sasl."].iter().any(|it| name.starts_with(it));
+        for scope in [Scope::Producer, Scope::Consumer] {
+            let mut own = self.client[scope as usize].clone();
+            own.retain(|name, _| is_security(name));
+            self.client[Scope::Common as usize].extend(own);
+        }
+    }
 }

@@ -173,7 +173,6 @@ fn what_has_no_effect_is_reported_and_other_keys_are_left_alone() {
         "spring.kafka.consumer.properties.spring.json.trusted.packages",
         "spring.kafka.listener.topic",
         "spring.kafka.producer.linger.ms",
-        "spring.kafka.ssl.key-password",
         "spring.kafka.ssl.protocol",
         "spring.kafka.streams.application-id",
     ];
@@ -211,5 +210,34 @@ fn the_guide_names_every_key() {
         for (name, _) in keys {
             assert!(guide.contains(&format!("`{name}`")), "{group}.{name}");
         }
+    }
+}
+
+#[test]
+fn security_settings_reach_the_one_client_from_any_scope() {
+    let config = read(
+        "spring.kafka.consumer.security.protocol=SASL_SSL
+        spring.kafka.ssl.trust-store-location=file:/etc/ca.p12
+        spring.kafka.ssl.trustStorePassword=hunter2
+        spring.kafka.producer.properties.sasl.mechanism=PLAIN",
+    );
+    let names = [
+        "security.protocol",
+        "ssl.truststore.location",
+        "ssl.truststore.password",
+        "sasl.mechanism",
+    ];
+    for properties in [config.producer_properties(), config.consumer_properties()] {
+        let values = names.map(|name| properties.get(name).unwrap());
+        assert_eq!(values, ["SASL_SSL", "/etc/ca.p12", "hunter2", "PLAIN"]);
+    }
+    assert!(!format!("{config:?}").contains("hunter2"));
+    for (line, words) in [
+        ("ssl.key-store-location=classpath:a.p12", "no class path"),
+        ("ssl.bundle=a", "not supported"),
+        ("jaas.enabled=true", "sasl.jaas.config"),
+    ] {
+        let error = with(&format!("spring.kafka.{line}"), &[]).unwrap_err();
+        assert!(error.contains(words), "{error}");
     }
 }

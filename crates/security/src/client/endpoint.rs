@@ -31,11 +31,6 @@ impl Endpoint {
         options: &Options,
         jaas: &Options,
     ) -> Result<Endpoint, ConfigError> {
-        let assertions =
-            ["file", "private.key.file"].map(|it| format!("sasl.oauthbearer.assertion.{it}"));
-        if let Some(name) = assertions.iter().find(|name| options.get(name).is_some()) {
-            return Err(ConfigError(format!("{name} is not supported: a client secret is")));
-        }
         let url = options.get(URL).ok_or_else(|| {
             ConfigError(format!(
                 "OAUTHBEARER needs {URL} or a token source, and makes no unsecured tokens"

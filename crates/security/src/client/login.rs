@@ -76,7 +76,7 @@ impl Connector {
 pub async fn required_mechanisms(mut talk: Conversation<'_>) -> Result<Option<String>, Failure> {
     let reply = talk.call(&SaslHandshakeRequest::default(), HANDSHAKE_VERSION).await?;
     let has_sasl = reply.error_code == ErrorCode::UNSUPPORTED_SASL_MECHANISM;
-    Ok(has_sasl.then(|| quoted(&reply.mechanisms.join(", "))))
+    Ok((has_sasl && !reply.mechanisms.is_empty()).then(|| quoted(&reply.mechanisms.join(", "))))
 }
 
 impl Conversation<'_> {

@@ -38,6 +38,10 @@ fn certificate(cause: &Certificate) -> String {
         Certificate::NotValidForName | Certificate::NotValidForNameContext { .. } => {
             format!("is for another host ({})", cause.to_string().replace(char::is_control, "?"))
         }
+        _ if cause.to_string().contains("CaUsedAsEndEntity") => {
+            "is not signed by a trusted authority, but is one itself: put it in the trust store"
+                .into()
+        }
         _ if cause.to_string().contains("UnsupportedCertVersion") => {
             "is of X.509 version 1: issue it again with an extension, such as subjectAltName".into()
         }

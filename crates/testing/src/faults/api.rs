@@ -100,6 +100,14 @@ apis! {
     DescribeClientQuotas,
     /// Changes quotas.
     AlterClientQuotas,
+    /// Describes SCRAM users.
+    DescribeUserScramCredentials,
+    /// Changes SCRAM users' passwords.
+    AlterUserScramCredentials,
+    /// Begins a login, by naming its mechanism.
+    SaslHandshake,
+    /// Carries a step of a login.
+    SaslAuthenticate,
     /// Describes the cluster.
     DescribeCluster,
     /// Joins, stays in or leaves a group under `group.protocol=consumer`.

@@ -15,6 +15,12 @@ public final class Scenarios {
       List.of(
           Scenario.of("api-versions", Handshake::apiVersions, API_VERSIONS),
           Scenario.of("bad-frames", Handshake::badFrames),
+          Scenario.of("without-sasl", Users::withoutSasl, SASL_HANDSHAKE, SASL_AUTHENTICATE),
+          Scenario.of(
+              "scram-users",
+              Users::scram,
+              DESCRIBE_USER_SCRAM_CREDENTIALS,
+              ALTER_USER_SCRAM_CREDENTIALS),
           Scenario.of("metadata", Cluster::metadata, METADATA),
           Scenario.of("describe-cluster", Cluster::describeCluster, DESCRIBE_CLUSTER),
           Scenario.of("describe-partitions", Cluster::partitions, DESCRIBE_TOPIC_PARTITIONS),

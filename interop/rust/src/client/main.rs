@@ -3,6 +3,7 @@
 mod consume;
 mod produce;
 mod pulse;
+mod renew;
 mod serdes;
 mod teller;
 mod transact;
@@ -29,6 +30,7 @@ fn main() -> Result<()> {
             teller::run(&connect(address, &options)?, topic, pause_ms.parse()?)
         }
         ["transact", address, topic] => transact::run(&connect(address, &options)?, topic).wait(),
+        ["renew", address] => renew::run(&connect(address, &options)?).wait(),
         ["serdes"] => serdes::run(),
         _ => bail!("no such command: {words:?}"),
     }

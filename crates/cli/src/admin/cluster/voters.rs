@@ -17,13 +17,28 @@ use crate::connect::{self, Connect};
 use crate::output::{Format, Output, plain};
 
 /// The client's settings that may stand in a controller's file. It would refuse some of the rest.
-const CLIENT_SETTINGS: [&str; 6] = [
+const CLIENT_SETTINGS: &[&str] = &[
     "bootstrap.servers",
     "client.id",
     "default.api.timeout.ms",
     "request.timeout.ms",
+    "sasl.jaas.config",
+    "sasl.mechanism",
+    "sasl.oauthbearer.client.credentials.client.id",
+    "sasl.oauthbearer.client.credentials.client.secret",
+    "sasl.oauthbearer.scope",
+    "sasl.oauthbearer.token.endpoint.url",
     "security.protocol",
     "socket.connection.setup.timeout.ms",
+    "ssl.endpoint.identification.algorithm",
+    "ssl.key.password",
+    "ssl.keystore.certificate.chain",
+    "ssl.keystore.key",
+    "ssl.keystore.location",
+    "ssl.keystore.password",
+    "ssl.truststore.certificates",
+    "ssl.truststore.location",
+    "ssl.truststore.password",
 ];
 
 #[derive(Debug, clap::Args)]

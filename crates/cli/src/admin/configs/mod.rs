@@ -5,6 +5,7 @@ mod describe;
 mod entity;
 mod names;
 mod quotas;
+mod users;
 
 use anyhow::{Context, Result, ensure};
 use klamm::Blocking;

@@ -7,7 +7,7 @@ use klamm::Blocking;
 use klamm::admin::{Admin, QuotaChanges, QuotaEntity, QuotaEntityType, QuotaFilter};
 use serde_json::{Value, json};
 
-use super::Args;
+use super::{Args, users};
 use crate::admin::joined;
 use crate::output::{Output, plain};
 use crate::records::deserializer::real;
@@ -75,6 +75,12 @@ impl Subject {
         Ok(Some(Subject { types, entity }))
     }
 
+    /// If it is one user by name, or all users, who may have SCRAM credentials too.
+    fn users(&self) -> Option<Option<&str>> {
+        let name = self.entity.parts().next().map_or(Some(None), |(_, name)| name.map(Some));
+        name.filter(|_| self.types == [QuotaEntityType::User])
+    }
+
     fn quotas(&self, admin: &Admin) -> Result<BTreeMap<QuotaEntity, BTreeMap<String, f64>>> {
         let filter = self.types.iter().fold(QuotaFilter::new(), |filter, &kind| filter.any(kind));
         Ok(admin.describe_client_quotas(filter.containing(self.entity.clone()).strict()).wait()?)
@@ -82,11 +88,19 @@ impl Subject {
 }
 
 pub(super) fn run(args: &Args, subject: &Subject) -> Result<()> {
-    if args.describe { describe(args, subject) } else { alter(args, subject) }
+    if args.describe {
+        let admin = args.connect.client()?.admin();
+        describe(args, subject, &admin)?;
+        subject.users().map_or(Ok(()), |user| users::describe(args, &admin, user))
+    } else if users::is_altered(args)? {
+        users::alter(args, subject.users().flatten())
+    } else {
+        alter(args, subject)
+    }
 }
 
-fn describe(args: &Args, subject: &Subject) -> Result<()> {
-    let found = subject.quotas(&args.connect.client()?.admin())?;
+fn describe(args: &Args, subject: &Subject, admin: &Admin) -> Result<()> {
+    let found = subject.quotas(admin)?;
     Output::with(|out| {
         for (entity, quotas) in &found {
             if args.format.json {

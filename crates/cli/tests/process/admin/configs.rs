@@ -47,3 +47,28 @@ fn a_faulty_change_is_refused_without_showing_its_values() {
         assert!(!ran.stderr.contains("hunter2") && ran.stdout.is_empty(), "{ran:?}");
     }
 }
+
+#[test]
+fn a_users_password_is_set_from_a_file_and_never_repeated() {
+    let bench = Bench::start();
+    let file = "\u{feff}SCRAM-SHA-256=iterations=5000,password=hunter2,]\r\n";
+    std::fs::write(bench.folder.path().join("ann"), file).unwrap();
+    bench.run("configs --alter --user ann --add-config-file ann").ok();
+    let line =
+        "SCRAM credential configs for user-principal 'ann' are SCRAM-SHA-256=iterations=5000\n";
+    bench.until("configs --describe --entity-type users", |said| said == line);
+    assert_eq!(bench.run("configs --describe --user bob").ok(), "");
+    for (flags, words) in [
+        ("--user ann --add-config SCRAM-SHA-256=[hunter2]", "takes [password="),
+        ("--user ann --add-config SCRAM-SHA-256=password=a,hunter2=b", "only SCRAM-SHA-256"),
+        (
+            "--user ann --add-config SCRAM-SHA-256=[password=hunter2,iterations=1]",
+            "must come before",
+        ),
+        ("--user-defaults --add-config SCRAM-SHA-256=[password=hunter2]", "must be named"),
+        ("--user ann --delete-config SCRAM-SHA-512", "RESOURCE_NOT_FOUND"),
+    ] {
+        let ran = bench.run(&format!("configs --alter {flags}")).fails(words);
+        assert!(!ran.stderr.contains("hunter2"), "{ran:?}");
+    }
+}

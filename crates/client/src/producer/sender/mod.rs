@@ -188,6 +188,9 @@ impl Sender {
                 let error = expiry(self.is_aborted, timeout, cause);
                 queue.fail_while(|piece| self.is_aborted || now >= piece.created + timeout, &error);
             }
+            if let Some(refusal) = queue.leader.and_then(|id| self.nodes.refusal(id)) {
+                queue.fail_while(|_| true, refusal);
+            }
             queue.settle(&mut self.newest, &mut plan.ended);
             self.has_gap |= queue.has_gap();
             let Some(oldest) = queue.oldest() else { return !queue.is_idle() };

@@ -7,7 +7,7 @@ use tokio::time::Instant;
 
 use crate::net::Address;
 use crate::producer::accumulator::BrokerLoad;
-use crate::{Cluster, Error};
+use crate::{Cluster, Error, ErrorKind};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Link {
@@ -27,6 +27,8 @@ struct Node {
     blocked_since: Option<Instant>,
     /// Why it could not be reached.
     trouble: Option<Error>,
+    /// Whether that came in this round.
+    has_just_failed: bool,
 }
 
 #[derive(Debug)]
@@ -53,6 +55,7 @@ impl Nodes {
                 is_wanted: false,
                 blocked_since: None,
                 trouble: None,
+                has_just_failed: false,
             });
             if node.address != broker.address {
                 node.address = broker.address.clone();
@@ -73,6 +76,12 @@ impl Nodes {
         self.nodes.get(&id)?.trouble.clone()
     }
 
+    /// Why the broker has just refused to authenticate a connection, if it has.
+    pub(super) fn refusal(&self, id: i32) -> Option<&Error> {
+        let node = self.nodes.get(&id).filter(|node| node.has_just_failed)?;
+        node.trouble.as_ref().filter(|error| error.kind() == ErrorKind::Authentication)
+    }
+
     pub(super) fn sent(&mut self, id: i32) {
         self.nodes.get_mut(&id).expect("it was asked").in_flight += 1;
     }
@@ -88,6 +97,7 @@ impl Nodes {
         let mut connect = Vec::new();
         for (&id, node) in &mut self.nodes {
             let is_wanted = std::mem::take(&mut node.is_wanted);
+            node.has_just_failed = false;
             let is_awaited = is_wanted || node.in_flight > 0;
             node.blocked_since = is_awaited.then(|| node.blocked_since.unwrap_or(now));
             if is_wanted && node.link == Link::Down && node.in_flight == 0 {
@@ -101,6 +111,7 @@ impl Nodes {
     pub(in crate::producer) fn connected(&mut self, id: i32, to: Result<&Address, Error>) {
         let node = self.nodes.get_mut(&id).expect("a broker that is being dialled is kept");
         node.link = if matches!(to, Ok(to) if *to == node.address) { Link::Up } else { Link::Down };
+        node.has_just_failed = to.is_err();
         node.trouble = to.err();
     }
 

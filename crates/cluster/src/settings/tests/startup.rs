@@ -102,6 +102,7 @@ fn a_security_setting_that_cannot_be_honoured_stops_the_start_without_showing_it
         assert_eq!(error, SettingsError::Security(name.into()));
     }
     refused("sasl.kerberos.service.name=kafka", "Kerberos is not supported");
+    refused("ssl.keystore.key=-----BEGIN +MIIE= -----END=KEY", "needs a backslash");
     refused("ssl.clint.auth=required", "did you mean ssl.client.auth?");
     refused("listener.name.outsde.ssl.client.auth=required", "\"outsde\", which is no listener");
     refused("listener.name.ssl.gssapi.sasl.jaas.config=a", "\"ssl.gssapi\", which is no listener");

@@ -9,6 +9,7 @@ mod consumer_endings;
 mod consumer_protocol;
 mod failover;
 mod listener;
+mod logins;
 mod producer;
 mod refusals;
 mod rules;

@@ -81,6 +81,10 @@ async fn every_version_of_every_api_can_be_failed() {
         DescribeClientQuotas DescribeClientQuotasRequest;
         AlterClientQuotas AlterClientQuotasRequest |r| add(&mut r.entries);
         DescribeCluster DescribeClusterRequest;
+        SaslHandshake SaslHandshakeRequest;
+        SaslAuthenticate SaslAuthenticateRequest;
+        DescribeUserScramCredentials DescribeUserScramCredentialsRequest;
+        AlterUserScramCredentials AlterUserScramCredentialsRequest |r| add(&mut r.deletions);
         ListConfigResources ListConfigResourcesRequest;
         DescribeTopicPartitions DescribeTopicPartitionsRequest |r| add(&mut r.topics);
     }

@@ -13,6 +13,7 @@ mod admin;
 mod groups;
 mod records;
 mod transactions;
+mod users;
 
 use bytes::{Bytes, BytesMut};
 use klamm_protocol::messages::{self as m, api_versions, metadata};
@@ -57,6 +58,9 @@ pub(super) fn reply(request: &Request, error_code: ErrorCode) -> Option<Bytes> {
         ListTransactions ListTransactionsResponse,
         DescribeCluster DescribeClusterResponse,
         DescribeAcls DescribeAclsResponse,
+        DescribeUserScramCredentials DescribeUserScramCredentialsResponse,
+        SaslHandshake SaslHandshakeResponse,
+        SaslAuthenticate SaslAuthenticateResponse,
         ListConfigResources ListConfigResourcesResponse,
         ListPartitionReassignments ListPartitionReassignmentsResponse,
         ;
@@ -77,6 +81,7 @@ pub(super) fn reply(request: &Request, error_code: ErrorCode) -> Option<Bytes> {
         DeleteGroups groups::delete_groups,
         CreateAcls admin::create_acls,
         DeleteAcls admin::delete_acls,
+        AlterUserScramCredentials users::alter,
         CreateTopics admin::create_topics,
         DeleteTopics admin::delete_topics,
         CreatePartitions admin::create_partitions,
