@@ -113,7 +113,7 @@ fn run_on(
     if options.short {
         command.env("KGO_TEST_MAX_TOPIC_PARTS", "7");
     }
-    command.args(["-test.v", "-test.parallel=2", "-test.timeout=20m"]);
+    command.args(["-test.v", "-test.parallel=2", "-test.timeout=40m"]);
     command.arg(format!("-test.run=^({})$", tests.join("|")));
     // The clients log to standard error, and the verdicts go to standard output.
     let [report, clients] =

@@ -13,7 +13,7 @@ const FAULTS: &str = "faults::";
 /// These choose `group.protocol=consumer` themselves, which needs Kafka 4.0.
 const NEW_PROTOCOL: &str = "consumer_protocol::";
 /// In these no consumer joins a group, so they need no second run. Any other module gets one.
-const WITHOUT_MEMBERS: [&str; 9] = [
+const WITHOUT_MEMBERS: [&str; 12] = [
     "admin::",
     "admin_groups::",
     "admin_records::",
@@ -23,6 +23,9 @@ const WITHOUT_MEMBERS: [&str; 9] = [
     "faults::rules::",
     "producer::",
     "producer_stages::",
+    "quotas::",
+    "faults::transactions::",
+    "transactions::producing::",
 ];
 
 pub(super) fn passes(stage: &Stage, _: &str) -> Result<()> {

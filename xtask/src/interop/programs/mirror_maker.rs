@@ -68,8 +68,6 @@ fn migrate(old: &Site, new: &Site) -> Result<()> {
         }
         Ok(())
     };
-    let has_started = || new.tool("topics --list")?.says("mm2-configs.old.internal").map(drop);
-    while_running(&mut mirror, has_started)?;
     while_running(&mut mirror, has_records)?;
     while_running(&mut mirror, has_positions)?;
     mirror.terminate()?;

@@ -5,13 +5,19 @@ mod mirror_maker;
 mod streams;
 
 use std::process::Command;
+use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, anyhow, ensure};
 
 use super::process::{Process, eventually};
 use super::tools::Output;
 use super::{Options, SETTINGS, Subject, Tally};
 use crate::peers::{self, Built, CHEAP_JVM, Cluster, Java, Klamm, Program, Software};
+
+/// These programs take minutes to start on a busy machine.
+const PATIENCE: Duration = Duration::from_secs(480);
+/// A check starts processes, which must leave the program its share of the CPU.
+const PAUSE: Duration = Duration::from_millis(500);
 
 type Case = fn(&Java, &Site) -> Result<()>;
 
@@ -99,9 +105,14 @@ fn same_lines(what: &str, mut found: Vec<String>, mut expected: Vec<String>) -> 
 
 /// Waits for `check`, for as long as `program` runs. A failure has the program's last words.
 fn while_running<T>(program: &mut Process, mut check: impl FnMut() -> Result<T>) -> Result<T> {
-    let outcome = eventually(|| match program.ensure_running() {
-        Ok(()) => check().map(Ok),
-        Err(ended) => Ok(Err(ended)),
-    });
-    outcome.map_err(|error| anyhow::anyhow!("{error:#}{}", program.last_words()))?
+    let deadline = Instant::now() + PATIENCE;
+    loop {
+        program.ensure_running()?;
+        match check() {
+            Err(_) if Instant::now() < deadline => std::thread::sleep(PAUSE),
+            outcome => {
+                return outcome.map_err(|error| anyhow!("{error:#}{}", program.last_words()));
+            }
+        }
+    }
 }

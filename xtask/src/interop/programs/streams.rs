@@ -55,7 +55,7 @@ pub(super) fn run(_: &Java, site: &Site) -> Result<()> {
     };
 
     sell(0..100)?;
-    let mut sales = start("100")?;
+    let mut sales = start("1000")?;
     while_running(&mut sales, || check(site, start_ms, 0..100))?;
     sales.finish()?;
 
@@ -66,7 +66,7 @@ pub(super) fn run(_: &Java, site: &Site) -> Result<()> {
     drop(sales);
 
     sell(200..300)?;
-    let mut sales = start("100")?;
+    let mut sales = start("1000")?;
     while_running(&mut sales, || check(site, start_ms, 0..300))?;
     sales.finish()?;
     check(site, start_ms, 0..300)

@@ -88,7 +88,12 @@ fn take_in(
         Err(error) if state.incremental().on_failure(&error) => {
             tracing::info!("will join again: {error}");
         }
-        Err(error) => {
+        Err(mut error) => {
+            // The coordinator does not say which topic it means.
+            if error.code() == Some(ErrorCode::TOPIC_AUTHORIZATION_FAILED) {
+                let topics = state.incremental().seat.topics.as_deref().unwrap_or_default();
+                error = error.prefaced(format_args!("subscribing to {topics:?}"));
+            }
             state.fetcher.troubles.note_failure(Source::Coordinator, KEY, &error, Instant::now());
         }
     }
