@@ -2,6 +2,7 @@ package differential;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import java.lang.management.ManagementFactory;
 import java.nio.ByteBuffer;
 import java.util.Arrays;
 import java.util.Base64;
@@ -14,7 +15,7 @@ import org.apache.kafka.common.record.internal.SimpleRecord;
 
 /** The bytes of a record batch, sound or damaged. Its text is what a request's JSON takes. */
 public final class Batch {
-  static final long STARTED_MS = System.currentTimeMillis();
+  static final long STARTED_MS = ManagementFactory.getRuntimeMXBean().getStartTime();
 
   /** A time that is neither the broker's own nor old enough for retention. */
   public static final long T0 = STARTED_MS - 86_400_000;

@@ -94,6 +94,10 @@ record Normaliser(Ids ids, String prefix, InetSocketAddress address) {
       json.forEach(element -> elements.add(value(api, field, element)));
       boolean ordered = !UNORDERED.contains(api.name + "." + field);
       boolean ofNumbers = json.path(0).isNumber();
+      if (ofNumbers && !ordered) {
+        elements.sort(Comparator.comparing(JsonNode::asLong));
+        return JsonNodeFactory.instance.arrayNode().addAll(elements);
+      }
       return ofNumbers ? json : byKey(elements, ordered);
     }
     String text = json.isNull() ? null : standIn(field, json);

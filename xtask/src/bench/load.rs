@@ -273,11 +273,11 @@ fn acknowledgement(reply: Vec<u8>) -> Result<Result<i64, ErrorCode>> {
     Ok(outcome(partition.error_code, partition.base_offset))
 }
 
-fn outcome<T>(code: ErrorCode, value: T) -> Result<T, ErrorCode> {
+pub(super) fn outcome<T>(code: ErrorCode, value: T) -> Result<T, ErrorCode> {
     if code.is_error() { Err(code) } else { Ok(value) }
 }
 
-fn only<T>(items: Vec<T>) -> Result<T> {
+pub(super) fn only<T>(items: Vec<T>) -> Result<T> {
     let [item] =
         <[T; 1]>::try_from(items).ok().context("a reply has more or less than was asked")?;
     Ok(item)
@@ -285,7 +285,7 @@ fn only<T>(items: Vec<T>) -> Result<T> {
 
 /// Repeats what a broker refuses while it gets ready. A pause is 1% of the time so far: too short
 /// to matter to the figure, and too long for the asking to slow the broker down.
-fn retry<T>(
+pub(super) fn retry<T>(
     since: Instant,
     what: &str,
     mut attempt: impl FnMut() -> Result<Result<T, ErrorCode>>,

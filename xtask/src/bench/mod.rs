@@ -19,6 +19,7 @@ mod stream;
 #[cfg(test)]
 mod tests;
 mod tool_rows;
+mod transaction_rows;
 
 use anyhow::{Context, Result, ensure};
 use clap::builder::PossibleValuesParser;

@@ -4,26 +4,34 @@ use anyhow::Result;
 
 use super::figures::Sample;
 use super::stage::{Side, Stage};
-use super::{broker_rows, client_rows, cluster_rows, listener_rows, tool_rows};
+use super::{broker_rows, client_rows, cluster_rows, listener_rows, tool_rows, transaction_rows};
 
 /// Rows that are measured together, and have a part of the page to themselves.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub(super) enum Group {
     Broker,
     Cluster,
+    Transactions,
     Client,
     Listener,
     Tools,
 }
 
 impl Group {
-    pub(super) const ALL: [Group; 5] =
-        [Group::Broker, Group::Cluster, Group::Client, Group::Listener, Group::Tools];
+    pub(super) const ALL: [Group; 6] = [
+        Group::Broker,
+        Group::Cluster,
+        Group::Transactions,
+        Group::Client,
+        Group::Listener,
+        Group::Tools,
+    ];
 
     pub(super) fn name(self) -> &'static str {
         match self {
             Group::Broker => "broker",
             Group::Cluster => "cluster",
+            Group::Transactions => "transactions",
             Group::Client => "client",
             Group::Listener => "listener",
             Group::Tools => "tools",
@@ -34,6 +42,7 @@ impl Group {
         match self {
             Group::Broker => broker_rows::ROWS,
             Group::Cluster => cluster_rows::ROWS,
+            Group::Transactions => transaction_rows::ROWS,
             Group::Client => client_rows::ROWS,
             Group::Listener => listener_rows::ROWS,
             Group::Tools => tool_rows::ROWS,
@@ -43,7 +52,7 @@ impl Group {
     pub(super) fn rounds(self) -> usize {
         match self {
             Group::Broker | Group::Tools => 5,
-            Group::Cluster | Group::Client | Group::Listener => 3,
+            Group::Cluster | Group::Transactions | Group::Client | Group::Listener => 3,
         }
     }
 
@@ -52,6 +61,7 @@ impl Group {
         match self {
             Group::Broker => broker_rows::method(),
             Group::Cluster => cluster_rows::method(),
+            Group::Transactions => transaction_rows::method(),
             Group::Client => client_rows::method(),
             Group::Listener => listener_rows::method(),
             Group::Tools => tool_rows::method(),

@@ -71,7 +71,10 @@ impl Stage {
             wanted.iter().filter(|(group, _)| *group == of).map(|(_, side)| *side).collect()
         };
         let (clusters, clients) = (sides(Group::Cluster), sides(Group::Client));
-        let (brokers, tools) = (&sides(Group::Broker) | &clusters, sides(Group::Tools));
+        let (brokers, tools) = (
+            &(&sides(Group::Broker) | &sides(Group::Transactions)) | &clusters,
+            sides(Group::Tools),
+        );
         let mut software = BTreeMap::new();
         if wanted.iter().any(|&pair| pair != (Group::Broker, Side::Kafka)) {
             let klamm = Klamm::among(&Built::release("klamm-cli")?)?;

@@ -93,7 +93,7 @@ pub(super) async fn produce(
         {
             let answer = match result {
                 Ok(written) => accepted(*at, &batch.partition, written, &mut waiting),
-                Err(refusal) => *explained(&call, Some(&batch.partition), refusal),
+                Err(refusal) => *explained(&call, None, refusal),
             };
             let index = batch.partition.index.0;
             response.responses[at.0].partition_responses[at.1] =
@@ -187,7 +187,11 @@ async fn append<'a>(
     let (records, bytes) = (batch.header().record_count, batch.header().size_bytes);
     let placed = if batch.header().attributes.is_transactional() {
         let attempt = partition.append_transactional(batch.clone(), acks, bumps_epoch(call), None);
-        attempt.await.map(|attempt| match attempt {
+        let attempt = attempt.await;
+        if let Err(fenced @ Refusal { code: ErrorCode::INVALID_PRODUCER_EPOCH, .. }) = attempt {
+            return Err(explained(call, None, fenced));
+        }
+        attempt.map(|attempt| match attempt {
             Attempt::Written(written) => Placed::Written(partition, written),
             Attempt::Unverified(clearance) => {
                 let partition = partition.clone();

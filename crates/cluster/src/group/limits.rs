@@ -31,11 +31,7 @@ pub const MAX_SUBSCRIBED_TOPICS: usize = 50_000;
 /// Different regular expressions in one group. One more gets INVALID_REGULAR_EXPRESSION.
 pub const MAX_REGEXES: usize = 100;
 
-/// The text of a regular expression. A longer one gets INVALID_REGULAR_EXPRESSION.
-pub const MAX_REGEX_BYTES: usize = 8 << 10;
-
-/// A compiled regular expression, whose size bounds the time that matching a name takes.
-pub const MAX_COMPILED_REGEX_BYTES: usize = 256 << 10;
+pub use crate::pattern::{MAX_COMPILED_REGEX_BYTES, MAX_REGEX_BYTES};
 
 /// The least time between two searches for one regular expression's topics.
 pub const MIN_REGEX_REFRESH_INTERVAL: Duration = Duration::from_secs(1);

@@ -40,6 +40,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use klamm_protocol::{PartitionIndex, Timestamp};
 
+pub use crate::stored::ReplayError;
 pub use config::GroupConfig;
 pub use consumer::{Assignor, ConsumerConfig, MigrationPolicy, Timing};
 pub use coordinator::Coordinator;
@@ -48,7 +49,6 @@ pub use fan_out::{
     merge_list_groups, merge_offset_fetch, split_consumer_describe, split_delete_groups,
     split_describe_groups, split_offset_fetch,
 };
-pub use records::ReplayError;
 pub use request::{GroupRequest, GroupResponse};
 
 /// The time, on both clocks.
