@@ -65,6 +65,7 @@ impl Partition {
             let bytes = batches.len();
             let append = move |this: &Arc<Self>, log: &mut Log| {
                 this.check_want(&want, log).map_err(refusal)?;
+                this.settle(log);
                 let now = this.directory.host.clock.now();
                 let copied = this.directory.timed(|| log.append_copied(&batches, now));
                 this.note_progress(log);

@@ -149,7 +149,7 @@ impl Partition {
         let work = move || {
             let _syncing = syncing;
             let mut log = this.lock_log().ok()?;
-            log.set_high_watermark(this.state.lock().replica.high_watermark());
+            this.settle(&mut log);
             let job = log.start_sync(kind);
             drop(log);
             let synced = job.map(SyncJob::run).transpose();

@@ -102,11 +102,19 @@ impl Partition {
     ) -> Result<Written, Refusal> {
         let append = move |this: &Arc<Self>, log: &mut Log| {
             let epoch = this.check_append(believed, Acks::AllInSync)?;
+            this.settle(log);
             let appended = this
                 .appending(log, |log, now| log.append_marker(&marker, bumps_epoch, epoch, now))?;
             Ok(Written::new(appended, log, epoch, Acks::AllInSync))
         };
         self.write(BatchHeader::SIZE, true, append).await
+    }
+
+    /// Lets the log forget the transactions whose markers are committed. It can tell only so many
+    /// apart, and beyond those its last stable offset would fall back at each new marker.
+    pub(super) fn settle(&self, log: &mut Log) {
+        let high_watermark = self.state.lock().replica.high_watermark();
+        log.set_high_watermark(high_watermark);
     }
 
     /// The producers that this replica knows, whether it leads or follows.
