@@ -5,9 +5,9 @@
 
 use std::sync::Arc;
 
-use klamm_cluster::metadata::TRANSACTION_STATE_TOPIC;
+use klamm_cluster::metadata::{Image, TRANSACTION_STATE_TOPIC};
 use klamm_cluster::transaction::{Answer, Ask, Generation, Partitions, Producer};
-use klamm_protocol::ErrorCode;
+use klamm_protocol::{ErrorCode, NodeId};
 
 use super::messages::{Enlist, Enlisted, gathered, listed};
 use crate::coordinator::leader_for;
@@ -43,7 +43,7 @@ pub(crate) async fn enlist(
     let leader = leader_for(&node.view().image, TRANSACTION_STATE_TOPIC, claim.id);
     let Enlisted { error_code, missing } = match leader.ok_or(UNAVAILABLE)? {
         id if id == node.id => enlist_here(node, request).await.await,
-        id => node.transactions.enlistments.call(node, id, request).await.ok_or(UNAVAILABLE)?,
+        id => enlist_at(node, id, request).await.ok_or(UNAVAILABLE)?,
     };
     match error_code {
         ErrorCode::NONE => Ok(gathered(missing)),
@@ -52,6 +52,23 @@ pub(crate) async fn enlist(
         | ErrorCode::COORDINATOR_LOAD_IN_PROGRESS
         | ErrorCode::UNKNOWN_TOPIC_OR_PARTITION => Err(UNAVAILABLE),
         code => Err(code),
+    }
+}
+
+/// Gives up once another node coordinates: a silent one would hold the producer's connection until
+/// the link times out.
+async fn enlist_at(node: &Arc<Node>, leader: NodeId, request: Enlist) -> Option<Enlisted> {
+    let id = request.transactional_id.clone();
+    let has_moved =
+        |image: &Arc<Image>| leader_for(image, TRANSACTION_STATE_TOPIC, &id) != Some(leader);
+    let moved = async {
+        let mut images = node.quorum.images();
+        drop(images.wait_for(has_moved).await);
+    };
+    tokio::select! {
+        biased;
+        enlisted = node.transactions.enlistments.call(node, leader, request) => enlisted,
+        () = moved => None,
     }
 }
 
