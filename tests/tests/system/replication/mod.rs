@@ -2,6 +2,7 @@
 //! must survive. The simulation meets the same ones by chance.
 
 mod authorization;
+mod coordinators;
 mod disks;
 mod elections;
 mod operations;
