@@ -17,6 +17,9 @@ use crate::Secret;
 pub const MIN_ITERATIONS: u32 = 4096;
 /// What a server may ask of a client. Fewer would make the password easy to guess from the proof.
 const ASKED_ITERATIONS: RangeInclusive<u32> = MIN_ITERATIONS..=1_000_000;
+/// A server keeps several copies of the first message, for a peer that has proved nothing yet.
+/// This has room for the longest name twice, with each character escaped.
+const MAX_FIRST_BYTES: usize = 8 << 10;
 
 type Key = Zeroizing<Vec<u8>>;
 
@@ -180,6 +183,9 @@ impl Server {
         own_nonce: &str,
         credential_of: impl FnOnce(&str) -> Option<Credential>,
     ) -> Result<(Server, Vec<u8>), Denied> {
+        if message.len() > MAX_FIRST_BYTES {
+            return Err(Denied::Malformed("SCRAM's first message is over 8 KiB"));
+        }
         let message = text(message)?;
         let (identity, first) = split_header(message)?;
         let [user, nonce] = attributes(first, ["n=", "r="])?;
@@ -256,3 +262,20 @@ macro_rules! shown_by_name {
 }
 
 shown_by_name!(Salted, Credential, Client, Challenge, Proved, Server);
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_server_keeps_the_longest_name_but_no_huge_nonce() {
+        let start = |user: &str, nonce_bytes: usize| {
+            let (_, first) = Client::start(user, "a".repeat(nonce_bytes));
+            let salted = Salted::new(Hash::Sha256, vec![0; 32]);
+            let known = |_: &str| Some(salted.credential(vec![1], MIN_ITERATIONS));
+            Server::start(Hash::Sha256, &first, "b", known).map(drop)
+        };
+        assert_eq!(start(&"=".repeat(1024), 100), Ok(()));
+        assert!(matches!(start("ann", MAX_FIRST_BYTES), Err(Denied::Malformed(_))));
+    }
+}
