@@ -13,7 +13,7 @@ use std::time::Duration;
 use bytes::{Bytes, BytesMut};
 use klamm_net::{BoxFuture, Socket};
 use tokio::io::AsyncWriteExt;
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::{sleep, timeout};
 
 use self::offer::Offer;
@@ -27,7 +27,7 @@ use crate::{ConfigError, Options, Protocol, World, quoted};
 
 /// For TLS and SASL together.
 const DEADLINE: Duration = Duration::from_secs(10);
-/// Only a few frames above this size are read at a time from peers that are not yet known.
+/// Only a few frames above this size are held at a time for peers that are not yet known.
 const LARGE_FRAME_BYTES: usize = 8 << 10;
 const MAX_LARGE_FRAMES: usize = 32;
 
@@ -140,8 +140,9 @@ impl Acceptor {
         }
         let mut session = Session::new(self.clone());
         while session.principal().is_none() {
-            let frame = self.next_frame(&mut socket).await?;
+            let (frame, turn) = self.next_frame(&mut socket).await?;
             let Step { reply, refusal } = session.take(frame, backend).await;
+            drop(turn);
             let written = socket.write_all(&reply).await;
             if refusal.is_some() || written.is_err() {
                 return Err(refusal);
@@ -151,14 +152,18 @@ impl Acceptor {
         Ok(Admitted { socket, principal, session: session.expires().then_some(session) })
     }
 
-    async fn next_frame(&self, socket: &mut Box<dyn Socket>) -> Result<Bytes, NotAdmitted> {
+    /// A large one comes with its turn, to be kept while the frame is: a token may wait for keys.
+    async fn next_frame(
+        &self,
+        socket: &mut Box<dyn Socket>,
+    ) -> Result<(Bytes, Option<SemaphorePermit<'_>>), NotAdmitted> {
         let size = read_size(socket, self.max_frame_bytes).await.map_err(|_| None)?;
         let size = size.map_err(|why| why.to_string())?;
-        let _turn = match size > LARGE_FRAME_BYTES {
+        let turn = match size > LARGE_FRAME_BYTES {
             true => self.large_frames.acquire().await.ok(),
             false => None,
         };
-        read_content(socket, size).await.map_err(|_| None)
+        read_content(socket, size).await.map(|frame| (frame, turn)).map_err(|_| None)
     }
 }
 
