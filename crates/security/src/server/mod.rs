@@ -79,6 +79,13 @@ impl Acceptor {
         let tls = protocol.has_tls.then(|| {
             // As in Kafka, a listener with SASL asks for certificates only by a setting of its own.
             let asks = !protocol.has_sasl || all.get(&format!("{prefix}ssl.client.auth")).is_some();
+            let mode = options.get("ssl.client.auth").unwrap_or("none");
+            if !asks && !mode.eq_ignore_ascii_case("none") {
+                tracing::warn!(
+                    "listener {name} has SASL, so it asks for no certificates: \
+                     set {prefix}ssl.client.auth if it should"
+                );
+            }
             let rules = options.get("ssl.principal.mapping.rules").unwrap_or("DEFAULT");
             Ok((TlsServer::new(&options, asks)?, PrincipalRules::parse(rules)?))
         });
