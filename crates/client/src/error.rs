@@ -44,6 +44,8 @@ pub enum ErrorKind {
     Serialization,
     /// A partitioner, assignor, hook or offset store of the application's failed.
     Application,
+    /// A stream's local state cannot be read or written.
+    Storage,
     /// The producer or consumer has been closed.
     Closed,
     /// A record is larger than the producer's settings allow.
