@@ -11,12 +11,22 @@
 //! | `json` | on | JSON keys and values, through serde |
 //! | `uuid` | on | UUID keys and values |
 //! | `zstd` | on | The zstd codec, which needs a C compiler |
+//! | `streams` | off | `klamm::streams`: stream processing with fault-tolerant state |
 //! | `testing` | off | `klamm::testing`: a real broker inside a test, on Linux and macOS |
 
 #![warn(missing_docs)]
 
 pub use klamm_client::*;
 pub use klamm_listener::{listener, spout, spring, template};
+
+/// Stream processing in the manner of Kafka Streams. `docs/streams.md` is its guide.
+///
+/// Describe the work as a [`Topology`](streams::Topology), try it in a
+/// [`TestDriver`](streams::TestDriver), and run it as [`Streams`](streams::Streams).
+#[cfg(feature = "streams")]
+pub mod streams {
+    pub use klamm_streams::*;
+}
 
 /// A real cluster inside a test, with faults on demand.
 ///

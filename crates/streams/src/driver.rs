@@ -163,7 +163,8 @@ impl TestDriver {
         topic: &Topic<K, V>,
     ) -> Result<Vec<Record<K, V>>, Error> {
         let blueprint = &self.environment.blueprint;
-        let id = blueprint.topic(&topic.name).filter(|&id| blueprint.kind(id) == TopicKind::External);
+        let id =
+            blueprint.topic(&topic.name).filter(|&id| blueprint.kind(id) == TopicKind::External);
         let id = id.ok_or_else(|| unknown("write", topic.name()))?;
         let written = self.topics.borrow_mut().kept.remove(&id).unwrap_or_default();
         let records = written.iter().map(|raw| topic.decode(raw));
@@ -201,11 +202,13 @@ impl TestDriver {
         for part in 0..blueprint.parts.len() {
             let shelf = |id: StoreId| {
                 let global = environment.globals.get(&id).cloned();
-                Ok(global.unwrap_or_else(|| Arc::new(Shelf::in_memory())))
+                global.unwrap_or_else(|| Arc::new(Shelf::in_memory()))
             };
-            let mut task = Task::new(environment, part, 0, shelf)?;
+            let mut task = Task::new(environment, part, 0, shelf);
             for (id, state) in task.stores() {
-                for raw in blueprint.changelog(id).iter().flat_map(|id| topics.kept.get(id)).flatten() {
+                for raw in
+                    blueprint.changelog(id).iter().flat_map(|id| topics.kept.get(id)).flatten()
+                {
                     let key = raw.key.as_deref().unwrap_or_default();
                     state.restore(key, raw.value.as_deref(), raw.timestamp.unwrap_or(0))?;
                     self.metrics.restored += 1;

@@ -10,6 +10,7 @@ mod dsl;
 mod metrics;
 mod processor;
 mod record;
+mod runtime;
 mod state;
 mod task;
 #[cfg(test)]
@@ -28,6 +29,7 @@ pub use processor::{
     Clock, Context, KeyValueStore, Processor, SessionStore, StoreId, Timer, WindowStore,
 };
 pub use record::Record;
+pub use runtime::{Restoration, Streams, StreamsBuilder};
 pub use state::{Store, StoreReader};
 pub use task::OnUndecodable;
 pub use topic::Topic;

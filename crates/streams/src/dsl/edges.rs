@@ -172,7 +172,8 @@ impl<K: 'static, V: 'static> Topic<K, V> {
         let key = raw.key.as_ref().map(|key| self.keys.read(key, &context(Field::Key)));
         let key = key.transpose().map_err(|cause| format!("its key is unreadable: {cause}"))?;
         let value = raw.value.as_ref().map(|value| self.values.read(value, &context(Field::Value)));
-        let value = value.transpose().map_err(|cause| format!("its value is unreadable: {cause}"))?;
+        let value =
+            value.transpose().map_err(|cause| format!("its value is unreadable: {cause}"))?;
         let headers = if raw.headers.is_empty() { Headers::new() } else { raw.headers.clone() };
         Ok(Record { key, value, timestamp: raw.timestamp.unwrap_or(-1), headers })
     }

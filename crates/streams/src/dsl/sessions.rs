@@ -64,39 +64,47 @@ impl<'t, K: Data, V: Data> SessionStream<'t, K, V> {
         }
         let shape = Shape::Timed { retention_ms: gap_ms + grace_ms };
         let store = parent.0.graph.borrow_mut().add_store::<Windowed<K>, A>(&store, shape);
-        let table = Table::kept(parent, label, store, move |scope, keeper, record: Record<K, V>| {
-            let Record { key: Some(key), value, timestamp, .. } = record else {
-                return scope.drop_record();
-            };
-            let state = scope.store(store);
-            let bytes = state.encode(&key)?;
-            let mut near = state.scan_timed(&bytes, timestamp - gap_ms..=i64::MAX)?;
-            near.retain(|row| row.times().1 <= timestamp.saturating_add(gap_ms));
-            let end = near.iter().map(|row| row.times().0).fold(timestamp, i64::max);
-            let start = near.iter().map(|row| row.times().1).fold(timestamp, i64::min);
-            if end < state.observe(timestamp) - gap_ms - grace_ms {
-                return scope.drop_record();
-            }
-
-            let mut merged = None;
-            for row in &near {
-                let (old, _) = scope.store(store).spec.parse_stamped::<A>(&row.stamped)?;
-                let kept = keeper.keep(Some(&old));
-                merged = merge(&key, merged, Some(old));
-                // A session of one instant that is only added to stays where it is.
-                if start == end {
-                    let slot = scope.store(store).load(&row.key)?;
-                    let window = || Windowed { key: key.clone(), start, end };
-                    return keeper.put(scope, slot, window, [step(&key, merged, value), kept], end);
+        let table =
+            Table::kept(parent, label, store, move |scope, keeper, record: Record<K, V>| {
+                let Record { key: Some(key), value, timestamp, .. } = record else {
+                    return scope.drop_record();
+                };
+                let state = scope.store(store);
+                let bytes = state.encode(&key)?;
+                let mut near = state.scan_timed(&bytes, timestamp - gap_ms..=i64::MAX)?;
+                near.retain(|row| row.times().1 <= timestamp.saturating_add(gap_ms));
+                let end = near.iter().map(|row| row.times().0).fold(timestamp, i64::max);
+                let start = near.iter().map(|row| row.times().1).fold(timestamp, i64::min);
+                if end < state.observe(timestamp) - gap_ms - grace_ms {
+                    return scope.drop_record();
                 }
-                let ((end, start), slot) = (row.times(), scope.store(store).claim(&row.key, true)?);
-                let window = || Windowed { key: key.clone(), start, end };
-                keeper.put(scope, slot, window, [None, kept], end)?;
-            }
-            let slot = scope.store(store).load(&timed_key(&bytes, end, start))?;
-            let new = step(&key, merged, value);
-            keeper.put(scope, slot, || Windowed { key, start, end }, [new, None], end)
-        });
+
+                let mut merged = None;
+                for row in &near {
+                    let (old, _) = scope.store(store).spec.parse_stamped::<A>(&row.stamped)?;
+                    let kept = keeper.keep(Some(&old));
+                    merged = merge(&key, merged, Some(old));
+                    // A session of one instant that is only added to stays where it is.
+                    if start == end {
+                        let slot = scope.store(store).load(&row.key)?;
+                        let window = || Windowed { key: key.clone(), start, end };
+                        return keeper.put(
+                            scope,
+                            slot,
+                            window,
+                            [step(&key, merged, value), kept],
+                            end,
+                        );
+                    }
+                    let ((end, start), slot) =
+                        (row.times(), scope.store(store).claim(&row.key, true)?);
+                    let window = || Windowed { key: key.clone(), start, end };
+                    keeper.put(scope, slot, window, [None, kept], end)?;
+                }
+                let slot = scope.store(store).load(&timed_key(&bytes, end, start))?;
+                let new = step(&key, merged, value);
+                keeper.put(scope, slot, || Windowed { key, start, end }, [new, None], end)
+            });
         table.closing_after(gap_ms + grace_ms)
     }
 }

@@ -172,6 +172,9 @@ impl<'t, K: Clone + 'static, V: Clone + 'static> Stream<'t, K, V> {
 impl Topology {
     #[track_caller]
     pub(super) fn expect_same(&self, other: &Topology) {
-        assert!(std::ptr::eq(self, other), "streams and tables of two topologies cannot be combined");
+        assert!(
+            std::ptr::eq(self, other),
+            "streams and tables of two topologies cannot be combined"
+        );
     }
 }

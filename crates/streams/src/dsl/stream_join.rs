@@ -135,7 +135,8 @@ impl<V: Data, W: Data, R: Clone + 'static> Side<V, W, R> {
     ) -> Result<(), Error> {
         let ([own, other], time) = (self.stores, record.timestamp);
         let now = self.waiting.map(|waiting| scope.store(waiting).observe(time));
-        let alone = |record: Record<K, V>| record.with_value(|_, it| (self.join)(it.as_ref(), None));
+        let alone =
+            |record: Record<K, V>| record.with_value(|_, it| (self.join)(it.as_ref(), None));
         let (key, value) = match (&record.key, &record.value) {
             (Some(key), Some(value)) => (scope.store(own).encode(key)?, value),
             (None, Some(_)) if self.is_outer[0] => return out(scope, alone(record)),
@@ -157,7 +158,8 @@ impl<V: Data, W: Data, R: Clone + 'static> Side<V, W, R> {
             let (their_time, their_serial) = row.times();
             if let Some(waiting) = self.waiting.filter(|_| self.is_outer[1]) {
                 let state = scope.store(waiting);
-                let slot = state.load(&waiting_key(their_time, !self.is_left, &key, their_serial))?;
+                let slot =
+                    state.load(&waiting_key(their_time, !self.is_left, &key, their_serial))?;
                 if state.is_present(slot) {
                     state.write::<()>(slot, None, time)?;
                 }

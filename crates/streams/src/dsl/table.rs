@@ -99,7 +99,10 @@ impl<'t, K: Clone + 'static, V: Clone + 'static> Table<'t, K, V> {
                 out(scope, Change { key, new, old, timestamp })
             }
         });
-        Table { grace_ms: self.grace_ms, ..Table::new(self.topology, node.role(Role::View), lookup) }
+        Table {
+            grace_ms: self.grace_ms,
+            ..Table::new(self.topology, node.role(Role::View), lookup)
+        }
     }
 
     /// Its updates as records. A deletion is a tombstone.

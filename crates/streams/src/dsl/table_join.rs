@@ -60,7 +60,8 @@ impl<'t, K: Clone + 'static, V: Clone + 'static> Table<'t, K, V> {
         let right = other.side(self, needs_left, Arc::new(move |b, a| flipped(a, b)));
         let (lefts, rights) = (self.lookup(), other.lookup());
         let lookup: Lookup<K, R> = Arc::new(move |scope, key| {
-            let ((a, a_time), (b, b_time)) = (lefts(scope, key)?.unzip(), rights(scope, key)?.unzip());
+            let ((a, a_time), (b, b_time)) =
+                (lefts(scope, key)?.unzip(), rights(scope, key)?.unzip());
             Ok(for_lookups(a.as_ref(), b.as_ref()).zip(a_time.max(b_time)))
         });
         let node = Node::passing::<Change<K, R>>(label, &[left, right]).role(Role::View);
@@ -88,7 +89,10 @@ impl<'t, K: Clone + 'static, V: Clone + 'static> Table<'t, K, V> {
                 }
                 let new = join(new.as_ref(), found.as_ref());
                 let old = if needs_old { join(old.as_ref(), found.as_ref()) } else { None };
-                out(scope, Change { key, new, old, timestamp: found_time.unwrap_or(0).max(timestamp) })
+                out(
+                    scope,
+                    Change { key, new, old, timestamp: found_time.unwrap_or(0).max(timestamp) },
+                )
             }
         });
         let stores = graph.stores_behind(other.node);
@@ -117,7 +121,9 @@ impl<'t, K: Data, V: Data> Stream<'t, K, V> {
         table: Table<'t, K, W>,
         join: impl Fn(V, Option<W>) -> R + Send + Sync + 'static,
     ) -> Stream<'t, K, R> {
-        self.with_table(name, "left join table", table, move |value, found| Some(join(value, found)))
+        self.with_table(name, "left join table", table, move |value, found| {
+            Some(join(value, found))
+        })
     }
 
     fn with_table<W: Clone + 'static, R: Clone + 'static>(

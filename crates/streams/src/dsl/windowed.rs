@@ -55,24 +55,27 @@ impl<'t, K: Data, V: Data> WindowedStream<'t, K, V> {
         }
         let shape = Shape::Timed { retention_ms: windows.grace_ms };
         let store = parent.0.graph.borrow_mut().add_store::<Windowed<K>, A>(&store, shape);
-        let table = Table::kept(parent, label, store, move |scope, keeper, record: Record<K, V>| {
-            let Record { key: Some(key), mut value, timestamp, .. } = record else {
-                return scope.drop_record();
-            };
-            let closed = scope.store(store).observe(timestamp) - windows.grace_ms;
-            let mut around = windows.around(timestamp).peekable();
-            while let Some((start, end)) = around.next() {
-                if end <= closed {
-                    scope.drop_record()?;
-                    continue;
+        let table =
+            Table::kept(parent, label, store, move |scope, keeper, record: Record<K, V>| {
+                let Record { key: Some(key), mut value, timestamp, .. } = record else {
+                    return scope.drop_record();
+                };
+                let closed = scope.store(store).observe(timestamp) - windows.grace_ms;
+                let mut around = windows.around(timestamp).peekable();
+                while let Some((start, end)) = around.next() {
+                    if end <= closed {
+                        scope.drop_record()?;
+                        continue;
+                    }
+                    let value = if around.peek().is_some() { value.clone() } else { value.take() };
+                    let slot = scope.store(store).find_timed(&key, end, start)?;
+                    let window = || Windowed { key: key.clone(), start, end };
+                    keeper.advance(scope, slot, window, timestamp, |so_far| {
+                        step(&key, so_far, value)
+                    })?;
                 }
-                let value = if around.peek().is_some() { value.clone() } else { value.take() };
-                let slot = scope.store(store).find_timed(&key, end, start)?;
-                let window = || Windowed { key: key.clone(), start, end };
-                keeper.advance(scope, slot, window, timestamp, |so_far| step(&key, so_far, value))?;
-            }
-            Ok(())
-        });
+                Ok(())
+            });
         table.closing_after(windows.grace_ms)
     }
 }

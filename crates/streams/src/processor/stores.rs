@@ -72,7 +72,10 @@ impl Topology {
 impl<L, W> Context<'_, L, W> {
     fn state(&mut self, store: StoreId) -> Result<&mut State, Error> {
         if !self.seat.stores.contains(&store) {
-            return Err(Error::new(ErrorKind::Usage, "it uses a store that `process` was not given"));
+            return Err(Error::new(
+                ErrorKind::Usage,
+                "it uses a store that `process` was not given",
+            ));
         }
         Ok(self.scope.store(store.index))
     }

@@ -57,7 +57,9 @@ impl From<String> for Store {
 pub(crate) enum Shape {
     Plain,
     /// A key, a time and another number. It expires once the clock is this far past that time.
-    Timed { retention_ms: i64 },
+    Timed {
+        retention_ms: i64,
+    },
     /// A time, and then anything. Its operator takes entries from the front.
     Queue,
 }

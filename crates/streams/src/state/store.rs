@@ -66,7 +66,18 @@ pub(crate) struct State {
 impl State {
     pub(crate) fn new(spec: StoreSpec, shelf: Arc<Shelf>, usage: Usage) -> State {
         let (cache, sweep, key, value) = (Cache::new(usage), Sweep::default(), vec![], vec![]);
-        State { spec, shelf, cache, clock: -1, mark: 0, saved: (-1, 0), floor: 0, sweep, key, value }
+        State {
+            spec,
+            shelf,
+            cache,
+            clock: -1,
+            mark: 0,
+            saved: (-1, 0),
+            floor: 0,
+            sweep,
+            key,
+            value,
+        }
     }
 
     /// Moves the clock up to `time`, and gives it.
@@ -220,7 +231,8 @@ impl State {
     ) -> Result<Vec<Row>, Error> {
         let Shape::Timed { retention_ms } = self.spec.shape else { unreachable!("it is timed") };
         // What has expired may lie there as tombstones, which take time to pass.
-        let times = (*times.start()).max((self.clock - retention_ms).saturating_add(1))..=*times.end();
+        let times =
+            (*times.start()).max((self.clock - retention_ms).saturating_add(1))..=*times.end();
         let (from, to) = timed_span(key, &times);
         let mut rows = self.scan((&from, Some(&to)), usize::MAX)?;
         rows.retain(|row| row.key.len() == key.len() + WINDOW_BYTES);

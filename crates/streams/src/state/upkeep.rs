@@ -34,7 +34,8 @@ impl State {
         needs_old: bool,
     ) -> Result<Option<Change<K, V>>, Error> {
         let (key, new) = (self.cache.key(slot), self.cache.value(slot));
-        let parse = |stamped: Option<&[u8]>| stamped.map(|it| self.spec.parse(&it[8..])).transpose();
+        let parse =
+            |stamped: Option<&[u8]>| stamped.map(|it| self.spec.parse(&it[8..])).transpose();
         let (mut old, mut was_there) = (None, false);
         if self.cache.entry(slot).may_be_shelved && (needs_old || new.is_none()) {
             let read = |old: Option<&[u8]>| (old.is_some(), parse(old.filter(|_| needs_old)));
@@ -140,6 +141,11 @@ impl State {
         self.shelf.write(changes, checkpoint)?;
         self.cache.mark_clean();
         Ok(())
+    }
+
+    /// Ends a commit in which it had nothing to log.
+    pub(crate) fn settle(&mut self) {
+        self.cache.mark_clean();
     }
 
     /// Reads the clock, once the shelf is up to date.

@@ -114,8 +114,9 @@ impl Input {
         }
         tracing::warn!("{message}");
         scope.metrics.undecodable += 1;
-        let is_global =
-            blueprint.reader_of(self.topic).is_some_and(|(part, _)| blueprint.parts[part].is_global);
+        let is_global = blueprint
+            .reader_of(self.topic)
+            .is_some_and(|(part, _)| blueprint.parts[part].is_global);
         let OnUndecodable::DeadLetter(topic) = &environment.on_undecodable else { return Ok(()) };
         if is_global {
             return Ok(());

@@ -24,7 +24,6 @@ use crate::topology::StoreId;
 use wiring::Circuit;
 
 pub(crate) struct Task {
-    pub(crate) part: usize,
     pub(crate) scope: Scope,
     /// In the order of the part's sources.
     pub(crate) inputs: Vec<Input>,
@@ -38,16 +37,16 @@ impl Task {
         environment: &Rc<Environment>,
         part: usize,
         partition: i32,
-        mut shelf: impl FnMut(StoreId) -> Result<Arc<Shelf>, Error>,
-    ) -> Result<Task, Error> {
+        shelf: impl Fn(StoreId) -> Arc<Shelf>,
+    ) -> Task {
         let blueprint = &environment.blueprint;
         let mut scope = Scope::new(environment.clone(), partition);
         for &store in &blueprint.parts[part].stores {
             let spec = blueprint.graph.stores[store].clone();
-            scope.stores[store] = Some(State::new(spec, shelf(store)?, environment.usage.clone()));
+            scope.stores[store] = Some(State::new(spec, shelf(store), environment.usage.clone()));
         }
         let (circuit, inputs) = wiring::wire(environment, part);
-        Ok(Task { part, scope, inputs, circuit, has_worked: false })
+        Task { scope, inputs, circuit, has_worked: false }
     }
 
     pub(crate) fn stores(&mut self) -> impl Iterator<Item = (StoreId, &mut State)> {
@@ -73,6 +72,11 @@ impl Task {
         self.has_worked = true;
         self.inputs[input].admit(&mut self.scope, raw)?;
         self.process(input)
+    }
+
+    /// Whether any record waits for its turn.
+    pub(crate) fn has_waiting(&self) -> bool {
+        self.inputs.iter().any(|input| input.head.is_some() || !input.queue.is_empty())
     }
 
     /// Processes the earliest of the records that wait, unless an input without any may yet bring
@@ -130,7 +134,8 @@ impl Task {
 
     /// Writes a store's changelog. Gives whether there was anything to write.
     pub(crate) fn log(&mut self, store: StoreId) -> Result<bool, Error> {
-        let (environment, route) = (self.scope.environment.clone(), Route::To(self.scope.partition));
+        let (environment, route) =
+            (self.scope.environment.clone(), Route::To(self.scope.partition));
         let Some(topic) = environment.blueprint.changelog(store) else { return Ok(false) };
         let (mut output, mut has_written) = (environment.output.borrow_mut(), false);
         for (key, value, timestamp) in self.scope.store(store).log() {

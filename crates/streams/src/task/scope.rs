@@ -15,7 +15,9 @@ use crate::{Clock, Metrics, Timer};
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Route {
     /// By its key, but for this many bytes at the end.
-    ByKey { unpartitioned_bytes: usize },
+    ByKey {
+        unpartitioned_bytes: usize,
+    },
     To(i32),
 }
 

@@ -45,7 +45,8 @@ impl Wiring<'_> {
 
     /// The way to all of them, in the order in which they were added.
     pub(crate) fn out<M: Clone + 'static>(&self) -> Out<M> {
-        let mut children: Vec<Out<M>> = (0..self.node.children.len()).map(|n| self.child(n)).collect();
+        let mut children: Vec<Out<M>> =
+            (0..self.node.children.len()).map(|n| self.child(n)).collect();
         match children.pop() {
             None => Rc::new(|_, _| Ok(())),
             Some(only) if children.is_empty() => only,

@@ -81,7 +81,11 @@ impl Graph {
 }
 
 impl Blueprint {
-    pub(crate) fn new(application_id: &str, topology: Topology, on_undecodable: &OnUndecodable) -> Result<Blueprint, Error> {
+    pub(crate) fn new(
+        application_id: &str,
+        topology: Topology,
+        on_undecodable: &OnUndecodable,
+    ) -> Result<Blueprint, Error> {
         let mut graph = topology.graph.into_inner();
         check_name(application_id).unwrap_or_else(|mistake| graph.refuse(mistake));
         if let OnUndecodable::DeadLetter(name) = on_undecodable {
@@ -109,7 +113,10 @@ impl Blueprint {
             }
         }
         if let Some(mistake) = &graph.mistake {
-            return Err(Error::new(ErrorKind::Config, format!("the topology is unsound: {mistake}")));
+            return Err(Error::new(
+                ErrorKind::Config,
+                format!("the topology is unsound: {mistake}"),
+            ));
         }
         Ok(Blueprint { graph, application_id: application_id.to_owned(), parts, topics })
     }

@@ -117,7 +117,9 @@ pub(crate) struct Graph {
 /// Whether a name can be part of a topic's.
 pub(crate) fn check_name(name: &str) -> Result<(), String> {
     let is_legal = |byte: u8| byte.is_ascii_alphanumeric() || b"._-".contains(&byte);
-    if name.len() <= MAX_NAME_BYTES && name.bytes().all(is_legal) && !["", ".", ".."].contains(&name)
+    if name.len() <= MAX_NAME_BYTES
+        && name.bytes().all(is_legal)
+        && !["", ".", ".."].contains(&name)
     {
         return Ok(());
     }

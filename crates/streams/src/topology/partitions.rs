@@ -25,7 +25,8 @@ pub(crate) fn partition_counts(
     let mut counts: Vec<i32> = topics.clone().map(|topic| fixed(topic).unwrap_or(1)).collect();
     let mut feeds: Vec<BTreeSet<TopicId>> = Vec::new();
     for node in &graph.nodes {
-        let mut feed: BTreeSet<_> = node.parents.iter().flat_map(|&id| &feeds[id]).copied().collect();
+        let mut feed: BTreeSet<_> =
+            node.parents.iter().flat_map(|&id| &feeds[id]).copied().collect();
         match node.role {
             Role::Source(topic) => _ = feed.insert(topic),
             Role::Sink(topic) if fixed(topic).is_none() => {
@@ -44,7 +45,8 @@ pub(crate) fn partition_counts(
         let group: Vec<_> = topics.clone().filter(|&topic| groups.of(topic) == first).collect();
         let given: Vec<_> = group.iter().filter_map(|&id| Some((id, fixed(id)?))).collect();
         if given.iter().any(|&(_, count)| count != given[0].1) {
-            let has = |&(id, count): &(TopicId, i32)| format!("{:?} has {count}", blueprint.topics[id]);
+            let has =
+                |&(id, count): &(TopicId, i32)| format!("{:?} has {count}", blueprint.topics[id]);
             let message = format!(
                 "these topics meet in one store, but are not co-partitioned: {}. Give them the \
                  same number of partitions, or repartition a stream",
