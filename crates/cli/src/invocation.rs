@@ -17,6 +17,7 @@ const LINKS: &[(&str, &[&str])] = &[
     ("kafka-consumer-groups", &["groups"]),
     ("kafka-consumer-perf-test", &["perf", "consume"]),
     ("kafka-delete-records", &["delete-records"]),
+    ("kafka-streams-application-reset", &["streams-reset"]),
     ("kafka-dump-log", &["dump-log"]),
     ("kafka-e2e-latency", &["perf", "latency"]),
     ("kafka-get-offsets", &["offsets"]),

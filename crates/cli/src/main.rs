@@ -55,6 +55,8 @@ enum Command {
     Perf(perf::Args),
     /// Lists the records that listeners gave up on, with their causes, and replays them.
     DeadLetters(dead_letters::Args),
+    /// Has a streams application start afresh (kafka-streams-application-reset).
+    StreamsReset(admin::groups::streams_reset::Args),
     /// Describes brokers and the quorum, and changes its voters (kafka-cluster, kafka-metadata-quorum).
     Cluster(admin::cluster::Args),
     /// Moves partitions between brokers (kafka-reassign-partitions).
@@ -82,6 +84,7 @@ fn run(command: Command) -> anyhow::Result<()> {
         Command::DumpLog(args) => dump_log::run(&args),
         Command::Perf(args) => perf::run(&args),
         Command::DeadLetters(args) => dead_letters::run(&args),
+        Command::StreamsReset(args) => admin::groups::streams_reset::run(&args),
         Command::Cluster(args) => admin::cluster::run(&args),
         Command::Reassign(args) => admin::reassign::run(&args),
         Command::Elect(args) => admin::elect::run(&args),

@@ -73,7 +73,9 @@ impl Clients {
                     .command_with(CLIENT_JVM, "bench.Bench"),
                 Side::Rdkafka => Command::new(peers::rdkafka()?),
                 Side::FranzGo => Command::new(peers::go_program("bench")?),
-                Side::Kafka | Side::Spring | Side::Kcat => bail!("{side} is not a client"),
+                Side::Kafka | Side::Spring | Side::KafkaStreams | Side::Kcat => {
+                    bail!("{side} is not a client")
+                }
             };
             commands.insert(side, command);
         }

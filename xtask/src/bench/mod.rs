@@ -16,6 +16,7 @@ mod page;
 mod rows;
 mod stage;
 mod stream;
+mod streams_rows;
 #[cfg(test)]
 mod tests;
 mod tool_rows;

@@ -30,7 +30,7 @@ else. The client's rows also need Go, and a C compiler and `make` to build librd
 
 ```sh
 cargo xtask bench                 # everything; rewrites this page and its charts
-cargo xtask bench --group client  # or broker, cluster, listener, tools; rewrites that part alone
+cargo xtask bench --group client  # or broker, cluster, listener, streams, tools; rewrites that part alone
 cargo xtask bench --only fetch    # one row
 cargo xtask bench --quick         # one round of each row
 cargo xtask bench --side klamm    # without the peers

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::figures::Sample;
 use super::stage::{Side, Stage};
-use super::{broker_rows, client_rows, cluster_rows, listener_rows, tool_rows};
+use super::{broker_rows, client_rows, cluster_rows, listener_rows, streams_rows, tool_rows};
 
 /// Rows that are measured together, and have a part of the page to themselves.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -13,12 +13,19 @@ pub(super) enum Group {
     Cluster,
     Client,
     Listener,
+    Streams,
     Tools,
 }
 
 impl Group {
-    pub(super) const ALL: [Group; 5] =
-        [Group::Broker, Group::Cluster, Group::Client, Group::Listener, Group::Tools];
+    pub(super) const ALL: [Group; 6] = [
+        Group::Broker,
+        Group::Cluster,
+        Group::Client,
+        Group::Listener,
+        Group::Streams,
+        Group::Tools,
+    ];
 
     pub(super) fn name(self) -> &'static str {
         match self {
@@ -26,6 +33,7 @@ impl Group {
             Group::Cluster => "cluster",
             Group::Client => "client",
             Group::Listener => "listener",
+            Group::Streams => "streams",
             Group::Tools => "tools",
         }
     }
@@ -36,6 +44,7 @@ impl Group {
             Group::Cluster => cluster_rows::ROWS,
             Group::Client => client_rows::ROWS,
             Group::Listener => listener_rows::ROWS,
+            Group::Streams => streams_rows::ROWS,
             Group::Tools => tool_rows::ROWS,
         }
     }
@@ -43,7 +52,7 @@ impl Group {
     pub(super) fn rounds(self) -> usize {
         match self {
             Group::Broker | Group::Tools => 5,
-            Group::Cluster | Group::Client | Group::Listener => 3,
+            Group::Cluster | Group::Client | Group::Listener | Group::Streams => 3,
         }
     }
 
@@ -54,6 +63,7 @@ impl Group {
             Group::Cluster => cluster_rows::method(),
             Group::Client => client_rows::method(),
             Group::Listener => listener_rows::method(),
+            Group::Streams => streams_rows::method(),
             Group::Tools => tool_rows::method(),
         }
     }

@@ -10,6 +10,7 @@ use anyhow::{Context, Result, bail};
 use super::clients::Clients;
 use super::listener_rows::{self, Listeners};
 use super::rows::Group;
+use super::streams_rows::Streams;
 use super::{cluster_rows, load};
 use crate::peers::{
     Broker, Built, Cluster, Jars, Java, KAFKA_VERSION, Kafka, Klamm, SPRING_VERSION, Software,
@@ -37,6 +38,7 @@ pub(super) enum Side {
     Rdkafka,
     FranzGo,
     Spring,
+    KafkaStreams,
     Kcat,
 }
 
@@ -49,6 +51,7 @@ impl fmt::Display for Side {
             Side::Rdkafka => f.write_str("rdkafka 0.40"),
             Side::FranzGo => f.write_str("franz-go 1.22"),
             Side::Spring => write!(f, "Spring Kafka {SPRING_VERSION}"),
+            Side::KafkaStreams => write!(f, "Kafka Streams {KAFKA_VERSION}"),
             Side::Kcat => f.write_str("kcat"),
         }
     }
@@ -63,6 +66,7 @@ pub(super) struct Stage {
     java: Option<Java>,
     clients: Clients,
     listeners: Listeners,
+    pub(super) streams: Streams,
 }
 
 impl Stage {
@@ -81,9 +85,18 @@ impl Stage {
             software.insert(Side::Kafka, Software::Kafka(Jars::fetch(KAFKA_VERSION)?, KAFKA_JVM));
         }
         let listeners = Listeners::prepare(&sides(Group::Listener))?;
+        let streams = Streams::prepare(&sides(Group::Streams))?;
         let java = (!clusters.is_empty()).then(|| Java::compile(Jars::fetch(KAFKA_VERSION)?));
         let (warm, clusters, java) = (BTreeMap::new(), BTreeMap::new(), java.transpose()?);
-        Ok(Stage { software, warm, clusters, java, clients: Clients::prepare(clients)?, listeners })
+        Ok(Stage {
+            software,
+            warm,
+            clusters,
+            java,
+            clients: Clients::prepare(clients)?,
+            listeners,
+            streams,
+        })
     }
 
     /// A new broker on an empty directory, with nothing else running, and when it was launched.
@@ -161,6 +174,7 @@ impl Stage {
     pub(super) fn rest(&mut self) {
         self.clients.end_all();
         self.listeners.end_all();
+        self.streams.end_all();
         self.warm.clear();
         self.clusters.clear();
     }

@@ -10,6 +10,7 @@ mod programs;
 mod record;
 mod stage;
 mod stored;
+mod streams;
 mod tools;
 mod twins;
 
@@ -56,6 +57,12 @@ pub(crate) struct Options {
     /// Print Kafka's replies in the differential cases.
     #[arg(long)]
     transcript: bool,
+    /// How many seeded inputs `streams/parity` compares.
+    #[arg(long, default_value_t = 12)]
+    seeds: u64,
+    /// How many rounds of kills `streams/kills` has.
+    #[arg(long, default_value_t = 4)]
+    kills: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -124,6 +131,7 @@ pub(crate) fn run(options: &Options) -> Result<()> {
     acls::run(&java, options, &mut tally)?;
     cluster::run(&java, options, &mut tally)?;
     programs::run(&java, options, &mut tally)?;
+    streams::run(options, &mut tally);
 
     ensure!(tally.passed + tally.failed > 0, "no case's name starts with {:?}", options.filter);
     println!("interop: {} passed, {} failed", tally.passed, tally.failed);

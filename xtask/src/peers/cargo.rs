@@ -35,7 +35,7 @@ impl Built {
     /// The broker, the client's program, suite and examples. Cargo chooses the same features as
     /// for `cargo test --workspace`, so nothing which that has compiled is compiled again.
     pub(crate) fn for_tests() -> Result<Built> {
-        let programs = ["klamm", "interop-client", "interop-listener", "sqlite"];
+        let programs = ["klamm", "interop-client", "interop-listener", "interop-streams", "sqlite"];
         let programs = programs.map(|name| ["--bin", name]).concat();
         Built::by_cargo(
             &[&["--workspace", "--examples", "--test", "suite"], &programs[..]].concat(),

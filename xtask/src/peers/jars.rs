@@ -39,10 +39,11 @@ impl Jars {
         Jars::of("spring-kafka", SPRING_VERSION, &[spring, jackson])
     }
 
-    /// Kafka Streams, and its client.
+    /// Kafka Streams, with its test driver.
     pub(super) fn streams() -> Result<Jars> {
-        let streams = ("org.apache.kafka", "kafka-streams", KAFKA_VERSION);
-        Jars::of("kafka-streams", KAFKA_VERSION, &[streams])
+        let names = ["kafka-streams", "kafka-streams-test-utils"];
+        let streams = names.map(|name| ("org.apache.kafka", name, KAFKA_VERSION));
+        Jars::of("kafka-streams", KAFKA_VERSION, &streams)
     }
 
     /// MirrorMaker 2, with the Connect runtime and client of its own release.

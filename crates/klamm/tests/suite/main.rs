@@ -19,6 +19,7 @@ mod raw;
 mod spout;
 mod spring;
 mod stored;
+mod streams;
 mod template;
 mod topics_for_tests;
 mod transactions;

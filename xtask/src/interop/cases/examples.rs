@@ -4,7 +4,7 @@ use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Case, case};
+use super::{Case, case, streams_examples};
 use crate::interop::client::Client;
 use crate::interop::process::Process;
 use crate::interop::record::Record;
@@ -23,6 +23,8 @@ pub(super) fn all() -> Result<Vec<Case>> {
     let case_of = |example: String| {
         case(&format!("examples/{example}"), move |stage, _| match example.as_str() {
             "orders" => orders(stage),
+            "page_views" => streams_examples::page_views(stage),
+            "word_count" => streams_examples::word_count(stage),
             "sqlite" => sqlite(stage),
             _ => reads_or_writes(stage, &example),
         })

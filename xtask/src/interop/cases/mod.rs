@@ -11,6 +11,7 @@ mod klamm_data_tools;
 mod parity;
 mod quotas;
 mod spring;
+mod streams_examples;
 mod suite;
 mod transactions;
 

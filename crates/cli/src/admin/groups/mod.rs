@@ -8,6 +8,7 @@ mod list;
 mod plan;
 mod plan_file;
 mod reset;
+pub(crate) mod streams_reset;
 mod time;
 
 use std::collections::BTreeSet;

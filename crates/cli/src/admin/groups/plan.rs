@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use klamm::admin::OffsetSpec;
+use klamm::admin::{Admin, OffsetSpec};
+use klamm::consumer::Offset;
 use klamm::{Blocking, TopicPartition};
 
 use super::plan_file::{self, Plan};
@@ -50,7 +51,6 @@ impl Target {
 
 impl Tool<'_> {
     pub(super) fn plan(&mut self, group: &str, target: &Target) -> Result<Plan> {
-        let committed = self.admin.list_group_offsets([group]).wait().all()?.remove(0);
         let scope = match target {
             Target::File(plans) => match plans.get(group) {
                 Some(plan) => plan.keys().cloned().collect(),
@@ -59,7 +59,7 @@ impl Tool<'_> {
                     BTreeSet::new()
                 }
             },
-            _ if self.args.all_topics => committed.keys().cloned().collect(),
+            _ if self.args.all_topics => committed(&self.admin, group)?.into_keys().collect(),
             _ => match self.named_partitions() {
                 (named, failures) if failures.is_empty() => named,
                 (_, failures) => {
@@ -68,57 +68,76 @@ impl Tool<'_> {
                 }
             },
         };
-        self.check_led(&scope)?;
-        let look_up = |spec| partitions::offsets(&self.admin, &scope, spec);
-        let starts = look_up(OffsetSpec::Earliest)?;
-        let timed = match target {
-            Target::Time(time) => look_up(OffsetSpec::Timestamp(*time))?,
-            _ => BTreeMap::new(),
-        };
-        let ends = look_up(OffsetSpec::Latest)?;
-
-        let mut plan = Plan::new();
-        for partition in scope {
-            let range = starts.get(&partition).zip(ends.get(&partition));
-            let (&start, &end) = range.ok_or_else(|| anyhow!("{partition} has been deleted"))?;
-            let current = committed.get(&partition).map(|offset| offset.offset());
-            let nearest = |wanted| nearest(&partition, wanted, start, end);
-            let offset = match target {
-                Target::Earliest => start,
-                Target::Latest => end,
-                Target::Current => current.unwrap_or(end),
-                Target::Offset(offset) => nearest(*offset),
-                Target::File(plans) => nearest(plans[group][&partition]),
-                Target::Shift(count) => nearest(count.saturating_add(current.ok_or_else(|| {
-                    anyhow!(
-                        "Cannot shift offset for partition {partition} since there is no current \
-                         committed offset"
-                    )
-                })?)),
-                Target::Time(_) if timed.contains_key(&partition) => timed[&partition],
-                Target::Time(_) => {
-                    self.remark(format_args!(
-                        "Warn: Partition {} from topic {} is empty. Falling back to latest known \
+        let (plan, empty) = offsets_at(&self.admin, group, target, scope)?;
+        for partition in empty {
+            self.remark(format_args!(
+                "Warn: Partition {} from topic {} is empty. Falling back to latest known \
                          offset.",
-                        partition.partition(),
-                        partition.topic()
-                    ))?;
-                    end
-                }
-            };
-            plan.insert(partition, offset);
+                partition.partition(),
+                partition.topic()
+            ))?;
         }
         Ok(plan)
     }
+}
 
-    fn check_led(&self, scope: &BTreeSet<TopicPartition>) -> Result<()> {
-        let led = partitions::led(&self.admin, scope)?;
-        for (state, fault) in [(None, "do not exist"), (Some(&false), "have no leader")] {
-            let faulty = joined(scope.iter().filter(|p| led.get(p) == state), ",");
-            ensure!(faulty.is_empty(), "The partitions \"{faulty}\" {fault}");
-        }
-        Ok(())
+/// Also gives the partitions that have no record as late as the time that was asked for.
+pub(super) fn offsets_at(
+    admin: &Admin,
+    group: &str,
+    target: &Target,
+    scope: BTreeSet<TopicPartition>,
+) -> Result<(Plan, Vec<TopicPartition>)> {
+    let committed = committed(admin, group)?;
+    check_led(admin, &scope)?;
+    let look_up = |spec| partitions::offsets(admin, &scope, spec);
+    let starts = look_up(OffsetSpec::Earliest)?;
+    let timed = match target {
+        Target::Time(time) => look_up(OffsetSpec::Timestamp(*time))?,
+        _ => BTreeMap::new(),
+    };
+    let ends = look_up(OffsetSpec::Latest)?;
+
+    let (mut plan, mut empty) = (Plan::new(), Vec::new());
+    for partition in scope {
+        let range = starts.get(&partition).zip(ends.get(&partition));
+        let (&start, &end) = range.ok_or_else(|| anyhow!("{partition} has been deleted"))?;
+        let current = committed.get(&partition).map(|offset| offset.offset());
+        let nearest = |wanted| nearest(&partition, wanted, start, end);
+        let offset = match target {
+            Target::Earliest => start,
+            Target::Latest => end,
+            Target::Current => current.unwrap_or(end),
+            Target::Offset(offset) => nearest(*offset),
+            Target::File(plans) => nearest(plans[group][&partition]),
+            Target::Shift(count) => nearest(count.saturating_add(current.ok_or_else(|| {
+                anyhow!(
+                    "Cannot shift offset for partition {partition} since there is no current \
+                         committed offset"
+                )
+            })?)),
+            Target::Time(_) if timed.contains_key(&partition) => timed[&partition],
+            Target::Time(_) => {
+                empty.push(partition.clone());
+                end
+            }
+        };
+        plan.insert(partition, offset);
     }
+    Ok((plan, empty))
+}
+
+fn check_led(admin: &Admin, scope: &BTreeSet<TopicPartition>) -> Result<()> {
+    let led = partitions::led(admin, scope)?;
+    for (state, fault) in [(None, "do not exist"), (Some(&false), "have no leader")] {
+        let faulty = joined(scope.iter().filter(|p| led.get(p) == state), ",");
+        ensure!(faulty.is_empty(), "The partitions \"{faulty}\" {fault}");
+    }
+    Ok(())
+}
+
+fn committed(admin: &Admin, group: &str) -> Result<BTreeMap<TopicPartition, Offset>> {
+    Ok(admin.list_group_offsets([group]).wait().all()?.remove(0))
 }
 
 fn nearest(partition: &TopicPartition, wanted: i64, start: i64, end: i64) -> i64 {

@@ -7,6 +7,7 @@ mod frame;
 mod groups;
 mod quotas;
 mod records;
+mod streams_reset;
 mod topics;
 mod transactions;
 

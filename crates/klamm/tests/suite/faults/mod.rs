@@ -13,6 +13,7 @@ mod producer;
 mod refusals;
 mod rules;
 mod several_brokers;
+mod streams;
 mod template;
 mod transactional_listener;
 mod transactions;
