@@ -51,3 +51,8 @@ pub mod testing {
 #[cfg(doctest)]
 #[doc = include_str!("../../../README.md")]
 struct Readme;
+
+/// Compiles and runs the code in the guide to streams.
+#[cfg(all(doctest, feature = "streams"))]
+#[doc = include_str!("../../../docs/streams.md")]
+struct StreamsGuide;

@@ -18,6 +18,7 @@ import org.apache.kafka.streams.KeyValue;
 import org.apache.kafka.streams.StreamsBuilder;
 import org.apache.kafka.streams.TopologyTestDriver;
 import org.apache.kafka.streams.kstream.GlobalKTable;
+import org.apache.kafka.streams.kstream.Grouped;
 import org.apache.kafka.streams.kstream.JoinWindows;
 import org.apache.kafka.streams.kstream.KStream;
 import org.apache.kafka.streams.kstream.KTable;
@@ -40,7 +41,7 @@ public final class Parity {
     KTable<String, String> b = builder.table("b", Materialized.as("b"));
     GlobalKTable<String, String> global = builder.globalTable("global");
 
-    var grouped = left.groupByKey();
+    var grouped = left.groupByKey(Grouped.with(Serdes.String(), Serdes.String()));
     table("count", grouped.count());
     table("reduce", grouped.reduce(Parity::add));
     table("aggregate", grouped.aggregate(() -> "0", Parity::fold));

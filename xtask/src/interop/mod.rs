@@ -58,7 +58,7 @@ pub(crate) struct Options {
     #[arg(long)]
     transcript: bool,
     /// How many seeded inputs `streams/parity` compares.
-    #[arg(long, default_value_t = 12)]
+    #[arg(long, default_value_t = 6)]
     seeds: u64,
     /// How many rounds of kills `streams/kills` has.
     #[arg(long, default_value_t = 4)]

@@ -61,10 +61,12 @@ impl<'t, K: Clone + 'static, V: Clone + 'static> Table<'t, K, V> {
         lookup.and_then(|any| any.downcast_ref()).cloned().expect("a table has a look-up")
     }
 
-    /// The entries that pass a test. An update that fails it deletes its key.
+    /// The entries that pass a test. An update that fails it deletes its key, if that was there.
     #[must_use]
     pub fn filter(self, test: impl Fn(&K, &V) -> bool + Send + Sync + 'static) -> Self {
-        self.view("filter", true, move |key, value| test(key, &value).then_some(value))
+        let kept = self.view("filter", true, move |key, value| test(key, &value).then_some(value));
+        self.topology.graph.borrow_mut().require_old(kept.node, false);
+        kept
     }
 
     /// Changes each value. The function runs again whenever a value is looked up or replaced.
@@ -93,7 +95,7 @@ impl<'t, K: Clone + 'static, V: Clone + 'static> Table<'t, K, V> {
             move |scope: &mut Scope, Change { key, new, old, timestamp }: Change<K, V>| {
                 let new = new.and_then(|new| map(&key, new));
                 let old = old.filter(|_| needs_old).and_then(|old| map(&key, old));
-                if is_filter && needs_old && new.is_none() && old.is_none() {
+                if is_filter && new.is_none() && old.is_none() {
                     return Ok(());
                 }
                 out(scope, Change { key, new, old, timestamp })

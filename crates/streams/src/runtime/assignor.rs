@@ -1,7 +1,7 @@
 //! Sharing tasks among the threads of all processes: evenly, and otherwise where their state is.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::{Arc, Weak};
 
 use bytes::Bytes;
@@ -10,7 +10,8 @@ use klamm_client::{BoxError, TopicPartition};
 
 use super::shared::Shared;
 
-/// The first line of what a member tells the leader. Each other is a store and a partition that it has.
+/// The first line of what a member tells the leader. Each other is a store, a partition that it
+/// has, and that one's checkpoint.
 const VERSION: &str = "0";
 
 /// Weak, since a consumer that has been closed may linger, and must not keep the state open.
@@ -32,6 +33,8 @@ struct Work {
     owners: Vec<usize>,
     /// Those whose process has its state on disk.
     warm: Vec<usize>,
+    /// Of those, the ones with the least to restore.
+    warmest: Vec<usize>,
 }
 
 impl Assignor for TaskAssignor {
@@ -46,9 +49,9 @@ impl Assignor for TaskAssignor {
     fn user_data(&mut self, _: &[String]) -> Result<Option<Bytes>, BoxError> {
         let mut text = VERSION.to_owned();
         if let Some(disk) = &self.shared()?.directory.disk {
-            text.extend(
-                disk.holdings()?.iter().map(|(store, number, _)| format!("\n{store} {number}")),
-            );
+            for (store, number, checkpoint) in disk.holdings()? {
+                text += &format!("\n{store} {number} {}", checkpoint.offsets.first().unwrap_or(&0));
+            }
         }
         Ok(Some(text.into()))
     }
@@ -74,14 +77,20 @@ impl Assignor for TaskAssignor {
                     members[m].topics().iter().any(|it| it == name.topic())
                 };
                 let owns = |m: usize, name| members[m].owned().binary_search(name).is_ok();
-                let holds = |m: usize, store: usize| {
-                    holdings[m].contains(&(&*blueprint.graph.stores[store].name, number))
+                let held = |m: usize| {
+                    let names =
+                        part.stores.iter().map(|&store| &*blueprint.graph.stores[store].name);
+                    names
+                        .filter_map(|name| holdings[m].get(&(name, number)).copied())
+                        .reduce(i64::saturating_add)
                 };
+                let most = (0..members.len()).filter_map(held).max();
                 let mut work = Work {
                     part: index,
                     able: those(&|m| names.iter().all(|name| reads(m, name))),
                     owners: those(&|m| names.iter().any(|name| owns(m, name))),
-                    warm: those(&|m| part.stores.iter().any(|&store| holds(m, store))),
+                    warm: those(&|m| held(m).is_some()),
+                    warmest: those(&|m| most.is_some() && held(m) == most),
                 };
                 work.owners.sort_by_key(|&m| Reverse(members[m].generation()));
                 works.push(work);
@@ -98,14 +107,18 @@ impl Assignor for TaskAssignor {
 }
 
 /// Only a hint, so what a later version says is passed over.
-fn holdings(member: &Member) -> BTreeSet<(&str, i32)> {
+fn holdings(member: &Member) -> BTreeMap<(&str, i32), i64> {
     let text = member.user_data().and_then(|bytes| str::from_utf8(bytes).ok()).unwrap_or_default();
     let mut lines = text.lines();
     if lines.next() != Some(VERSION) {
-        return BTreeSet::new();
+        return BTreeMap::new();
     }
-    let pairs = lines.filter_map(|line| line.split_once(' '));
-    pairs.filter_map(|(store, number)| Some((store, number.parse().ok()?))).collect()
+    let fields = lines.map(|line| line.split(' '));
+    fields
+        .filter_map(|mut it| {
+            Some(((it.next()?, it.next()?.parse().ok()?), it.next()?.parse().ok()?))
+        })
+        .collect()
 }
 
 /// Who gets each task now. One that is to move goes to nobody until its owner has let it go.
@@ -114,16 +127,21 @@ fn share(works: &[Work], members: usize) -> Vec<Option<usize>> {
     let (mut places, mut loads) = (vec![None; works.len()], vec![0; members]);
     // Of each part, how many tasks each member has. Parts differ in weight, so each is spread.
     let mut of_part: BTreeMap<(usize, usize), usize> = BTreeMap::new();
-    let wishes: [fn(&Work) -> &[usize]; 3] =
-        [|work| &work.owners[..work.owners.len().min(1)], |work| &work.warm, |work| &work.able];
+    let wishes: [fn(&Work) -> &[usize]; 4] = [
+        |work| &work.owners[..work.owners.len().min(1)],
+        |work| &work.warmest,
+        |work| &work.warm,
+        |work| &work.able,
+    ];
     for (round, wish) in wishes.iter().enumerate() {
+        let is_last = round == wishes.len() - 1;
         // Where a member cannot keep all, it keeps a like number of each part's.
         let mut ranks: BTreeMap<(usize, Option<usize>), usize> = BTreeMap::new();
         let mut order: Vec<(usize, usize)> = Vec::new();
         for (index, work) in works.iter().enumerate().filter(|&(index, _)| places[index].is_none())
         {
             let rank = ranks.entry((work.part, wish(work).first().copied())).or_default();
-            *rank += usize::from(round < 2);
+            *rank += usize::from(!is_last);
             order.push((*rank, index));
         }
         order.sort_unstable();
@@ -131,7 +149,7 @@ fn share(works: &[Work], members: usize) -> Vec<Option<usize>> {
             let work = &works[index];
             let has_room = |m: usize| loads[m] < least || (loads[m] == least && spare > 0);
             let wished = wish(work).iter().copied().filter(|m| work.able.binary_search(m).is_ok());
-            let best = wished.filter(|&m| round == 2 || has_room(m)).min_by_key(|&m| {
+            let best = wished.filter(|&m| is_last || has_room(m)).min_by_key(|&m| {
                 (!has_room(m), of_part.get(&(m, work.part)).copied().unwrap_or(0), loads[m])
             });
             let Some(member) = best else { continue };
@@ -184,6 +202,10 @@ mod tests {
             work.warm = vec![warm];
         }
         assert_eq!(share(&works, 2), [1, 1, 0, 0].map(Some));
+        for (work, warmest) in works.iter_mut().zip([1, 0, 0, 1]) {
+            (work.warm, work.warmest) = (vec![0, 1], vec![warmest]);
+        }
+        assert_eq!(share(&works, 2), [1, 0, 0, 1].map(Some));
     }
 
     #[test]

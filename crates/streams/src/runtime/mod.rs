@@ -17,6 +17,7 @@ mod restorer;
 mod seat;
 mod shared;
 mod supervisor;
+mod turn;
 mod worker;
 mod writer;
 

@@ -15,6 +15,7 @@ use klamm_client::{Error, ErrorKind, TopicPartition};
 
 use super::restorer::{Progress, Restorer, resume_from};
 use super::shared::{Shared, TaskId, tolerate, wall_clock};
+use super::turn::Budget;
 use crate::state::{Checkpoint, Shelf};
 use crate::task::{Environment, Task};
 use crate::topology::StoreId;
@@ -239,22 +240,18 @@ impl Seat {
         Ok(())
     }
 
-    /// Processes up to `limit` records that wait for their turn in time. Gives whether it did any.
+    /// Processes records that wait for their turn in time. Gives whether it did any.
     pub(super) fn merge(
         &mut self,
         consumer: &ConsumerHandle,
-        limit: usize,
-        is_full: impl Fn() -> bool,
+        budget: Budget,
     ) -> Result<bool, Error> {
-        if !self.task.has_waiting() {
-            return Ok(false);
-        }
         let mut is_at_end = vec![true; self.task.inputs.len()];
         for feed in &self.feeds {
             is_at_end[feed.input] = consumer.lag(&feed.name) == Some(0);
         }
         let mut done = 0;
-        while done < limit && !is_full() && self.task.step(|input| is_at_end[input])? {
+        while budget.allows(done) && self.task.step(|input| is_at_end[input])? {
             done += 1;
         }
         for Feed { input, name, is_paused, .. } in &mut self.feeds {

@@ -5,12 +5,11 @@ use std::collections::{BTreeSet, VecDeque};
 use std::future::poll_fn;
 use std::rc::Rc;
 use std::sync::Arc;
-use std::task::{Context, Poll};
+use std::task::Poll;
 use std::time::{Duration, Instant};
 
-use futures_util::StreamExt;
 use futures_util::future::BoxFuture;
-use klamm_client::consumer::{Consumer, ConsumerHandle, ConsumerRecord};
+use klamm_client::consumer::{Consumer, ConsumerHandle};
 use klamm_client::{Blocking, BoxError, Error, ErrorKind, TopicPartition};
 use parking_lot::Mutex;
 
@@ -18,14 +17,10 @@ use super::assignor::TaskAssignor;
 use super::commit::Purger;
 use super::restorer::Restorer;
 use super::seat::{Seat, inputs_of};
-use super::shared::{CLOSE_TIMEOUT, Shared, TICK, TaskId, may_pass, tolerate, wall_clock};
+use super::shared::{CLOSE_TIMEOUT, Shared, TICK, TaskId, may_pass, wall_clock};
 use super::writer::Writer;
 use crate::Clock;
 use crate::task::Environment;
-
-/// A turn's records are doubled while it takes less than this, and halved while it takes four times it.
-const TURN: Duration = Duration::from_millis(2);
-const MAX_TURN_RECORDS: usize = 2048;
 
 enum Event {
     Assigned(Vec<TopicPartition>),
@@ -43,12 +38,11 @@ pub(super) struct Worker {
     pub(super) consumer: Consumer,
     pub(super) seats: Vec<Seat>,
     pub(super) purger: Purger,
-    restorer: Restorer,
+    pub(super) restorer: Restorer,
     events: Events,
     assigned: BTreeSet<TopicPartition>,
     /// Some assigned task may have no seat.
     is_unsettled: bool,
-    turn_records: usize,
     next_commit: Instant,
 }
 
@@ -67,32 +61,6 @@ fn hook(
             cx.waker().wake_by_ref();
             Poll::Pending
         }))
-    }
-}
-
-/// Remembers what was found for the last record's partition, since records come in long runs.
-#[derive(Default)]
-struct Recent(Option<(TopicPartition, (usize, usize))>);
-
-impl Recent {
-    #[inline]
-    fn find(
-        &mut self,
-        record: &ConsumerRecord,
-        look: impl FnOnce(&TopicPartition) -> Option<(usize, usize)>,
-    ) -> (usize, usize) {
-        let name = record.topic_partition();
-        match &self.0 {
-            Some((last, found))
-                if std::ptr::eq(last.topic(), name.topic())
-                    && last.partition() == name.partition() =>
-            {
-                *found
-            }
-            _ => {
-                self.0.insert((name.clone(), look(name).expect("only what has a reader is read"))).1
-            }
-        }
     }
 }
 
@@ -128,7 +96,6 @@ impl Worker {
             events,
             assigned: BTreeSet::new(),
             is_unsettled: false,
-            turn_records: 1,
         })
     }
 
@@ -166,7 +133,9 @@ impl Worker {
             running.map(|seat| seat.task.scope.next_due(Clock::Wall)).min().unwrap_or(i64::MAX);
         let until_due = (due - self.environment.wall_clock.get()).max(1).unsigned_abs();
         let until_commit = self.next_commit.saturating_duration_since(Instant::now());
-        let wait = until_commit.min(Duration::from_millis(until_due)).clamp(TURN / 2, TICK);
+        let wait = until_commit
+            .min(Duration::from_millis(until_due))
+            .clamp(Duration::from_millis(1), TICK);
         let turned = poll_fn(|cx| self.turn(cx)).wait_timeout(wait).transpose();
         // Even after a failure, since the rebalance goes on at the next turn.
         let event = self.events.lock().pop_front();
@@ -190,97 +159,12 @@ impl Worker {
         Ok(())
     }
 
-    #[inline]
+    pub(super) fn is_rebalancing(&self) -> bool {
+        !self.events.lock().is_empty()
+    }
+
     pub(super) fn is_full(&self) -> bool {
         self.environment.usage.get() >= self.shared.settings.cache_bytes_per_thread()
-    }
-
-    /// It is pending if there was nothing to do.
-    fn turn(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), Error>> {
-        let (started, limit) = (Instant::now(), self.turn_records);
-        let (usage, most) =
-            (self.environment.usage.clone(), self.shared.settings.cache_bytes_per_thread());
-        let is_full = || usage.get() >= most;
-        self.environment.wall_clock.set(wall_clock());
-        self.purger.poll(cx);
-        let mut is_busy = self.restore(cx, is_full)?;
-        for seat in &mut self.seats {
-            is_busy |= seat.advance(cx, &self.consumer, &mut self.restorer)?;
-        }
-        // It may have just been made, and would wake nobody.
-        is_busy |= self.restore(cx, is_full)?;
-        let taken = self.receive(cx, is_full)?;
-        if self.events.lock().is_empty() {
-            for seat in &mut self.seats {
-                is_busy |= seat.merge(&self.consumer, limit, is_full)?;
-            }
-        } else {
-            is_busy = true;
-        }
-        match started.elapsed() {
-            took if took < TURN && (taken == limit || is_busy) => {
-                self.turn_records = MAX_TURN_RECORDS.min(limit * 2);
-            }
-            took if took > 4 * TURN => self.turn_records = limit.div_ceil(2),
-            _ => {}
-        }
-        if is_busy || taken > 0 || is_full() { Poll::Ready(Ok(())) } else { Poll::Pending }
-    }
-
-    /// Gives how many records it took.
-    fn receive(
-        &mut self,
-        cx: &mut Context<'_>,
-        is_full: impl Fn() -> bool,
-    ) -> Result<usize, Error> {
-        let (mut recent, mut taken) = (Recent::default(), 0);
-        while taken < self.turn_records && !is_full() {
-            let record = match self.consumer.poll_next_unpin(cx) {
-                Poll::Ready(Some(Ok(record))) => record,
-                Poll::Ready(Some(Err(error))) => return tolerate(error).map(|()| taken + 1),
-                Poll::Ready(None) | Poll::Pending => break,
-            };
-            let (seat, input) = recent.find(&record, |name| {
-                self.seats.iter().enumerate().find_map(|(index, seat)| {
-                    Some((index, seat.feeds.iter().find(|feed| feed.name == *name)?.input))
-                })
-            });
-            self.seats[seat].task.offer(input, record.into())?;
-            taken += 1;
-        }
-        Ok(taken)
-    }
-
-    /// Gives whether it took any record.
-    fn restore(&mut self, cx: &mut Context<'_>, is_full: impl Fn() -> bool) -> Result<bool, Error> {
-        let Some(consumer) = &mut self.restorer.consumer else { return Ok(false) };
-        let (mut recent, mut taken) = (Recent::default(), 0);
-        while taken < MAX_TURN_RECORDS && !is_full() {
-            let record = match consumer.poll_next_unpin(cx) {
-                Poll::Ready(Some(Ok(record))) => record,
-                // The changelog is not what it was, so the checkpoint must be judged again.
-                Poll::Ready(Some(Err(error))) if error.kind() == ErrorKind::Position => {
-                    return Err(error);
-                }
-                Poll::Ready(Some(Err(error))) => return tolerate(error).map(|()| true),
-                Poll::Ready(None) | Poll::Pending => break,
-            };
-            let (seat, log) = recent.find(&record, |name| {
-                self.seats.iter().enumerate().find_map(|(index, seat)| {
-                    Some((index, seat.logs.iter().position(|log| log.name == *name)?))
-                })
-            });
-            let seat = &mut self.seats[seat];
-            let (log, scope) = (&mut seat.logs[log], &mut seat.task.scope);
-            let (key, value) = (record.key().map_or(&[][..], |key| key), record.value());
-            let (value, timestamp) =
-                (value.map(|value| &value[..]), record.timestamp().unwrap_or(0));
-            scope.store(log.store).restore(key, value, timestamp)?;
-            log.progress.iter_mut().for_each(|progress| progress.count());
-            scope.metrics.restored += 1;
-            taken += 1;
-        }
-        Ok(taken > 0)
     }
 
     /// `failure` is what the turn that brought the event ended in.

@@ -17,6 +17,15 @@ const PARTITIONS: i32 = 6;
 /// From a store on disk, and from one in memory.
 const OUTPUTS: [&str; 2] = ["counts", "counts-too"];
 const PAUSE: Duration = Duration::from_millis(20);
+/// The feeder gets no further ahead, so that a slow machine can catch up at the end.
+const MAX_BACKLOG: i64 = 300;
+
+/// 0 if the coordinator is away.
+fn committed_lines(client: &Client) -> i64 {
+    let groups = client.admin().with_timeout(PAUSE * 250).list_group_offsets([APPLICATION]).wait();
+    let offsets = groups.all().into_iter().flatten().flatten();
+    offsets.filter(|(name, _)| name.topic() == "lines").map(|(_, at)| at.offset()).sum()
+}
 
 /// Prints `committed` whenever it has committed more records, until its input ends.
 pub(crate) fn count(address: &str, state: &str) -> Result<()> {
@@ -59,7 +68,14 @@ pub(crate) fn feed(address: &str) -> Result<()> {
 
     let input = std::thread::spawn(|| std::io::stdin().lines().count());
     let (mut expected, mut random) = (HashMap::<String, i64>::new(), rand::rng());
+    let mut lines = 0;
     while !input.is_finished() {
+        std::thread::sleep(PAUSE);
+        if lines > MAX_BACKLOG && lines - committed_lines(&client) > MAX_BACKLOG {
+            std::thread::sleep(PAUSE * 10);
+            continue;
+        }
+        lines += i64::from(PARTITIONS);
         for partition in 0..PARTITIONS {
             let words = [(); 3].map(|()| format!("w{}", random.random_range(0..1000)));
             producer
@@ -67,7 +83,6 @@ pub(crate) fn feed(address: &str) -> Result<()> {
                 .wait()?;
             words.into_iter().for_each(|word| *expected.entry(word).or_default() += 1);
         }
-        std::thread::sleep(PAUSE);
     }
     producer.close(PATIENCE).wait()?;
 
@@ -83,7 +98,7 @@ pub(crate) fn feed(address: &str) -> Result<()> {
                 break;
             }
             ensure!(started.elapsed() < PATIENCE * 3 / 4, "{committed:?} does not reach {ends:?}");
-            std::thread::sleep(PAUSE);
+            std::thread::sleep(PAUSE * 10);
         }
     }
     for output in OUTPUTS {

@@ -5,7 +5,7 @@ use std::process::Command;
 use anyhow::{Result, ensure};
 
 use crate::interop::process::{Process, eventually};
-use crate::interop::stage::Stage;
+use crate::interop::stage::{PATIENT, Stage};
 
 fn start(stage: &Stage, example: &str, folder: &tempfile::TempDir) -> Result<Process> {
     let mut command = Command::new(stage.built.path("example", example)?);
@@ -61,7 +61,7 @@ pub(super) fn page_views(stage: &Stage) -> Result<()> {
     kcat(stage, "user-regions", &["-P", "-K:"], "ada:north\n")?;
     // After the region's timestamp, or the views would be joined before it.
     let minute = (crate::peers::now_ms() / 60_000 + 2) * 60_000;
-    let view = |user: &str, second| {
+    let view = |user: &str, second: u64| {
         format!("{user}:{{\"page\":\"/\",\"time\":{}}}\n", minute + second * 1000)
     };
     let views =
@@ -72,5 +72,11 @@ pub(super) fn page_views(stage: &Stage) -> Result<()> {
     let mut example = start(stage, "page_views", &folder)?;
     let total = format!("north {{\"minute\":{minute},\"views\":2}}");
     await_lines(stage, &mut example, "views-by-region", &[], &[&total])?;
-    await_lines(stage, &mut example, "page-views-dlt", &[], &["ada no view"])
+    await_lines(stage, &mut example, "page-views-dlt", &[], &["ada no view"])?;
+
+    let mut list = Command::new(stage.built.path("bin", "klamm")?);
+    list.args(["dead-letters", "--list", "--topic", "page-views-dlt", "--bootstrap-server"]);
+    let letters = Process::run("klamm", list.arg(&stage.address).args(PATIENT), "")?.concat();
+    ensure!(letters.contains("its value is unreadable"), "{letters}");
+    Ok(())
 }

@@ -15,7 +15,6 @@ const SETTINGS: &[(&str, &str)] = &[
     ("group.min.session.timeout.ms", "1000"),
     ("log.cleaner.backoff.ms", "200"),
     ("offsets.topic.num.partitions", "3"),
-    ("transaction.abort.timed.out.transaction.cleanup.interval.ms", "500"),
     ("transaction.state.log.num.partitions", "3"),
 ];
 

@@ -16,7 +16,7 @@ const RECORDS: usize = 300;
 /// The results of each topology, all of which must have records.
 const OUTPUTS: usize = 44;
 /// As many as one run of the programs gets, so that it ends in good time.
-const SEEDS_AT_ONCE: u64 = 25;
+const SEEDS_AT_ONCE: u64 = 6;
 
 fn case(seed: u64, script: &mut String) -> Result<()> {
     let random = &mut StdRng::seed_from_u64(seed);

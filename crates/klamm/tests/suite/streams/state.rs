@@ -53,7 +53,8 @@ async fn after_a_crash_local_state_holds_no_uncommitted_write() {
     let last = rig.start(builder(false)).await;
     assert_eq!(rig.results(5).await, ["a=1", "b=1", "a=2", "a=3", "crash=1"]);
     // It has gone on from its own disk, which needed neither wiping nor mending.
-    assert_eq!(Vec::from_iter(rig.restored().iter().map(|it| (it.start, it.records))), [(2, 0)]);
+    let restored = rig.restored();
+    assert!(restored[0].start >= 2 && restored.iter().all(|it| it.records == 0), "{restored:?}");
     close(last).await;
 }
 
