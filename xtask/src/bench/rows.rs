@@ -4,7 +4,10 @@ use anyhow::Result;
 
 use super::figures::Sample;
 use super::stage::{Side, Stage};
-use super::{broker_rows, client_rows, cluster_rows, listener_rows, tool_rows, transaction_rows};
+use super::{
+    broker_rows, client_rows, cluster_rows, listener_rows, streams_rows, tool_rows,
+    transaction_rows,
+};
 
 /// Rows that are measured together, and have a part of the page to themselves.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -14,16 +17,18 @@ pub(super) enum Group {
     Transactions,
     Client,
     Listener,
+    Streams,
     Tools,
 }
 
 impl Group {
-    pub(super) const ALL: [Group; 6] = [
+    pub(super) const ALL: [Group; 7] = [
         Group::Broker,
         Group::Cluster,
         Group::Transactions,
         Group::Client,
         Group::Listener,
+        Group::Streams,
         Group::Tools,
     ];
 
@@ -34,6 +39,7 @@ impl Group {
             Group::Transactions => "transactions",
             Group::Client => "client",
             Group::Listener => "listener",
+            Group::Streams => "streams",
             Group::Tools => "tools",
         }
     }
@@ -45,6 +51,7 @@ impl Group {
             Group::Transactions => transaction_rows::ROWS,
             Group::Client => client_rows::ROWS,
             Group::Listener => listener_rows::ROWS,
+            Group::Streams => streams_rows::ROWS,
             Group::Tools => tool_rows::ROWS,
         }
     }
@@ -52,7 +59,11 @@ impl Group {
     pub(super) fn rounds(self) -> usize {
         match self {
             Group::Broker | Group::Tools => 5,
-            Group::Cluster | Group::Transactions | Group::Client | Group::Listener => 3,
+            Group::Cluster
+            | Group::Transactions
+            | Group::Client
+            | Group::Listener
+            | Group::Streams => 3,
         }
     }
 
@@ -64,6 +75,7 @@ impl Group {
             Group::Transactions => transaction_rows::method(),
             Group::Client => client_rows::method(),
             Group::Listener => listener_rows::method(),
+            Group::Streams => streams_rows::method(),
             Group::Tools => tool_rows::method(),
         }
     }

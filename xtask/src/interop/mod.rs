@@ -11,6 +11,7 @@ mod record;
 mod security;
 mod stage;
 mod stored;
+mod streams;
 mod tools;
 mod twins;
 
@@ -57,6 +58,12 @@ pub(crate) struct Options {
     /// Print Kafka's replies in the differential cases.
     #[arg(long)]
     transcript: bool,
+    /// How many seeded inputs `streams/parity` compares.
+    #[arg(long, default_value_t = 6)]
+    seeds: u64,
+    /// How many rounds of kills `streams/kills` has.
+    #[arg(long, default_value_t = 4)]
+    kills: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -126,6 +133,7 @@ pub(crate) fn run(options: &Options) -> Result<()> {
     cluster::run(&java, options, &mut tally)?;
     programs::run(&java, options, &mut tally)?;
     security::run(&java, options, &mut tally)?;
+    streams::run(options, &mut tally);
 
     ensure!(tally.passed + tally.failed > 0, "no case's name starts with {:?}", options.filter);
     println!("interop: {} passed, {} failed", tally.passed, tally.failed);
