@@ -43,7 +43,8 @@ async fn a_round_that_is_dropped_or_fails_comes_again() {
     let (input, group) = (bank.kafka.topic(1).await, bank.kafka.name("group"));
     bank.kafka.fill(&input, 0, 0..10);
     let mut rounds = copier(&bank, member(&bank, &group), &input).await;
-    for first in [0, 5] {
+    let mut first = 0;
+    while first < 10 {
         let dropped = soon(rounds.next()).await.unwrap().unwrap();
         assert_eq!(copy(&dropped, &bank.topic).await, first);
         drop(dropped);
@@ -53,6 +54,8 @@ async fn a_round_that_is_dropped_or_fails_comes_again() {
         refused(soon(failed.commit()).await, Recovery::Abort);
         let kept = soon(rounds.next()).await.unwrap().unwrap();
         assert_eq!(copy(&kept, &bank.topic).await, first);
+        // A heartbeat may cut a round short of `max.poll.records`.
+        first += kept.records().len() as i64;
         soon(kept.commit()).await.unwrap();
     }
     rounds.consumer().stop();
