@@ -104,7 +104,7 @@ impl<InK: Deserializer, InV: Deserializer, K: Serializer, V: Serializer>
             // First, since nothing may be awaited between receiving records and noting them.
             let transaction = self.producer.begin().await?;
             let core = transaction.shared.core.clone();
-            let (records, to) = loop {
+            let (records, mut to) = loop {
                 let records = match core.timeout(IDLE_INTERVAL, self.consumer.recv_batch()).await {
                     Some(Ok(Some(records))) => records,
                     Some(Ok(None)) => return Ok(None),
@@ -119,6 +119,11 @@ impl<InK: Deserializer, InV: Deserializer, K: Serializer, V: Serializer>
             let mut from = BTreeMap::new();
             for run in records.chunk_by(|a, b| a.topic_partition() == b.topic_partition()) {
                 from.entry(run[0].topic_partition().clone()).or_insert(run[0].offset());
+            }
+            // A position is unknown while a fetch ahead of these records is out of range.
+            for run in records.chunk_by(|a, b| a.topic_partition() == b.topic_partition()).rev() {
+                let newest = &run[run.len() - 1];
+                to.entry(newest.topic_partition().clone()).or_insert_with(|| newest.next_offset());
             }
             let last = Unsettled { transaction: transaction.handle(), from, to };
             if records.is_empty() {
