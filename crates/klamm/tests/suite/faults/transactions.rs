@@ -168,7 +168,9 @@ async fn a_commit_that_runs_out_of_time_goes_on_and_its_outcome_can_be_awaited()
     // On a busy machine any wait may be too long for it, so each is repeated.
     let writer = soon(async {
         loop {
-            if let Ok(writer) = bank.builder().max_block(BRIEF).transactional(&bank.id).await {
+            // An attempt that was given up could still fence a later one of its id.
+            let id = bank.kafka.name("writer");
+            if let Ok(writer) = bank.builder().max_block(BRIEF).transactional(id).await {
                 while writer.partitions(&bank.topic).await.is_err() {}
                 return writer;
             }
