@@ -32,7 +32,7 @@ async fn main() -> Result<(), BoxError> {
         let orders = round.records().iter().filter_map(|record| record.value());
         let invoices: Vec<String> = orders.map(|order| format!("to pay: {order}")).collect();
         for invoice in &invoices {
-            // A record that fails makes the commit fail.
+            // Only a serializer could fail without failing the commit, and this one cannot.
             _ = round.enqueue(Record::to("invoices").value(invoice)).await;
         }
         match round.commit().await {

@@ -31,7 +31,7 @@ type Records<K, V> = Vec<ConsumerRecord<<K as Deserializer>::Output, <V as Deser
 /// let mut rounds = ExactlyOnce::new(consumer, producer)?;
 /// while let Some(round) = rounds.next().await? {
 ///     for word in round.records().iter().filter_map(|record| record.value()) {
-///         // A record that fails makes the commit fail.
+///         // Only a serializer could fail without failing the commit, and this one cannot.
 ///         _ = round.enqueue(Record::to("shouts").value(&word.to_uppercase())).await;
 ///     }
 ///     match round.commit().await {
