@@ -58,6 +58,8 @@ impl Task {
     pub(crate) fn open(&mut self, stream_time: i64) -> Result<(), Error> {
         self.stores().try_for_each(|(_, state)| state.open())?;
         self.scope.stream_time = stream_time;
+        // One may forward as it starts, and that must be committed even if no record ever comes.
+        self.has_worked = !self.circuit.processors.is_empty();
         let mut processors = self.circuit.processors.values();
         processors.try_for_each(|processor| processor(&mut self.scope, Call::Init))
     }

@@ -134,3 +134,33 @@ async fn the_wall_clock_ticks_without_records_and_stream_time_outlasts_a_restart
         close(streams).await;
     }
 }
+
+/// Forwards one record as it starts.
+struct Greeter;
+
+impl Processor<String, String> for Greeter {
+    type Key = String;
+    type Value = String;
+
+    fn init(&mut self, context: &mut Context<'_, String, String>) -> Result<(), BoxError> {
+        let record = klamm::streams::Record::new(Some("hello".into()), Some("all".into()), 1);
+        Ok(context.forward(record)?)
+    }
+
+    fn process(
+        &mut self,
+        _: &mut Context<'_, String, String>,
+        _: klamm::streams::Record<String, String>,
+    ) -> Result<(), BoxError> {
+        Ok(())
+    }
+}
+
+#[tokio::test]
+async fn what_a_processor_forwards_as_it_starts_is_committed_without_any_input() {
+    let (rig, topology) = (Rig::new(1).await, Topology::new());
+    topology.stream(&text(&rig.input)).process("greeter", [], || Greeter).to(&text(&rig.output));
+    let streams = rig.start(rig.builder(topology).exactly_once(true)).await;
+    assert_eq!(rig.results(1).await, ["hello=all"]);
+    close(streams).await;
+}
