@@ -23,11 +23,14 @@ pub(super) struct Budget {
 }
 
 impl Budget {
-    /// It looks at the clock more often at first, since a single record may take long.
+    /// It looks at the clock more often at first, since a single record may take long. One record is
+    /// always allowed, or a restoration that fills the cache would keep the group from being heard.
     #[inline]
     pub(super) fn allows(&self, taken: usize) -> bool {
-        let looks =
-            taken > 0 && (taken.is_power_of_two() || taken.is_multiple_of(RECORDS_PER_LOOK));
+        if taken == 0 {
+            return true;
+        }
+        let looks = taken.is_power_of_two() || taken.is_multiple_of(RECORDS_PER_LOOK);
         self.usage.get() < self.cache_bytes
             && taken < MAX_RECORDS
             && !(looks && Instant::now() >= self.until)
