@@ -22,6 +22,8 @@ use crate::topology::StoreId;
 
 /// An input is paused while this many of its records wait for the others, and until half have gone.
 const MAX_QUEUED: usize = 4096;
+/// Likewise, for their keys and values.
+const MAX_QUEUED_BYTES: usize = 4 << 20;
 /// What comes before the stream time in a committed offset's metadata.
 const STREAM_TIME: &str = "klamm-streams/0 ";
 
@@ -255,8 +257,11 @@ impl Seat {
             done += 1;
         }
         for Feed { input, name, is_paused, .. } in &mut self.feeds {
-            let most = if *is_paused { MAX_QUEUED / 2 } else { MAX_QUEUED };
-            let must_pause = self.task.inputs[*input].queue.len() >= most;
+            let (queue, divisor) =
+                (&self.task.inputs[*input].queue, if *is_paused { 2 } else { 1 });
+            let fields = queue.iter().flat_map(|raw| [&raw.key, &raw.value]).flatten();
+            let must_pause = queue.len() >= MAX_QUEUED / divisor
+                || fields.map(|field| field.len()).sum::<usize>() >= MAX_QUEUED_BYTES / divisor;
             match (std::mem::replace(is_paused, must_pause), must_pause) {
                 (false, true) => consumer.pause([&*name])?,
                 (true, false) => consumer.resume([&*name])?,
