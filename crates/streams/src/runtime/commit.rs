@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use futures_util::FutureExt;
 use futures_util::future::LocalBoxFuture;
 use klamm_client::admin::Admin;
-use klamm_client::{Error, TopicPartition};
+use klamm_client::{Error, ErrorKind, TopicPartition};
 
 use super::shared::wall_clock;
 use super::worker::Worker;
@@ -106,7 +106,7 @@ impl Worker {
 /// Deletes the records of repartition topics that have been processed, without holding anything up.
 pub(super) struct Purger {
     due: BTreeMap<TopicPartition, i64>,
-    under_way: Option<LocalBoxFuture<'static, ()>>,
+    under_way: Option<LocalBoxFuture<'static, BTreeMap<TopicPartition, i64>>>,
     next: Instant,
 }
 
@@ -124,16 +124,27 @@ impl Purger {
     }
 
     pub(super) fn poll(&mut self, cx: &mut Context<'_>) {
-        self.under_way.take_if(|purging| purging.poll_unpin(cx) == Poll::Ready(()));
+        let Some(purging) = &mut self.under_way else { return };
+        let Poll::Ready(mut left) = purging.poll_unpin(cx) else { return };
+        left.append(&mut self.due);
+        (self.due, self.under_way) = (left, None);
     }
 }
 
-async fn purge(admin: Admin, before: BTreeMap<TopicPartition, i64>) {
+/// Gives back what is worth trying again.
+async fn purge(
+    admin: Admin,
+    before: BTreeMap<TopicPartition, i64>,
+) -> BTreeMap<TopicPartition, i64> {
     if !before.is_empty()
-        && let Err(error) = admin.delete_records(before).await.all()
+        && let Err(error) = admin.delete_records(before.clone()).await.all()
     {
         tracing::warn!(
             "a repartition topic was not purged, and keeps its records for now: {error}"
         );
+        if matches!(error.kind(), ErrorKind::Network | ErrorKind::Timeout) {
+            return before;
+        }
     }
+    BTreeMap::new()
 }
