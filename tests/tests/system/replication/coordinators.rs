@@ -31,7 +31,7 @@ async fn begun(bumps_epoch: bool) -> (Stage, Transactor) {
 }
 
 async fn begin(stage: &Stage, producer: &Transactor, coordinator: i32, value: &str) {
-    let added = async || producer.add(&mut stage.client(coordinator), "t", 0).await.is_ok();
+    let added = async || producer.add(&mut stage.client(coordinator), &[("t", 0)]).await.is_ok();
     if !producer.bumps_epoch {
         until("the partition is added", added).await;
     }
@@ -84,7 +84,8 @@ async fn a_successor_finishes_a_decided_transaction_and_its_predecessors_late_ma
 async fn a_batch_that_arrives_after_its_abort_marker_is_refused_and_the_stable_offset_moves_on() {
     let (stage, mut producer) = begun(false).await;
     producer.end(&mut stage.client(2), Verdict::Commit).await.unwrap();
-    until("it is added", async || producer.add(&mut stage.client(2), "t", 0).await.is_ok()).await;
+    until("it is added", async || producer.add(&mut stage.client(2), &[("t", 0)]).await.is_ok())
+        .await;
     producer.clone().end(&mut stage.client(2), Verdict::Abort).await.unwrap();
     until_visible(&stage, 3, &["first"]).await;
 
@@ -100,7 +101,7 @@ async fn an_ending_waits_for_a_partition_that_is_down() {
     stage.stop(1).await;
     producer.end(&mut stage.client(2), Verdict::Commit).await.unwrap();
     sleep(LAG).await;
-    let next = producer.add(&mut stage.client(2), "t", 0).await;
+    let next = producer.add(&mut stage.client(2), &[("t", 0)]).await;
     assert_eq!(next, refused(ErrorCode::CONCURRENT_TRANSACTIONS));
     stage.start(&[1]).await;
     until_visible(&stage, 2, &["first"]).await;
