@@ -6,6 +6,7 @@ mod site;
 mod stores;
 
 use std::cell::OnceCell;
+use std::collections::BTreeSet;
 use std::process::Command;
 
 use anyhow::{Result, ensure};
@@ -143,7 +144,11 @@ fn users(rig: &Rig<'_>) -> Result<()> {
         let agree = |line: &str, expected: &str| {
             eventually(|| {
                 let (theirs, ours) = (kafkas(line)?, klamms(line)?);
-                ensure!(theirs.stdout == ours.stdout, "{theirs}\ndiffers from {ours}");
+                // Kafka lists a user's mechanisms in the order of a hash map.
+                let words = |said: &Output| {
+                    BTreeSet::from_iter(said.stdout.split([' ', ',', '\n']).map(str::to_owned))
+                };
+                ensure!(words(&theirs) == words(&ours), "{theirs}\ndiffers from {ours}");
                 ours.says(expected).map(drop)
             })
         };
