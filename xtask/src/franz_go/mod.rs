@@ -120,7 +120,11 @@ fn run_on(
         ["tests.log", "clients.log"].map(|end| cluster.log(1).with_extension(end));
     let status = command.stdout(File::create(&report)?).stderr(File::create(&clients)?).status()?;
     cluster.ensure_running()?;
-    let verdicts = Verdicts::read(&std::fs::read_to_string(&report)?, tests);
+    let output = std::fs::read_to_string(&report)?;
+    // Otherwise a run that is cut short on Kafka would ask little of Klamm.
+    let has_ended = output.lines().any(|line| matches!(line, "PASS" | "FAIL"));
+    ensure!(has_ended, "the tests were cut short ({status}): see {report:?} and {clients:?}");
+    let verdicts = Verdicts::read(&output, tests);
     let failed = verdicts.named(Verdict::Failed);
     ensure!(status.success() || !failed.is_empty(), "the tests ended with {status}: {clients:?}");
     if !failed.is_empty() {
