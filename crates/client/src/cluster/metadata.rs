@@ -70,6 +70,11 @@ impl Metadata {
         self.cluster.subscribe()
     }
 
+    /// Changes each time that a refresh fails for want of authentication.
+    pub(crate) fn refusals(&self) -> watch::Receiver<Option<Error>> {
+        self.refusal.subscribe()
+    }
+
     /// Why the last refresh failed, if it did: the cause to name when a wait times out.
     pub(crate) fn trouble(&self) -> Option<Error> {
         self.trouble.lock().clone()
@@ -103,7 +108,7 @@ impl Metadata {
     /// Waits until a topic that the caller holds an interest in exists, or is refused for good.
     /// Safe to cancel.
     pub(crate) async fn topic(&self, name: &str) -> Result<Arc<TopicMetadata>, Error> {
-        let (mut updates, mut refusals) = (self.subscribe(), self.refusal.subscribe());
+        let (mut updates, mut refusals) = (self.subscribe(), self.refusals());
         loop {
             match updates.borrow_and_update().answer(name) {
                 Some(Ok(topic)) => return Ok(topic.clone()),

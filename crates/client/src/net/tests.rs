@@ -226,8 +226,10 @@ async fn an_unreachable_cluster_is_explained_address_by_address() {
         };
         let error =
             tokio::join!(world.links.connect_any(Vec::new()), answer).0.unwrap_err().to_string();
-        for part in [expected, "down:1: it does not accept", "typo:1: its name does not resolve"] {
-            assert!(error.contains(part), "{error}");
+        assert!(error.contains(expected), "{error}");
+        // A mismatch of security settings is reported alone, since waiting will not cure it.
+        for other in ["down:1: it does not accept", "typo:1: its name does not resolve"] {
+            assert_eq!(error.contains(other), expected != "answered with TLS", "{error}");
         }
     }
 }

@@ -82,6 +82,7 @@ impl Driver {
         let shared = self.shared.clone();
         let mut updates = shared.core.metadata.subscribe();
         updates.mark_changed();
+        let mut refusals = shared.core.metadata.refusals();
         let mut sweep_at = Instant::now() + shared.config.metadata_max_idle;
         let mut timer = pin!(sleep_until(sweep_at));
         // It outlives a turn of the loop, since registering it costs a lock.
@@ -104,6 +105,8 @@ impl Driver {
                     shared.accumulator.lock().update(shared.core.metadata.current());
                 }
                 Some(event) = self.events.next() => self.handle(event),
+                // Records that wait for a leader fail with it.
+                _ = refusals.changed() => {}
                 () = &mut woken => woken.set(shared.wake.notified()),
                 () = &mut timer => {}
             }

@@ -188,8 +188,12 @@ impl Sender {
                 let error = expiry(self.is_aborted, timeout, cause);
                 queue.fail_while(|piece| self.is_aborted || now >= piece.created + timeout, &error);
             }
-            if let Some(refusal) = queue.leader.and_then(|id| self.nodes.refusal(id)) {
-                queue.fail_while(|_| true, refusal);
+            let refusal = match queue.leader {
+                Some(id) => self.nodes.refusal(id).cloned(),
+                None => metadata_trouble().filter(|it| it.kind() == ErrorKind::Authentication),
+            };
+            if let Some(refusal) = refusal {
+                queue.fail_while(|_| true, &refusal);
             }
             queue.settle(&mut self.newest, &mut plan.ended);
             self.has_gap |= queue.has_gap();
