@@ -31,7 +31,7 @@ record Deliberate(String scenario, String step, String path, String klamm, Strin
           new Deliberate(
               "api-versions",
               ".*",
-              "(supported|finalized)Features\\[(kraft|metadata|share|streams)\\.version]",
+              "supportedFeatures|(supported|finalized)Features\\[(kraft|metadata|share|streams)\\.version]",
               Mismatches.ABSENT,
               "Klamm advertises only the features that it has"),
           new Deliberate(

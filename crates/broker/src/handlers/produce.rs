@@ -93,7 +93,13 @@ pub(super) async fn produce(
         {
             let answer = match result {
                 Ok(written) => accepted(*at, &batch.partition, written, &mut waiting),
-                Err(refusal) => *explained(&call, None, refusal),
+                Err(refusal) => {
+                    let is_about_sequence = matches!(
+                        refusal.code,
+                        ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER | ErrorCode::UNKNOWN_PRODUCER_ID
+                    );
+                    *explained(&call, is_about_sequence.then_some(&*batch.partition), refusal)
+                }
             };
             let index = batch.partition.index.0;
             response.responses[at.0].partition_responses[at.1] =
