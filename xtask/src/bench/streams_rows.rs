@@ -22,9 +22,9 @@ const SETTINGS: &str = "commit.interval.ms=1000 batch.size=65536 linger.ms=20 ac
 /// The commands that fill its topic and process it, and its records.
 type Job = ([&'static str; 2], Work);
 
-const WORDS: Job = (["fill-words", "count-words"], Work { records: 2_000_000, size: 0 });
-const WINDOWS: Job = (["fill-events", "sum-windows"], Work { records: 2_000_000, size: 0 });
-const ENTRY_BYTES: u64 = 256;
+const WORDS: Job = (["fill-words", "count-words"], Work { records: 1_000_000, size: 0 });
+const WINDOWS: Job = (["fill-events", "sum-windows"], Work { records: 1_000_000, size: 0 });
+const ENTRY_BYTES: u64 = 1024;
 
 pub(super) fn method() -> String {
     let settings = SETTINGS.replace(' ', "`, `");
@@ -85,7 +85,7 @@ pub(super) const ROWS: &[Row] = &[
     rate(
         "streams-words",
         "Words counted per second",
-        "2,000,000 words, in lines of ten, of 10,000 with Zipf's frequencies, are split, lower-cased, \
+        "1,000,000 words, in lines of ten, of 10,000 with Zipf's frequencies, are split, lower-cased, \
          repartitioned and counted. Each process lives through all the rounds, and the first is not \
          counted.",
         |stage, side| speed(stage, side, WORDS),
@@ -96,7 +96,7 @@ pub(super) const ROWS: &[Row] = &[
     rate(
         "streams-windows",
         "Records summed in windows per second",
-        "2,000,000 records of 1,000 keys, 2,000 to a second of event time and up to half a second out \
+        "1,000,000 records of 1,000 keys, 2,000 to a second of event time and up to half a second out \
          of order, are summed in tumbling windows of 10 s with a grace of 1 s. The processes live on \
          likewise.",
         |stage, side| speed(stage, side, WINDOWS),
@@ -112,7 +112,7 @@ pub(super) const ROWS: &[Row] = &[
         rate_unit: Some("MiB"),
         targets: &[],
         bound: Some(("the most that counts as flat", 120.0)),
-        method: "Two new processes aggregate 50 MiB and 100 MiB of random entries of 256 B, each key \
+        method: "Two new processes aggregate 50 MiB and 100 MiB of random entries of 1 KiB, each key \
                  twice, so that all are read back from the disk. The figure is the second's peak \
                  resident set as a share of the first's, and then that peak itself.",
         practice_rounds: 0,
