@@ -134,13 +134,25 @@ impl<V: Data, W: Data, R: Clone + 'static> Side<V, W, R> {
         out: &Out<Record<K, R>>,
     ) -> Result<(), Error> {
         let ([own, other], time) = (self.stores, record.timestamp);
-        let now = self.waiting.map(|waiting| scope.store(waiting).observe(time));
+        let now = self.waiting.map(|waiting| {
+            let state = scope.store(waiting);
+            // A new queue is empty, so no look is due.
+            if state.clock < 0 {
+                state.mark = i64::MAX;
+            }
+            state.observe(time)
+        });
         let alone =
             |record: Record<K, V>| record.with_value(|_, it| (self.join)(it.as_ref(), None));
         let (key, value) = match (&record.key, &record.value) {
             (Some(key), Some(value)) => (scope.store(own).encode(key)?, value),
             (None, Some(_)) if self.is_outer[0] => return out(scope, alone(record)),
-            _ => return scope.drop_record(),
+            // A tombstone joins nothing, but its time still expires its side's records.
+            (Some(_), None) => {
+                scope.store(own).observe(time);
+                return scope.drop_record();
+            }
+            (None, _) => return scope.drop_record(),
         };
         let state = scope.store(own);
         state.observe(time);
