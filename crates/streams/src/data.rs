@@ -14,7 +14,7 @@ use klamm_client::{BoxError, Headers};
 /// `String`, `Bytes`, `Vec<u8>`, `()`, `Uuid` and the numbers that the client knows are written as
 /// Java writes them. A type of your own takes one line:
 ///
-/// ```ignore
+/// ```text
 /// impl Data for Order { type Format = Json<Order>; }
 /// ```
 ///
