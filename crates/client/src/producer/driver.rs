@@ -105,8 +105,7 @@ impl Driver {
                     shared.accumulator.lock().update(shared.core.metadata.current());
                 }
                 Some(event) = self.events.next() => self.handle(event),
-                // Records that wait for a leader fail with it.
-                _ = refusals.changed() => {}
+                _ = refusals.changed() => self.sender.refusal = refusals.borrow().clone(),
                 () = &mut woken => woken.set(shared.wake.notified()),
                 () = &mut timer => {}
             }

@@ -106,7 +106,8 @@ impl Shared {
         let defaults =
             self.defaults(&[("fetch.max.wait.ms", 100), ("fetch.buffer.bytes", 8 << 20)]);
         let builder = self.client.consumer_builder().properties(defaults).enable_auto_commit(false);
-        let builder = builder.auto_offset_reset(OffsetReset::Earliest);
+        let builder =
+            builder.auto_offset_reset(OffsetReset::Earliest).set("group.protocol", "classic");
         match self.settings.is_exactly_once {
             true => builder.isolation_level(IsolationLevel::ReadCommitted),
             false => builder,

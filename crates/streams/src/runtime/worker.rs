@@ -70,7 +70,7 @@ impl Worker {
         // Tasks stand still until a member that has died is missed, so that is sooner than by default.
         let timing =
             shared.defaults(&[("session.timeout.ms", 15_000), ("heartbeat.interval.ms", 1000)]);
-        let mut builder = shared.consumer().properties(timing).set("group.protocol", "classic");
+        let mut builder = shared.consumer().properties(timing);
         if let Some(id) = shared.client.properties().get("group.instance.id") {
             builder = builder.group_instance_id(format!("{id}-{index}"));
         }

@@ -12,18 +12,23 @@ const KAFKA_ONLY: &str = "apache_kafka::";
 const FAULTS: &str = "faults::";
 /// These choose `group.protocol=consumer` themselves, which needs Kafka 4.0.
 const NEW_PROTOCOL: &str = "consumer_protocol::";
-/// In these no consumer joins a group, so they need no second run. Any other module gets one.
-const WITHOUT_MEMBERS: [&str; 12] = [
+/// In these no consumer joins a group, or only by the classic protocol, so they need no second run.
+/// Any other module gets one.
+const WITHOUT_MEMBERS: [&str; 16] = [
     "admin::",
     "admin_groups::",
     "admin_records::",
     "admin_topics::",
     "faults::cluster::",
+    "faults::logins::",
     "faults::refusals::",
+    "faults::streams::",
     "faults::rules::",
     "producer::",
     "producer_stages::",
     "quotas::",
+    "streams::state::",
+    "streams::tasks::",
     "faults::transactions::",
     "transactions::producing::",
 ];

@@ -84,6 +84,8 @@ pub(super) struct Sender {
     id_trouble: Option<(u32, Error)>,
     /// When the accumulator's open batches next need a look.
     collect_at: Option<Instant>,
+    /// Why the cluster has just refused the login for metadata. Records without a leader fail with it.
+    pub(super) refusal: Option<Error>,
     collected: Vec<Batch>,
     has_pieces: bool,
     is_aborted: bool,
@@ -114,6 +116,7 @@ impl Sender {
             newest: Newest::default(),
             is_asking_for_id: false,
             id_trouble: None,
+            refusal: None,
             collect_at: None,
             collected: Vec::new(),
             has_pieces: false,
@@ -151,7 +154,10 @@ impl Sender {
         self.collect_at = accumulator.close_ready(now, |key, partition| {
             let new = || Queue::new(partition.clone(), self.rules, &self.cluster);
             let queue = self.queues.entry(key).or_insert_with(new);
-            takes_all || (queue.has_room(now) && queue.leader.is_some_and(|id| self.nodes.ask(id)))
+            let refusal = queue.leader.map_or(self.refusal.as_ref(), |id| self.nodes.refusal(id));
+            takes_all
+                || refusal.is_some()
+                || (queue.has_room(now) && queue.leader.is_some_and(|id| self.nodes.ask(id)))
         });
         self.take_closed(accumulator);
     }
@@ -177,7 +183,7 @@ impl Sender {
         let mut wake =
             |at: Instant| plan.wake_at = Some(plan.wake_at.map_or(at, |old| old.min(at)));
         let (mut ready, mut lacks_identity) = (Vec::new(), false);
-        let timeout = self.config.delivery_timeout;
+        let (timeout, refusal) = (self.config.delivery_timeout, self.refusal.take());
         self.has_pieces = false;
         self.active.retain(|key| {
             let queue = self.queues.get_mut(key).expect("an active queue is kept");
@@ -188,12 +194,10 @@ impl Sender {
                 let error = expiry(self.is_aborted, timeout, cause);
                 queue.fail_while(|piece| self.is_aborted || now >= piece.created + timeout, &error);
             }
-            let refusal = match queue.leader {
-                Some(id) => self.nodes.refusal(id).cloned(),
-                None => metadata_trouble().filter(|it| it.kind() == ErrorKind::Authentication),
-            };
-            if let Some(refusal) = refusal {
-                queue.fail_while(|_| true, &refusal);
+            if let Some(refusal) =
+                queue.leader.map_or(refusal.as_ref(), |id| self.nodes.refusal(id))
+            {
+                queue.fail_while(|_| true, refusal);
             }
             queue.settle(&mut self.newest, &mut plan.ended);
             self.has_gap |= queue.has_gap();
