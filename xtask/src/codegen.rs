@@ -71,15 +71,10 @@ const APIS: &[&str] = &[
     "RemoveRaftVoter",
 ];
 
-/// Messages that travel inside others or are stored, by module.
+/// Messages that travel inside others or are stored, by module, in the order that rustfmt keeps.
 const PAYLOADS: &[(&str, &[&str])] = &[
     // Apart from the subscription, since each has a `TopicPartition` of its own.
     ("consumer_assignment", &["ConsumerProtocolAssignment"]),
-    ("consumer_protocol", &["ConsumerProtocolSubscription"]),
-    (
-        "group_records",
-        &["OffsetCommitKey", "OffsetCommitValue", "GroupMetadataKey", "GroupMetadataValue"],
-    ),
     (
         "consumer_group_records",
         &[
@@ -98,6 +93,11 @@ const PAYLOADS: &[(&str, &[&str])] = &[
             "ConsumerGroupRegularExpressionKey",
             "ConsumerGroupRegularExpressionValue",
         ],
+    ),
+    ("consumer_protocol", &["ConsumerProtocolSubscription"]),
+    (
+        "group_records",
+        &["OffsetCommitKey", "OffsetCommitValue", "GroupMetadataKey", "GroupMetadataValue"],
     ),
     ("transaction_records", &["TransactionLogKey", "TransactionLogValue"]),
 ];
