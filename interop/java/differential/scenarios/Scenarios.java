@@ -56,11 +56,12 @@ public final class Scenarios {
           Scenario.of("transaction-timeout", Transactions::timeout, END_TXN),
           Scenario.of("transaction-list", Transactions::list, LIST_TRANSACTIONS),
           Scenario.of("transaction-no-id", Transactions::withoutAnId),
-          Scenario.of("transaction-records", TransactionWrites::records, PRODUCE),
+          // Kafka verifies several producers' writes together, and answers all in the first's version.
+          Scenario.of("transaction-records", TransactionWrites::records, PRODUCE).oneRunAtATime(),
           Scenario.of("transaction-isolation", TransactionWrites::isolation, FETCH, LIST_OFFSETS),
           Scenario.of(
               "transaction-offsets", TransactionWrites::offsets,
-              ADD_OFFSETS_TO_TXN, TXN_OFFSET_COMMIT),
+              ADD_OFFSETS_TO_TXN, TXN_OFFSET_COMMIT).oneRunAtATime(),
           Scenario.of("transaction-markers", TransactionWrites::markers, WRITE_TXN_MARKERS),
           Scenario.of("fetch-ranges", Fetch::ranges, FETCH),
           Scenario.of("fetch-limits", Fetch::limits, FETCH),

@@ -14,7 +14,7 @@ const FAULTS: &str = "faults::";
 const NEW_PROTOCOL: &str = "consumer_protocol::";
 /// In these no consumer joins a group, or only by the classic protocol, so they need no second run.
 /// Any other module gets one.
-const WITHOUT_MEMBERS: [&str; 16] = [
+const WITHOUT_MEMBERS: [&str; 14] = [
     "admin::",
     "admin_groups::",
     "admin_records::",
@@ -22,13 +22,11 @@ const WITHOUT_MEMBERS: [&str; 16] = [
     "faults::cluster::",
     "faults::logins::",
     "faults::refusals::",
-    "faults::streams::",
     "faults::rules::",
     "producer::",
     "producer_stages::",
     "quotas::",
-    "streams::state::",
-    "streams::tasks::",
+    "streams::",
     "faults::transactions::",
     "transactions::producing::",
 ];

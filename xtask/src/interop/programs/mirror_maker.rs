@@ -64,7 +64,9 @@ fn migrate(old: &Site, new: &Site) -> Result<()> {
         for (group, lag) in GROUPS {
             let lags = lags(new, group)?;
             let is_right = |found: &u64| if lag == 0 { *found == 0 } else { *found >= lag };
-            ensure!(lags.len() == 2 && lags.values().all(is_right), "{group} lags by {lags:?}");
+            // MirrorMaker cannot translate a position from before the first that it has noted.
+            let is_whole = lags.len() == 2 || lag > 0;
+            ensure!(is_whole && lags.values().all(is_right), "{group} lags by {lags:?}");
         }
         Ok(())
     };
