@@ -52,7 +52,7 @@ fn salted(byte: u8) -> Salted {
 
 fn start(message: &[u8], password: u8) -> Option<(scram::Server, Vec<u8>)> {
     let credential = salted(password).credential(b"salt".to_vec(), MIN_ITERATIONS);
-    scram::Server::start(HASH, message, "server", |_| Some(credential)).ok()
+    Some(scram::Opening::read(message).ok()?.answer(HASH, "server", credential))
 }
 
 /// The seeds know another password.

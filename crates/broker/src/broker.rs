@@ -13,7 +13,7 @@ use crate::handlers::ProducerIds;
 use crate::listeners::{listen, open};
 use crate::monitor::Monitor;
 use crate::node::Node;
-use crate::partition::{Partition, is_live};
+use crate::partition::Partition;
 use crate::server::Server;
 use crate::view::View;
 use crate::{
@@ -102,8 +102,11 @@ impl Broker {
         node.tasks.spawn(replication::attend(node.clone()));
         is_ready.send_replace(true);
         // Until then it would tell clients of a cluster without itself. They wait in the backlog.
-        let is_unfenced = |view: &Arc<View>| is_live(&view.image, node.id, epoch);
+        let is_unfenced = |view: &Arc<View>| view.image.is_live_in(node.id, epoch);
         drop(node.views().wait_for(is_unfenced).await);
+        // A log that was being compacted or checkpointed at its election is not led just yet.
+        let open = node.view().partitions().filter(|it| it.reader().is_ok()).cloned().collect();
+        reconcile::settle(open).await;
         for (listening, listener) in listening.iter().zip(listeners) {
             self.server.serve(node.clone(), &listening.name, listener);
         }

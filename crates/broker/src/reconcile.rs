@@ -16,8 +16,7 @@ use crate::registration::displacement;
 use crate::storage::Directory;
 use crate::view::{LocalTopic, View};
 
-/// How long a view is held back for new partitions to open, so that clients do not hear of them
-/// before they work. Past that they answer with an error that clients retry.
+/// Past this, partitions that do not work yet answer with an error that clients retry.
 const OPEN_PATIENCE: Duration = Duration::from_secs(5);
 
 /// The partitions' folders that were on disk at the start.
@@ -35,6 +34,17 @@ pub(crate) async fn follow(node: Arc<Node>) {
         let change = Change::new(&node, image, &mut Found::new());
         change.publish(&node).await;
     }
+}
+
+/// Waits for partitions to open and take up their roles, so that clients do not hear of them before
+/// they work.
+pub(crate) async fn settle(partitions: Vec<Arc<Partition>>) {
+    let all = async {
+        for partition in partitions {
+            partition.settled().await;
+        }
+    };
+    let _ = timeout(OPEN_PATIENCE, all).await;
 }
 
 /// The step from the node's view to that of a newer image.
@@ -121,12 +131,7 @@ impl Change {
             partition.directory.folders.create(partition.clone());
         }
         node.directories.iter().for_each(|directory| directory.folders.start());
-        let all_opened = async {
-            for partition in &self.created {
-                partition.opened().await;
-            }
-        };
-        let _ = timeout(OPEN_PATIENCE, all_opened).await;
+        settle(self.created).await;
         let view = Arc::new(self.view);
         node.groups.follow(node, &view);
         node.transactions.follow(node, &view);

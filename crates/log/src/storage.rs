@@ -36,10 +36,6 @@ impl Storage {
         Arc::new(Storage { disk, files, mappings })
     }
 
-    pub fn disk(&self) -> &Arc<dyn Disk> {
-        &self.disk
-    }
-
     /// Closes the files and mappings that were not used since the last call. Syncs nothing.
     pub fn close_idle_files(&self) {
         self.files.evict_idle();

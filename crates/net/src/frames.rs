@@ -53,12 +53,14 @@ pub struct FrameBuffer {
     bytes: BytesMut,
     limit_bytes: usize,
     trusted_bytes: usize,
+    /// Whether it has read since `bytes` was last cut down to what it holds.
+    has_read: bool,
 }
 
 impl FrameBuffer {
     /// A buffer for frames whose content is at most `limit_bytes`.
     pub fn new(limit_bytes: usize) -> FrameBuffer {
-        FrameBuffer { bytes: BytesMut::new(), limit_bytes, trusted_bytes: 0 }
+        FrameBuffer { bytes: BytesMut::new(), limit_bytes, trusted_bytes: 0, has_read: false }
     }
 
     /// Gives a frame of up to `trusted_bytes` all its room as soon as it is announced, which saves
@@ -73,6 +75,11 @@ impl FrameBuffer {
 
     pub fn is_empty(&self) -> bool {
         self.bytes.is_empty()
+    }
+
+    /// What has arrived, from the first frame's length prefix on.
+    pub fn arrived(&self) -> &[u8] {
+        &self.bytes
     }
 
     /// The size of the first frame, its length prefix included, once that prefix has arrived.
@@ -104,16 +111,30 @@ impl FrameBuffer {
         max_bytes: usize,
     ) -> Poll<io::Result<usize>> {
         self.make_room();
+        self.has_read = true;
         let read = pin!(socket.read_buf(&mut (&mut self.bytes).limit(max_bytes))).poll(cx);
         if read.is_pending() && self.len() <= RESIDUE_BYTES {
-            let residue = BytesMut::from(&self.bytes[..]);
-            let mut idle = std::mem::replace(&mut self.bytes, residue);
-            idle.clear();
-            if idle.try_reclaim(CHUNK_BYTES) && idle.capacity() <= GROWTH * CHUNK_BYTES {
-                SPARE.set(Some(idle));
-            }
+            self.give_back();
         }
         read
+    }
+
+    /// Lets go of the memory of frames that were taken. For a connection that stops reading.
+    /// What is left is copied, but only once for each read.
+    pub fn rest(&mut self) {
+        if self.has_read && self.len() <= CHUNK_BYTES {
+            self.give_back();
+        }
+    }
+
+    fn give_back(&mut self) {
+        let residue = BytesMut::from(&self.bytes[..]);
+        let mut idle = std::mem::replace(&mut self.bytes, residue);
+        self.has_read = false;
+        idle.clear();
+        if idle.try_reclaim(CHUNK_BYTES) && idle.capacity() <= GROWTH * CHUNK_BYTES {
+            SPARE.set(Some(idle));
+        }
     }
 
     fn make_room(&mut self) {
@@ -163,6 +184,27 @@ mod tests {
             }
             assert!(frames == contents, "step {step}");
         }
+    }
+
+    #[test]
+    fn a_buffer_at_rest_keeps_no_frame_that_was_taken() {
+        let (mut buffer, mut input) = (FrameBuffer::new(9), &[0, 0, 0, 1, 7, 0, 0][..]);
+        fill(&mut buffer, &mut input, usize::MAX);
+        let frame = buffer.take_frame().unwrap().unwrap();
+        assert!(!frame.is_unique());
+        buffer.rest();
+        assert!(frame.is_unique() && buffer.arrived() == [0, 0]);
+    }
+
+    #[test]
+    fn requests_that_wait_are_not_copied_again_at_each_rest() {
+        let (mut buffer, mut input) = (FrameBuffer::new(9), &[0, 0, 0, 1, 7, 0, 0][..]);
+        fill(&mut buffer, &mut input, usize::MAX);
+        buffer.rest();
+        buffer.take_frame().unwrap().unwrap();
+        let before = buffer.arrived().as_ptr();
+        buffer.rest();
+        assert_eq!(buffer.arrived().as_ptr(), before);
     }
 
     #[test]

@@ -16,6 +16,7 @@ mod access;
 mod addresses;
 mod answers;
 mod change;
+mod connection;
 mod driver;
 mod error;
 mod feed;
@@ -69,7 +70,7 @@ use tokio::sync::{mpsc, oneshot, watch};
 
 pub use self::error::QuorumError;
 use self::life::Life;
-pub use self::login::scram_credential;
+pub use self::login::{any_scram_credential, scram_credential};
 use self::node::{Controller, Node};
 pub use self::recover::{Recovery, recover};
 use self::types::Runtime;

@@ -2,9 +2,10 @@
 
 use bytes::{Bytes, BytesMut};
 use klamm_cluster::metadata::Image;
+use klamm_cluster::metadata::record::ScramRecord;
 use klamm_net::BoxFuture;
-use klamm_protocol::RequestHeader;
 use klamm_protocol::wire::Reader;
+use klamm_protocol::{RequestHeader, Uuid};
 use klamm_security::sasl::scram::{Credential, Hash};
 use klamm_security::server::Backend;
 
@@ -13,7 +14,15 @@ use super::server::api_versions;
 
 /// What the metadata knows of a user's password.
 pub fn scram_credential(image: &Image, user: &str, hash: Hash) -> Option<Credential> {
-    let record = image.scram_users().get(user, hash as i8)?;
+    credential(image.scram_users().get(user, hash as i8)?)
+}
+
+/// The same of the first user that has one, if that is among the first hundred.
+pub fn any_scram_credential(image: &Image, hash: Hash) -> Option<Credential> {
+    credential(image.scram_users().iter().take(100).find(|it| it.mechanism == hash as i8)?)
+}
+
+fn credential(record: &ScramRecord) -> Option<Credential> {
     Some(Credential {
         salt: record.salt.0.clone(),
         iterations: record.iterations.try_into().ok()?,
@@ -25,6 +34,14 @@ pub fn scram_credential(image: &Image, user: &str, hash: Hash) -> Option<Credent
 impl Backend for Node {
     fn credential(&self, user: &str, hash: Hash) -> Option<Credential> {
         scram_credential(&self.images.borrow(), user, hash)
+    }
+
+    fn any_credential(&self, hash: Hash) -> Option<Credential> {
+        any_scram_credential(&self.images.borrow(), hash)
+    }
+
+    fn cluster_id(&self) -> Uuid {
+        self.identity().cluster_id
     }
 
     fn api_versions(&self, request: Bytes) -> BoxFuture<'_, Option<BytesMut>> {

@@ -15,11 +15,18 @@ pub(crate) async fn read_size(
     Ok(content_size(prefix, limit_bytes))
 }
 
-/// Takes memory only as the bytes arrive.
-pub(crate) async fn read_content(socket: &mut Box<dyn Socket>, size: usize) -> io::Result<Bytes> {
-    let mut content = Vec::new();
-    if socket.take(size as u64).read_to_end(&mut content).await? < size {
-        return Err(io::ErrorKind::UnexpectedEof.into());
+/// Takes memory only as the bytes arrive, and tells `arrived` of each part's length.
+pub(crate) async fn read_content(
+    socket: &mut Box<dyn Socket>,
+    size: usize,
+    arrived: impl Fn(usize),
+) -> io::Result<Bytes> {
+    let (mut content, mut rest) = (Vec::new(), socket.take(size as u64));
+    while content.len() < size {
+        match rest.read_buf(&mut content).await? {
+            0 => return Err(io::ErrorKind::UnexpectedEof.into()),
+            bytes => arrived(bytes),
+        }
     }
     Ok(content.into())
 }

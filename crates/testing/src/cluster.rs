@@ -57,8 +57,12 @@ impl TestClusterBuilder {
     /// `group.min.session.timeout.ms` is 10, and `offsets.topic.num.partitions` and
     /// `num.network.threads` are 2. Members under `group.protocol=consumer` report every 50 ms, and
     /// are assigned to at once. Ids, roles, listeners and directories cannot be set.
-    pub fn setting(mut self, name: impl Into<String>, value: impl ToString) -> TestClusterBuilder {
-        self.plan.settings.push((name.into(), value.to_string()));
+    pub fn set(
+        mut self,
+        key: impl AsRef<str>,
+        value: impl std::fmt::Display,
+    ) -> TestClusterBuilder {
+        self.plan.settings.push((key.as_ref().to_owned(), value.to_string().into()));
         self
     }
 

@@ -31,7 +31,8 @@ const DEFAULTS: [(&str, &str); 7] = [
 pub(crate) struct Plan {
     pub(crate) brokers: usize,
     pub(crate) racks: BTreeMap<i32, String>,
-    pub(crate) settings: Vec<(String, String)>,
+    /// Any of them may hold a password.
+    pub(crate) settings: Vec<(String, Secret)>,
     /// With their passwords. If there are any, clients must log in.
     pub(crate) users: Vec<(String, Secret)>,
 }
@@ -120,14 +121,14 @@ impl Plan {
         if !self.users.is_empty() {
             // Only the cluster itself can reach the listeners that have no login.
             let given = self.settings.iter().rfind(|(name, _)| name.trim() == "super.users");
-            let given = given.map_or("", |(_, users)| users);
+            let given = given.map_or("", |(_, users)| users.expose());
             own.push(("super.users", format!("User:ANONYMOUS;{given}")));
         }
 
         let defaults = DEFAULTS.map(|(name, value)| (name.to_owned(), value.to_owned()));
         let pairs = (defaults.into_iter().chain(local_replication(self.brokers)))
             .chain(logins)
-            .chain(self.settings.iter().cloned())
+            .chain(self.settings.iter().map(|(name, value)| (name.clone(), value.expose().into())))
             .chain(own.into_iter().map(|(name, value)| (name.to_owned(), value)));
         let (settings, warnings) = Settings::parse(pairs).map_err(|why| refuse(why.to_string()))?;
         match warnings.first() {
@@ -140,5 +141,15 @@ impl Plan {
                 Err(refuse(format!("{name:?} is not a broker setting{}", hint.unwrap_or_default())))
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_builder_shows_no_password() {
+        let builder = crate::TestCluster::builder().user("ann", "hunter2");
+        let shown = format!("{:?}", builder.set("ssl.key.password", "hunter2"));
+        assert!(shown.contains("ssl.key.password") && !shown.contains("hunter2"), "{shown}");
     }
 }

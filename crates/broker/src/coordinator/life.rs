@@ -79,7 +79,7 @@ pub(super) async fn run<S: Shard>(
         match loaded {
             None => return,
             Some(Ok(shard)) => {
-                let code = Box::pin(shard.serve(&mut requests)).await;
+                let Err(code) = Box::pin(shard.serve(&mut requests)).await;
                 tracing::debug!("the coordinator of {topic}-{index} reloads: {code}");
                 let _ = timeout(RELOAD_PAUSE, tenure.deposed()).await;
             }

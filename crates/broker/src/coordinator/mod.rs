@@ -6,6 +6,7 @@ mod journal;
 mod life;
 mod load;
 
+use std::convert::Infallible;
 use std::sync::Arc;
 
 use klamm_cluster::group::partition_for;
@@ -43,7 +44,7 @@ pub(crate) trait Shard: Sized + Send + 'static {
     fn serve(
         self,
         requests: &mut mpsc::Receiver<Self::Asked>,
-    ) -> impl Future<Output = ErrorCode> + Send;
+    ) -> impl Future<Output = Result<Infallible, ErrorCode>> + Send;
 }
 
 /// The broker that coordinates a group or a transactional id, whose records are in `topic`.

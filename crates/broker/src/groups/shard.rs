@@ -65,15 +65,8 @@ impl Shard for GroupShard {
         Ok(())
     }
 
-    async fn serve(mut self, requests: &mut mpsc::Receiver<Asked>) -> ErrorCode {
-        let Err(code) = self.serve_until_error(requests).await;
-        code
-    }
-}
-
-impl GroupShard {
-    async fn serve_until_error(
-        &mut self,
+    async fn serve(
+        mut self,
         requests: &mut mpsc::Receiver<Asked>,
     ) -> Result<Infallible, ErrorCode> {
         let tenure = self.tenure.clone();
@@ -107,7 +100,9 @@ impl GroupShard {
             }
         }
     }
+}
 
+impl GroupShard {
     async fn take(&mut self, asked: Asked, image: &Image) -> Result<(), ErrorCode> {
         match asked {
             Asked::Request(question) => {

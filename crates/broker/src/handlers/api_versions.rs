@@ -6,11 +6,8 @@ use klamm_protocol::{ApiKey, ErrorCode, NodeId};
 
 use super::{Call, Outcome};
 
-/// What only the client speaks, and what is no part of Kafka's protocol.
-const UNLISTED: &[ApiKey] = &[
-    //
-    ApiKey::Node,
-];
+/// What is no part of Kafka's protocol.
+const UNLISTED: &[ApiKey] = &[ApiKey::Node];
 
 /// Kafka's features that Klamm has, with their levels. Clients choose their protocols by them.
 const FEATURES: &[(&str, i16)] =

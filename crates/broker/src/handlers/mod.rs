@@ -22,7 +22,6 @@ mod topics;
 mod transaction_writes;
 mod transactions;
 mod users;
-mod verification;
 
 use std::sync::Arc;
 

@@ -21,7 +21,6 @@ pub(crate) use meters::{Meters, TopicTraffic};
 
 use self::scrape::Scraper;
 use crate::node::Node;
-use crate::partition::is_live;
 
 /// The HTTP server, which runs from before the node has joined its cluster until this is dropped.
 #[derive(Debug)]
@@ -83,7 +82,7 @@ impl Watched {
         }
         let node = self.node().ok_or("starting")?;
         match node.epoch.get() {
-            Some(&epoch) if !is_live(&node.view().image, node.id, epoch) => Err("fenced"),
+            Some(&epoch) if !node.view().image.is_live_in(node.id, epoch) => Err("fenced"),
             None if node.quorum.controller().is_none() => Err("no active controller"),
             _ => Ok(()),
         }

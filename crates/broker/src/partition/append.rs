@@ -39,22 +39,28 @@ impl Partition {
         acks: Acks,
     ) -> Result<Written, Refusal> {
         let bytes = batch.header().size_bytes;
-        let append = move |this: &Arc<Self>, log: &mut Log| {
-            let epoch = this.check_append(believed, acks)?;
+        let append = move |this: &Arc<Self>, log: &mut Log, epoch| {
             let appended = this.appending(log, |log, now| log.append(&batch, epoch, now))?;
             Ok(Written::new(appended, log, epoch, acks))
         };
-        self.write(bytes, true, append).await
+        self.write_as_leader(bytes, believed, acks, append).await
     }
 
-    /// Gives the epoch to stamp a batch with. The caller holds the log.
+    /// Runs a [`write`](Partition::write) if this replica may append as the leader, and gives it
+    /// the epoch to stamp a batch with.
     #[inline]
-    pub(super) fn check_append(
-        &self,
+    pub(super) fn write_as_leader<T: Send + 'static>(
+        self: &Arc<Self>,
+        bytes: usize,
         believed: Option<LeaderEpoch>,
         acks: Acks,
-    ) -> Result<LeaderEpoch, Refusal> {
-        self.in_service().and_then(|it| it.1.replica.check_append(believed, acks)).map_err(refusal)
+        write: impl Fn(&Arc<Self>, &mut Log, LeaderEpoch) -> Result<T, Refusal> + Send + 'static,
+    ) -> impl Future<Output = Result<T, Refusal>> {
+        let checked = move |this: &Arc<Self>, log: &mut Log| {
+            let epoch = this.in_service().and_then(|it| it.1.replica.check_append(believed, acks));
+            write(this, log, epoch.map_err(refusal)?)
+        };
+        self.write(bytes, true, checked)
     }
 
     /// Runs one of the log's appends, and passes on what came of it.
@@ -75,7 +81,7 @@ impl Partition {
     }
 
     /// Runs a write of `bytes` on this thread, if it `may_block` and that is safe, and else through
-    /// the directory's queue.
+    /// the directory's queue. `write` must first check the replica's role, by way of `in_service`.
     pub(super) async fn write<T: Send + 'static>(
         self: &Arc<Self>,
         bytes: usize,
@@ -86,7 +92,7 @@ impl Partition {
             let log = &self.stored.get()?.log;
             let mut log = log.try_lock().or_else(|| log.try_lock_for(LOCK_PATIENCE))?;
             self.refresh(&mut log);
-            Some(self.in_service().map(drop).map_err(refusal).and_then(|()| write(self, &mut log)))
+            Some(write(self, &mut log))
         };
         if may_block && let Some(result) = self.directory.try_inline(inline) {
             return result;

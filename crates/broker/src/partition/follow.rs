@@ -101,15 +101,13 @@ impl Partition {
                 return Ok(());
             }
             let old_end = log.end_offset();
-            let (end, keeps_any) = match mend {
-                Mend::Restart(start) => (start, false),
+            let result = match mend {
+                Mend::Restart(start) => log.reset(start),
                 Mend::Truncate(epoch, leaders_end) => {
                     let own_end = log.reader().end_of_epoch(epoch).map_or(old_end, |(_, end)| end);
-                    let end = truncation_point(leaders_end, own_end);
-                    (end, end > log.start_offset())
+                    log.truncate(truncation_point(leaders_end, own_end))
                 }
             };
-            let result = if keeps_any { log.truncate(end) } else { log.reset(end) };
             tracing::info!(
                 "{}-{} ended at {old_end}, and now at {} so as to match its leader",
                 this.topic,
@@ -119,6 +117,7 @@ impl Partition {
             let mut state = this.state.lock();
             state.replica.truncated(log.end_offset());
             state.replica.learn(log.start_offset(), Offset(0));
+            // `follow_start` ends at this target. None would let `copy` start a second one beside it.
             state.start_to_reach = state.start_to_reach.map(|_| Offset(0));
             result
         };
@@ -126,7 +125,7 @@ impl Partition {
     }
 
     fn check_want(&self, want: &Want, log: &Log) -> Result<(), ErrorCode> {
-        self.state.lock().replica.check_follower(Some(want.epoch))?;
+        self.in_service()?.1.replica.check_follower(Some(want.epoch))?;
         let Position { end, last_epoch, .. } = want.position;
         let is_unmoved = (log.end_offset(), log.last_epoch()) == (end, last_epoch);
         is_unmoved.then_some(()).ok_or(ErrorCode::OFFSET_OUT_OF_RANGE)

@@ -79,7 +79,7 @@ impl Partition {
         }
         let high_watermark = state.replica.high_watermark();
         let proposal =
-            state.replica.review(now, max_lag, |node, epoch| is_live(image, node, epoch));
+            state.replica.review(now, max_lag, |node, epoch| image.is_live_in(node, epoch));
         if state.replica.high_watermark() != high_watermark {
             state.watchers.wake();
         }
@@ -122,9 +122,4 @@ impl Partition {
         };
         self.wait_until(|| have_all().transpose()).await
     }
-}
-
-/// Whether a broker is unfenced, in this epoch.
-pub(crate) fn is_live(image: &Image, node: NodeId, epoch: i64) -> bool {
-    image.broker(node).is_some_and(|broker| broker.epoch == epoch && !broker.fenced)
 }

@@ -25,7 +25,7 @@ use parking_lot::{Mutex, MutexGuard};
 
 pub(crate) use append::Written;
 pub(crate) use follow::{Marks, Want};
-pub(crate) use lead::{Need, is_live};
+pub(crate) use lead::Need;
 pub(crate) use transactions::{Attempt, Clearance};
 pub(crate) use watch::{Changed, Key};
 
@@ -65,7 +65,8 @@ struct Stored {
 struct State {
     replica: Replica,
     settings: Arc<TopicSettings>,
-    /// What the log last said of itself, for those who must not wait for its lock.
+    /// What the log last said of itself, for those who must not wait for its lock. The tombstone
+    /// bound is the replica's, and only [`State::position`] fills it in.
     log: Position,
     sync: sync::Progress,
     /// The leader's start, while a task is moving this log's up to it.
@@ -188,6 +189,13 @@ impl Partition {
             () = self.wait_until(is_settled) => {}
             _ = self.directory.failed() => {}
         }
+    }
+
+    /// Waits until the partition has also taken up its role, or is out of service.
+    pub(crate) async fn settled(&self) {
+        self.opened().await;
+        let is_waiting = || self.in_service().is_ok_and(|(_, state)| state.replica.is_waiting());
+        self.wait_until(|| (!is_waiting()).then_some(())).await;
     }
 
     /// The log and the state, if the partition is in service.

@@ -45,8 +45,7 @@ impl Partition {
         cleared: Option<Clearance>,
     ) -> Result<Attempt, Refusal> {
         let bytes = batch.header().size_bytes;
-        let append = move |this: &Arc<Self>, log: &mut Log| {
-            let epoch = this.check_append(None, acks)?;
+        let append = move |this: &Arc<Self>, log: &mut Log, epoch| {
             let vouched_at = cleared.map(|cleared| cleared.offset_in(epoch)).transpose()?;
             let appended = this.appending(log, |log, now| {
                 log.append_transactional(&batch, bumps_epoch, vouched_at, epoch, now)
@@ -56,7 +55,7 @@ impl Partition {
                 None => Attempt::Unverified(Clearance { epoch, end: log.end_offset() }),
             })
         };
-        self.write(bytes, true, append).await
+        self.write_as_leader(bytes, None, acks, append).await
     }
 
     /// The same decision without a batch, for a group coordinator, which is its partition's only
@@ -67,13 +66,12 @@ impl Partition {
         epoch: i16,
         cleared: Option<Clearance>,
     ) -> Result<Option<Clearance>, Refusal> {
-        let decide = move |this: &Arc<Self>, log: &mut Log| {
-            let leader_epoch = this.check_append(None, Acks::Leader)?;
+        let decide = move |_: &Arc<Self>, log: &mut Log, leader_epoch| {
             let vouched_at = cleared.map(|cleared| cleared.offset_in(leader_epoch)).transpose()?;
             let may_write = log.may_write(producer, epoch, vouched_at)?;
             Ok((!may_write).then_some(Clearance { epoch: leader_epoch, end: log.end_offset() }))
         };
-        self.write(0, true, decide).await
+        self.write_as_leader(0, None, Acks::Leader, decide).await
     }
 
     /// Appends a group coordinator's transactional batch, after [`clear`](Partition::clear). Its
@@ -84,13 +82,12 @@ impl Partition {
         believed: LeaderEpoch,
     ) -> Result<Written, Refusal> {
         let bytes = batch.header().size_bytes;
-        let append = move |this: &Arc<Self>, log: &mut Log| {
-            let epoch = this.check_append(Some(believed), Acks::AllInSync)?;
+        let append = move |this: &Arc<Self>, log: &mut Log, epoch| {
             let appended =
                 this.appending(log, |log, now| log.append_unsequenced(&batch, epoch, now))?;
             Ok(Written::new(appended, log, epoch, Acks::AllInSync))
         };
-        self.write(bytes, true, append).await
+        self.write_as_leader(bytes, Some(believed), Acks::AllInSync, append).await
     }
 
     /// Ends a producer's transaction, unless a later producer or coordinator has written since.
@@ -100,14 +97,13 @@ impl Partition {
         bumps_epoch: bool,
         believed: Option<LeaderEpoch>,
     ) -> Result<Written, Refusal> {
-        let append = move |this: &Arc<Self>, log: &mut Log| {
-            let epoch = this.check_append(believed, Acks::AllInSync)?;
+        let append = move |this: &Arc<Self>, log: &mut Log, epoch| {
             this.settle(log);
             let appended = this
                 .appending(log, |log, now| log.append_marker(&marker, bumps_epoch, epoch, now))?;
             Ok(Written::new(appended, log, epoch, Acks::AllInSync))
         };
-        self.write(BatchHeader::SIZE, true, append).await
+        self.write_as_leader(BatchHeader::SIZE, believed, Acks::AllInSync, append).await
     }
 
     /// Lets the log forget the transactions whose markers are committed. It can tell only so many

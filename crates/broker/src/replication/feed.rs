@@ -12,7 +12,7 @@ use tokio::time::{Instant, sleep_until};
 
 use super::messages::{News, Replicate, Replicated};
 use crate::node::Node;
-use crate::partition::{Changed, Key, Marks, Partition, Want, is_live};
+use crate::partition::{Changed, Key, Marks, Partition, Want};
 use crate::server::{MAX_REPLY_RECORD_BYTES, Peer, Splices};
 use crate::view::View;
 
@@ -90,7 +90,7 @@ impl Feed {
     /// Takes in what the follower holds and wants.
     fn listen(&mut self, round: &mut Round<'_>, request: &Replicate) {
         let (node, broker_epoch) = (request.follower, request.broker_epoch);
-        let is_live = is_live(&round.view.image, node, broker_epoch);
+        let is_live = round.view.image.is_live_in(node, broker_epoch);
         for wanted in &request.partitions {
             let (key, want) = ((wanted.topic_id, wanted.index), wanted.want());
             let heard = round.view.partition_by_key(key).and_then(|partition| {

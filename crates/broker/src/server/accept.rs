@@ -8,11 +8,12 @@ use klamm_node::{LogThrottle, Tasks};
 use tokio::runtime::Handle;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
-use super::admission::{AddressLimits, Admission};
+use super::admission::Admission;
 use super::budget::Budget;
 use super::connection::{Connection, Timeouts};
 use super::inbox::Inbox;
 use super::login::admit;
+use super::overrides::Overrides;
 use super::{Dismissal, Peer};
 use crate::node::Node;
 
@@ -69,7 +70,8 @@ async fn accept(
     static TROUBLE: LogThrottle = LogThrottle::new();
     let dismissed = |why| node.meters.iter().for_each(|meters| meters.dismissed(why));
     let mut full_since = None;
-    let mut address_limits = AddressLimits::default();
+    let mut overrides = Overrides::new();
+    overrides.follow(&node.view().settings.max_connections_per_ip_overrides);
     loop {
         let (socket, address) = match listener.accept().await {
             Ok(accepted) => accepted,
@@ -94,8 +96,9 @@ async fn accept(
         }
         full_since = None;
         let peer = Arc::new(Peer::new(address, name.clone()));
-        let limit = address_limits.of(address.ip(), &settings).await;
-        let Some(seat) = admission.admit(&peer, limit) else {
+        overrides.follow(&settings.max_connections_per_ip_overrides);
+        let limit = overrides.of(address.ip()).await.or(settings.max_connections_per_ip);
+        let Some(seat) = admission.admit(&peer, limit.unwrap_or(usize::MAX)) else {
             dismissed(Dismissal::MaxConnectionsPerIp);
             TROUBLE.warn(format_args!("refused {address}: max.connections.per.ip is reached"));
             continue;

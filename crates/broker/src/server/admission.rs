@@ -5,7 +5,6 @@ use std::net::IpAddr;
 use std::sync::Arc;
 
 use klamm_cluster::settings::BrokerSettings;
-use tokio::net::lookup_host;
 use tokio::sync::watch;
 
 use super::Peer;
@@ -83,32 +82,6 @@ impl Admission {
     /// Tells every connection to finish what it has received.
     pub(super) fn end_all(&self) {
         self.open.borrow().peers.values().for_each(|peer| peer.end());
-    }
-}
-
-/// The limit for each address, with the host names in `max.connections.per.ip.overrides` resolved.
-#[derive(Debug, Default)]
-pub(super) struct AddressLimits {
-    overrides: Vec<(String, usize)>,
-    resolved: BTreeMap<IpAddr, usize>,
-}
-
-impl AddressLimits {
-    pub(super) async fn of(&mut self, address: IpAddr, settings: &BrokerSettings) -> usize {
-        if self.overrides != settings.max_connections_per_ip_overrides {
-            self.overrides.clone_from(&settings.max_connections_per_ip_overrides);
-            self.resolved.clear();
-            for (host, limit) in &self.overrides {
-                match lookup_host((host.as_str(), 0)).await {
-                    Ok(found) => self.resolved.extend(found.map(|found| (found.ip(), *limit))),
-                    Err(error) => tracing::warn!(
-                        "{host:?} in max.connections.per.ip.overrides has no address: {error}"
-                    ),
-                }
-            }
-        }
-        let limit = self.resolved.get(&address).copied().or(settings.max_connections_per_ip);
-        limit.unwrap_or(usize::MAX)
     }
 }
 

@@ -161,6 +161,9 @@ impl Connection {
             if is_served && self.waiting.is_empty() && self.unsent_bytes() == 0 {
                 return Poll::Ready(true);
             }
+            if !wants_request && self.current.is_none() {
+                self.inbox.rest();
+            }
             return self.poll_timeouts(cx, wants_request).map(|why| {
                 self.fault.get_or_insert(why);
                 true

@@ -50,6 +50,11 @@ impl Inbox {
         Ok(content.map(|content| Frame { content, charge: self.charge.split_frame(left_bytes) }))
     }
 
+    /// Call it when reading stops: the memory of requests that were served is no longer charged.
+    pub(super) fn rest(&mut self) {
+        self.buffer.rest();
+    }
+
     /// Reads what the budget allows, and gives 0 at the end. Only a frame that `is_awaited`, which
     /// must not be whole yet, has a claim on the reserve or the overdraft.
     pub(super) fn poll_fill(

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use bytes::{Bytes, BytesMut};
 use klamm_net::{BoxFuture, Socket};
 use klamm_node::LogThrottle;
+use klamm_protocol::Uuid;
 use klamm_security::sasl::scram::{Credential, Hash};
 use klamm_security::server::{Backend, Step};
 use tokio::sync::Mutex;
@@ -83,6 +84,14 @@ fn refused(node: &Node, peer: &Peer, why: &str) {
 impl Backend for Doorway<'_> {
     fn credential(&self, user: &str, hash: Hash) -> Option<Credential> {
         klamm_quorum::scram_credential(&self.node.view().image, user, hash)
+    }
+
+    fn any_credential(&self, hash: Hash) -> Option<Credential> {
+        klamm_quorum::any_scram_credential(&self.node.view().image, hash)
+    }
+
+    fn cluster_id(&self) -> Uuid {
+        self.node.view().image.cluster_id()
     }
 
     fn api_versions(&self, content: Bytes) -> BoxFuture<'_, Option<BytesMut>> {

@@ -8,6 +8,7 @@ mod dismissal;
 mod inbox;
 mod login;
 mod outbox;
+mod overrides;
 mod peer;
 mod shelf;
 

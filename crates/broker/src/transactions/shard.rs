@@ -62,15 +62,8 @@ impl Shard for TransactionShard {
         Ok(())
     }
 
-    async fn serve(mut self, requests: &mut mpsc::Receiver<Asked>) -> ErrorCode {
-        let Err(code) = self.serve_until_error(requests).await;
-        code
-    }
-}
-
-impl TransactionShard {
-    async fn serve_until_error(
-        &mut self,
+    async fn serve(
+        mut self,
         requests: &mut mpsc::Receiver<Asked>,
     ) -> Result<Infallible, ErrorCode> {
         let tenure = self.tenure.clone();
@@ -115,7 +108,9 @@ impl TransactionShard {
             }
         }
     }
+}
 
+impl TransactionShard {
     fn act(&mut self, effect: Effect<Asker>) {
         match effect {
             Effect::Reply(asker, response) => drop(asker.send(response)),

@@ -80,6 +80,11 @@ impl Image {
         self.broker(id).is_some_and(|broker| !broker.fenced)
     }
 
+    /// Whether it is live, and registered in this broker epoch.
+    pub fn is_live_in(&self, id: NodeId, epoch: i64) -> bool {
+        self.broker(id).is_some_and(|broker| broker.epoch == epoch && !broker.fenced)
+    }
+
     /// In the order of their names.
     pub fn topics(&self) -> impl ExactSizeIterator<Item = &Arc<Topic>> + Clone {
         self.topics.values()

@@ -9,7 +9,7 @@ use super::change::check_connection_limits;
 use super::layers::Layers;
 use super::quorum::Place;
 use super::security::{SecuritySettings, scoped};
-use super::{BrokerSettings, Configs, ElectionPolicy, Kind, Support, quoted, table};
+use super::{BrokerSettings, Configs, ElectionPolicy, Key, Kind, Support, quoted, table};
 use crate::metadata::Image;
 
 /// A node's static settings, checked. `Debug` shows no secret.
@@ -97,7 +97,7 @@ impl Settings {
                         security.insert(in_lower_case, text.clone());
                     }
                     if name == key.name && !(is_text && text.is_empty() && key.default.is_none()) {
-                        configs.insert(name, if key.secret { String::new() } else { text });
+                        configs.insert(name, shown(key, text));
                     }
                 }
             }
@@ -155,6 +155,16 @@ impl Default for Settings {
     fn default() -> Settings {
         Settings::parse([]).expect("the defaults are valid").0
     }
+}
+
+/// What DescribeConfigs and `Debug` may know of a value. A URL's query may hold a secret.
+fn shown(key: &Key, mut text: String) -> String {
+    if key.secret {
+        return String::new();
+    } else if let Some(at) = text.find('?').filter(|_| key.name.ends_with(".endpoint.url")) {
+        text.replace_range(at + 1.., "(hidden)");
+    }
+    text
 }
 
 /// Reads an id as Java does, which ignores the last character's four spare bits. The id that most

@@ -102,6 +102,17 @@ fn the_mark_of_a_clean_shutdown_lasts_for_one_start() {
 }
 
 #[test]
+fn a_newer_mark_of_a_clean_shutdown_is_refused_and_kept() {
+    let (disk, dir) = claimed();
+    drop(dir);
+    let text = "version=1\nbroker.epoch=4";
+    put(&disk, names::CLEAN, text);
+    let error = open(&disk).unwrap_err();
+    assert!(matches!(error, DirectoryError::NewerFormat { found: 1, supported: 0, .. }), "{error}");
+    assert_eq!(read_file(&disk, &at(names::CLEAN), 99).unwrap(), text.as_bytes());
+}
+
+#[test]
 fn a_directory_of_apache_kafka_is_refused() {
     for file in [
         "meta.properties",

@@ -113,6 +113,16 @@ fn directories_are_listed_moved_and_removed_whole() {
 }
 
 #[test]
+fn a_great_many_files_are_synced_at_once() {
+    on_both(|disk, root| {
+        let file = root.join("f");
+        disk.open(&file, OpenMode::Create).unwrap();
+        disk.sync_many(&vec![file; 600], &[root.into()]).unwrap();
+        assert_eq!(kind(disk.sync_many(&vec![root.join("missing"); 600], &[])), Some(NotFound));
+    });
+}
+
+#[test]
 fn a_lock_has_one_holder() {
     on_both(|disk, root| {
         let lock = disk.lock(&root.join("lock")).unwrap();

@@ -13,6 +13,9 @@ use super::{Disk, DiskFile, Entry, Mapping, OpenMode, Space};
 
 /// The most slices that one system call takes (`IOV_MAX`).
 const MAX_SLICES: usize = 1024;
+/// From here on, a flush for each file costs more than writing out whatever else the volume has.
+#[cfg(target_os = "linux")]
+const FILES_FOR_VOLUME_SYNC: usize = 512;
 
 /// The operating system's file system.
 #[derive(Clone, Copy, Debug, Default)]
@@ -66,6 +69,14 @@ impl Disk for OsDisk {
     }
 
     fn sync_many(&self, files: &[PathBuf], directories: &[PathBuf]) -> io::Result<()> {
+        #[cfg(target_os = "linux")]
+        if files.len() >= FILES_FOR_VOLUME_SYNC {
+            let volume = File::open(&files[0])?;
+            // Its error may be about any file on the volume, but a second sync would not tell.
+            if has_sound_volume_sync(&volume) {
+                return Ok(rustix::fs::syncfs(&volume)?);
+            }
+        }
         // Starts every write first, so that the syncs share one commit of the journal.
         #[cfg(target_os = "linux")]
         for path in files {
@@ -101,6 +112,18 @@ fn open(path: &Path, mode: OpenMode) -> io::Result<File> {
 /// The parent of a bare name is the empty path, which the system does not take for `.`.
 fn directory(path: &Path) -> &Path {
     if path.as_os_str().is_empty() { Path::new(".") } else { path }
+}
+
+/// Before Linux 5.17 `syncfs` kept some errors to itself, and on some file systems it does nothing.
+#[cfg(target_os = "linux")]
+fn has_sound_volume_sync(file: &File) -> bool {
+    const EXT4_XFS_AND_BTRFS: [u32; 3] = [0xef53, 0x5846_5342, 0x9123_683e];
+    let system = rustix::system::uname();
+    let release = system.release().to_string_lossy();
+    let mut numbers = release.split(['.', '-']).map(|number| number.parse::<u32>().ok());
+    (numbers.next().flatten(), numbers.next().flatten()) >= (Some(5), Some(17))
+        && rustix::fs::fstatfs(file)
+            .is_ok_and(|volume| EXT4_XFS_AND_BTRFS.contains(&(volume.f_type as u32)))
 }
 
 /// Syncs through the drive's cache. On macOS the standard library does so with `F_FULLFSYNC`,

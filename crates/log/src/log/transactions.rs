@@ -52,6 +52,7 @@ impl Log {
     ) -> Result<Option<Appended>, AppendError> {
         let header = batch.header();
         let id = header.producer_id.ok_or_else(no_producer)?;
+        self.producers.check_room(id).map_err(AppendError::Refused)?;
         let may_write = self.may_write(id, header.producer_epoch, vouched_at);
         if !may_write.map_err(AppendError::Refused)? {
             self.producers.expect(id, header, now);

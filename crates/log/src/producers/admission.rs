@@ -3,7 +3,7 @@
 use klamm_protocol::record::{BatchHeader, Marker};
 use klamm_protocol::{ErrorCode, Offset, ProducerId, Refusal, Timestamp};
 
-use super::{Producer, Producers, StoredBatch};
+use super::{MAX_PRODUCERS, Producer, Producers, StoredBatch};
 
 /// The most unknown producers whose first sequence is remembered while they are being verified.
 const MAX_NEWCOMERS: usize = 10_000;
@@ -34,7 +34,7 @@ impl Producers {
                     "producer {id} sent sequence {sequence} to a partition that has never had a record"
                 )));
             }
-            return Ok(None);
+            return self.check_room(id).map(|()| None);
         };
         known.check_epoch(epoch)?;
         let mut expected = 0;
@@ -57,6 +57,18 @@ impl Producers {
             }
             _ => Ok(None),
         }
+    }
+
+    /// Refuses a producer that would be one too many.
+    pub(crate) fn check_room(&self, id: ProducerId) -> Result<(), Refusal> {
+        if self.known.len() >= MAX_PRODUCERS && !self.known.contains_key(&id) {
+            // Clients would try again after a quota's code, until their time is up.
+            return Err(ErrorCode::POLICY_VIOLATION.because(format!(
+                "the partition knows {MAX_PRODUCERS} producer ids, which is the limit, until some \
+                 have been idle for producer.id.expiration.ms: reuse producers"
+            )));
+        }
+        Ok(())
     }
 
     /// Whether the producer has a transaction open in `epoch`. Refuses an epoch that is past.

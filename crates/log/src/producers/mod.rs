@@ -13,9 +13,11 @@ use klamm_protocol::{Offset, ProducerId, Timestamp, wire_structs};
 use self::admission::Newcomer;
 use crate::transactions::{Change, Ended, verdict_of};
 
-/// The most producers that a partition remembers. One more, and the tenth of them that wrote
-/// longest ago is forgotten, as if expired. None with an open transaction is among those.
+/// A leader takes no batch of a new producer while it knows this many.
 pub const MAX_PRODUCERS: usize = 50_000;
+/// Copies, replays and markers are never refused. Once they bring this many more, as many of those
+/// that wrote longest ago are forgotten, as if expired. None with an open transaction is among those.
+pub(crate) const SPARE_PRODUCERS: usize = 5_000;
 
 /// A producer has at most this many batches in flight, so only these can be sent again.
 const REMEMBERED_BATCHES: usize = 5;
@@ -91,6 +93,12 @@ impl Producer {
         self.batches.last().map_or(NO_OFFSET, |batch| batch.last_offset).max(self.marker_offset)
     }
 
+    /// Likewise.
+    fn last_timestamp(&self) -> Timestamp {
+        let newest = self.batches.last().filter(|last| last.last_offset > self.marker_offset);
+        newest.map_or(self.marker_timestamp, |last| last.max_timestamp)
+    }
+
     #[inline]
     pub(crate) fn transaction_start(&self) -> Option<Offset> {
         Offset::from_wire(self.open_offset.0)
@@ -151,12 +159,11 @@ impl Producers {
     pub(crate) fn describe(&self) -> Vec<ActiveProducer> {
         let describe = |known: &Producer| {
             let last = known.batches.last();
-            let newest = last.filter(|last| last.last_offset > known.marker_offset);
             ActiveProducer {
                 id: known.id,
                 epoch: known.epoch,
                 last_sequence: last.map(|last| last.last_sequence),
-                last_timestamp: newest.map_or(known.marker_timestamp, |last| last.max_timestamp),
+                last_timestamp: known.last_timestamp(),
                 coordinator_epoch: Some(known.coordinator_epoch).filter(|it| *it != NO_COORDINATOR),
                 transaction_start: known.transaction_start(),
             }
@@ -201,7 +208,7 @@ impl Producers {
                 start.map(|start| Change::Ended(id, ended(start), verdict))
             }
         };
-        if self.known.len() > MAX_PRODUCERS {
+        if self.known.len() > MAX_PRODUCERS + SPARE_PRODUCERS {
             self.forget_oldest();
         }
         change
@@ -212,6 +219,11 @@ impl Producers {
         let before = self.known.len();
         self.newcomers.retain(|_, newcomer| now.since(newcomer.since) < expiration);
         self.forget(|producer| now.since(producer.last_written) >= expiration);
+        // A replica that has copied or replayed an old log takes all of its producers for recent.
+        // Rather than refuse new ones for them, it goes by their records' timestamps, as Kafka does.
+        if self.known.len() > MAX_PRODUCERS - SPARE_PRODUCERS {
+            self.forget(|producer| now.since(producer.last_timestamp()) >= expiration);
+        }
         self.known.len() < before
     }
 
@@ -226,7 +238,7 @@ impl Producers {
     fn forget_oldest(&mut self) {
         let idle = self.known.values().filter(|known| known.transaction_start().is_none());
         let ends: BTreeSet<Offset> = idle.map(Producer::last_offset).collect();
-        let oldest_kept = ends.into_iter().nth(MAX_PRODUCERS / 10);
+        let oldest_kept = ends.into_iter().nth(SPARE_PRODUCERS);
         self.forget(|producer| oldest_kept.is_none_or(|kept| producer.last_offset() < kept));
     }
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use crate::disk::DiskFile;
 use crate::scan::{self, BULK_BYTES};
 use crate::segment::Segment;
-use crate::{LogError, ReadError, Wait};
+use crate::{LogError, Wait};
 
 /// Bytes in one segment. They start with a whole batch, and the last batch may be cut.
 ///
@@ -51,21 +51,15 @@ impl Slice {
     /// Copies the bytes, waiting for the disk if need be.
     pub fn read_to_vec(&self) -> Result<Vec<u8>, LogError> {
         let mut bytes = vec![0; self.len()];
-        self.copy(&mut bytes, Wait::ForDisk)?;
-        Ok(bytes)
-    }
-
-    /// Copies the bytes into `buffer`, which must have the slice's length.
-    pub fn read_into(&self, buffer: &mut [u8], wait: Wait) -> Result<(), ReadError> {
-        assert_eq!(buffer.len(), self.len(), "the buffer has the slice's length");
-        Ok(self.copy(buffer, wait)?)
-    }
-
-    fn copy(&self, buffer: &mut [u8], wait: Wait) -> Result<(), LogError> {
-        let file = self.segment.file.get(wait)?;
-        let read = scan::read(&*file, self.segment.path(), buffer, self.position(), wait);
+        let file = self.segment.file.get(Wait::ForDisk)?;
+        let read =
+            scan::read(&*file, self.segment.path(), &mut bytes, self.position(), Wait::ForDisk);
         // Checked last: a read that races with a cut may see zeros.
-        if self.segment.lending.has_kept(self.bytes.end) { read } else { Err(self.gone()) }
+        if self.segment.lending.has_kept(self.bytes.end) {
+            read.map(|()| bytes)
+        } else {
+            Err(self.gone())
+        }
     }
 
     fn gone(&self) -> LogError {

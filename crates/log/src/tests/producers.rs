@@ -1,6 +1,7 @@
 use klamm_protocol::ErrorCode;
 
 use super::*;
+use crate::producers::SPARE_PRODUCERS;
 
 const GAP: Result<(i64, bool), ErrorCode> = Err(ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER);
 
@@ -97,7 +98,7 @@ fn a_producer_goes_on_after_retention_deleted_batches_that_no_checkpoint_saw() {
 }
 
 #[test]
-fn past_the_limit_the_producers_that_wrote_longest_ago_are_forgotten() {
+fn a_replica_far_past_the_limit_forgets_those_that_wrote_longest_ago() {
     let mut producers = crate::producers::Producers::default();
     let header = |id: usize| BatchHeader {
         base_offset: Offset(id as i64),
@@ -105,10 +106,57 @@ fn past_the_limit_the_producers_that_wrote_longest_ago_are_forgotten() {
         base_sequence: 0,
         ..BatchHeader::new(Timestamp(0))
     };
-    for id in 0..=MAX_PRODUCERS {
+    for id in 0..=MAX_PRODUCERS + SPARE_PRODUCERS {
         producers.record(&header(id), None, Timestamp(0));
     }
-    let is_known = |id| producers.check(&header(id), END).unwrap().is_some();
-    let tenth = MAX_PRODUCERS / 10;
-    assert_eq!([0, tenth - 1, tenth, MAX_PRODUCERS].map(is_known), [false, false, true, true]);
+    let is_known = |id| producers.check(&header(id), END).is_ok_and(|copy| copy.is_some());
+    let ids = [0, SPARE_PRODUCERS - 1, SPARE_PRODUCERS, MAX_PRODUCERS + SPARE_PRODUCERS];
+    assert_eq!(ids.map(is_known), [false, false, true, true]);
+}
+
+/// Copies a batch of each of these producers, whose record has the timestamp `time`.
+fn copy(rig: &mut Rig, ids: std::ops::Range<usize>, time: i64) {
+    let (start, first) = (rig.log.end_offset().0, ids.start as i64);
+    let batch = |id| {
+        let batch = build(&[(time, "k", Some("v"))], Some((id, 0, 0)), Compression::None);
+        stamped(&batch, start + id - first, 0)
+    };
+    let batches: Vec<u8> = (first..ids.end as i64).flat_map(batch).collect();
+    rig.log.append_copied(&batches, Timestamp(rig.now)).unwrap();
+}
+
+#[test]
+fn past_the_limit_only_new_producers_are_refused_until_some_expire() {
+    const REFUSED: Result<(i64, bool), ErrorCode> = Err(ErrorCode::POLICY_VIOLATION);
+    let mut rig = Rig::new(LogConfig { producer_id_expiration: ms(10), ..LogConfig::default() });
+    let full = MAX_PRODUCERS as i64;
+    copy(&mut rig, 1..MAX_PRODUCERS, 0);
+    assert_eq!(send(&mut rig, 0, 0, 0), Ok((full - 1, false)));
+    assert_eq!(send(&mut rig, 1 << 20, 0, 0), REFUSED);
+    let opening = in_transaction(&one(0), (1 << 20, 0, 0));
+    let opened = rig.log.append_transactional(&opening, true, None, LeaderEpoch(0), Timestamp(0));
+    assert!(matches!(opened, Err(AppendError::Refused(_))));
+
+    copy(&mut rig, MAX_PRODUCERS..MAX_PRODUCERS + 2, 0);
+    rig.restart();
+    assert_eq!(rig.log.producers().len(), MAX_PRODUCERS + 2);
+    assert_eq!(send(&mut rig, 0, 0, 0), Ok((full - 1, true)));
+    assert_eq!(send(&mut rig, 1, 0, 1), Ok((full + 3, false)));
+    assert!(rig.append(&one(0)).is_ok());
+    rig.now = 9;
+    rig.retain(END);
+    assert_eq!(send(&mut rig, 1 << 20, 0, 0), REFUSED);
+    rig.now = 10;
+    rig.retain(END);
+    assert_eq!(send(&mut rig, 1 << 20, 0, 0), Ok((full + 6, false)));
+}
+
+#[test]
+fn the_producers_of_an_old_log_that_was_just_copied_make_room() {
+    let mut rig = Rig::new(LogConfig { producer_id_expiration: ms(10), ..LogConfig::default() });
+    rig.now = 100;
+    copy(&mut rig, 0..MAX_PRODUCERS - 1, 0);
+    copy(&mut rig, MAX_PRODUCERS - 1..MAX_PRODUCERS, 100);
+    rig.retain(END);
+    assert_eq!(rig.log.producers().len(), 1);
 }

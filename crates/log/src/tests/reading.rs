@@ -68,7 +68,10 @@ fn a_cold_read_would_block_until_one_that_waits_has_warmed_it() {
     assert!(matches!(reader.read(eager), Err(ReadError::WouldBlock)), "only its start is warm");
     reader.read(request(300)).unwrap();
     let slice = reader.read(eager).unwrap().unwrap();
-    slice.read_into(&mut vec![0; 700 * ONE as usize], Wait::Never).unwrap();
+    assert_eq!(slice.len(), 700 * ONE as usize);
+    let (file, mut bytes) = (slice.open().unwrap(), vec![0; slice.len()]);
+    crate::scan::read(&*file, Path::new(FOLDER), &mut bytes, slice.position(), Wait::Never)
+        .unwrap();
 }
 
 #[test]

@@ -9,6 +9,10 @@ use super::BatchError;
 
 /// Starts snappy data that is cut into blocks: a magic string and two version numbers.
 pub(super) const XERIAL_HEADER: &[u8; 16] = b"\x82SNAPPY\0\0\0\0\x01\0\0\0\x01";
+/// Starts an LZ4 frame of independent 64 KiB blocks without checksums, as Java writes it.
+pub(super) const LZ4_HEADER: [u8; 7] = [0x04, 0x22, 0x4d, 0x18, 0x60, 0x40, 0x82];
+/// Marks the length of a block that is not compressed.
+pub(super) const LZ4_STORED_BLOCK: u32 = 1 << 31;
 const XERIAL_MAGIC_BYTES: usize = 8;
 /// Snappy can at best make 64 bytes of 3, so a block that claims more is given no memory.
 const MAX_SNAPPY_RATIO: usize = 22;
@@ -55,8 +59,7 @@ impl Compression {
             Compression::Snappy => unsnappy(input, out, limit_bytes),
             Compression::Lz4 => read_within(FrameDecoder::new(input), out, limit_bytes),
             #[cfg(feature = "zstd")]
-            Compression::Zstd => zstd::stream::read::Decoder::with_buffer(input)
-                .and_then(|decoder| read_within(decoder, out, limit_bytes)),
+            Compression::Zstd => unzstd(input, out, limit_bytes),
         };
         match fits {
             Ok(true) => Ok(()),
@@ -76,6 +79,27 @@ impl fmt::Display for Compression {
 fn read_within(mut decoder: impl Read, out: &mut Vec<u8>, limit_bytes: usize) -> io::Result<bool> {
     let len = decoder.by_ref().take(limit_bytes as u64).read_to_end(out)?;
     Ok(len < limit_bytes || decoder.read(&mut [0])? == 0)
+}
+
+/// Returns whether all of it fitted. A small batch costs less to read than a context does to make.
+#[cfg(feature = "zstd")]
+fn unzstd(input: &[u8], out: &mut Vec<u8>, limit_bytes: usize) -> io::Result<bool> {
+    use std::cell::Cell;
+
+    use zstd::zstd_safe::{DCtx, ResetDirective};
+
+    /// Enough for the window of the default level.
+    const MAX_KEPT_BYTES: usize = 3 << 20;
+    thread_local! {
+        static SPARE: Cell<Option<DCtx<'static>>> = const { Cell::new(None) };
+    }
+    let mut context = SPARE.try_with(Cell::take).ok().flatten().unwrap_or_else(DCtx::create);
+    let decoder = zstd::stream::read::Decoder::with_context(input, &mut context);
+    let fits = read_within(decoder, out, limit_bytes);
+    if context.sizeof() <= MAX_KEPT_BYTES && context.reset(ResetDirective::SessionOnly).is_ok() {
+        let _ = SPARE.try_with(|spare| spare.set(Some(context)));
+    }
+    fits
 }
 
 /// Reads Java's blocks or librdkafka's single raw one. Returns whether all of it fitted.

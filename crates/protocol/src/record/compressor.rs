@@ -3,12 +3,11 @@
 use std::fmt;
 use std::io::{self, Write};
 
-use lz4_flex::frame::{BlockSize, FrameEncoder, FrameInfo};
-
 use super::Compression;
-use super::compression::XERIAL_HEADER;
+use super::compression::{LZ4_HEADER, LZ4_STORED_BLOCK, XERIAL_HEADER};
 
 const XERIAL_BLOCK_BYTES: usize = 32 << 10;
+const LZ4_BLOCK_BYTES: usize = 64 << 10;
 /// A larger output buffer is not kept for the next batch.
 const MAX_KEPT_BYTES: usize = 2 << 20;
 
@@ -17,6 +16,7 @@ pub struct Compressor {
     codec: Compression,
     level: Option<i32>,
     out: Vec<u8>,
+    lz4_block: Vec<u8>,
     snappy: Option<Box<snap::raw::Encoder>>,
     #[cfg(feature = "zstd")]
     zstd: Option<zstd::bulk::Compressor<'static>>,
@@ -29,6 +29,7 @@ impl Compressor {
             codec,
             level,
             out: Vec::new(),
+            lz4_block: Vec::new(),
             snappy: None,
             #[cfg(feature = "zstd")]
             zstd: None,
@@ -74,11 +75,25 @@ impl Compressor {
                     out.truncate(start + len);
                 }
             }
+            // The library's frame writer would set up two buffers each time, and copy the input.
             Compression::Lz4 => {
-                let info = FrameInfo::new().block_size(BlockSize::Max64KB);
-                let mut encoder = FrameEncoder::with_frame_info(info, out);
-                encoder.write_all(input)?;
-                encoder.finish()?;
+                out.extend_from_slice(&LZ4_HEADER);
+                let packed = &mut self.lz4_block;
+                let room =
+                    lz4_flex::block::get_maximum_output_size(input.len().min(LZ4_BLOCK_BYTES));
+                packed.resize(room.max(packed.len()), 0);
+                for block in input.chunks(LZ4_BLOCK_BYTES) {
+                    let len =
+                        lz4_flex::block::compress_into(block, packed).map_err(io::Error::other)?;
+                    let (bytes, mark) = if len < block.len() {
+                        (&packed[..len], 0)
+                    } else {
+                        (block, LZ4_STORED_BLOCK)
+                    };
+                    out.extend_from_slice(&(bytes.len() as u32 | mark).to_le_bytes());
+                    out.extend_from_slice(bytes);
+                }
+                out.extend_from_slice(&[0; 4]);
             }
             #[cfg(feature = "zstd")]
             Compression::Zstd => {

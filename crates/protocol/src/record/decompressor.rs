@@ -2,18 +2,18 @@
 
 use std::fmt;
 
+use super::compression::{LZ4_HEADER, LZ4_STORED_BLOCK};
 use super::{BatchError, Compression};
 
 /// A larger buffer is handed over, and not kept for the next batch.
 const MAX_KEPT_BYTES: usize = 1 << 20;
 
-const LZ4_MAGIC: [u8; 4] = [0x04, 0x22, 0x4d, 0x18];
+const LZ4_MAGIC_BYTES: usize = 4;
 /// Version 1 with independent blocks, which is what Kafka's clients write.
 const LZ4_PLAIN: u8 = 0x60;
 const LZ4_BLOCK_CHECKSUMS: u8 = 0x10;
 const LZ4_CONTENT_SIZE: u8 = 0x08;
 const LZ4_CONTENT_CHECKSUM: u8 = 0x04;
-const LZ4_STORED_BLOCK: u32 = 1 << 31;
 
 /// For a reader that checks each batch's CRC itself: LZ4's own checksums are passed over.
 #[derive(Default)]
@@ -62,7 +62,8 @@ impl Decompressor {
     /// The library's frame reader clears a block of the frame's largest size each time, and some
     /// clients declare 4 MiB for a batch of a few bytes.
     fn lz4(&mut self, input: &[u8], limit_bytes: usize) -> Option<Vec<u8>> {
-        let (&[flags, sizes], rest) = input.strip_prefix(&LZ4_MAGIC)?.split_first_chunk()?;
+        let (&[flags, sizes], rest) =
+            input.strip_prefix(&LZ4_HEADER[..LZ4_MAGIC_BYTES])?.split_first_chunk()?;
         let size_of = |flag: u8, bytes: usize| if flags & flag == 0 { 0 } else { bytes };
         let options = LZ4_BLOCK_CHECKSUMS | LZ4_CONTENT_SIZE | LZ4_CONTENT_CHECKSUM;
         if flags & !options != LZ4_PLAIN || !matches!(sizes, 0x40 | 0x50 | 0x60 | 0x70) {

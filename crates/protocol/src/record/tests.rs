@@ -137,6 +137,33 @@ fn snappy_is_read_raw_and_in_several_blocks() {
 }
 
 #[test]
+fn the_library_reads_our_lz4_frames_with_stored_and_packed_blocks() {
+    let mut compressor = Compressor::new(Compression::Lz4, None);
+    let step = |x: &u64| Some(x.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1));
+    let noise = std::iter::successors(Some(1), step).map(|x| (x >> 56) as u8).take(70_000);
+    let content: Vec<u8> = noise.chain([7; 70_000]).collect();
+    for len in [1, 64 << 10, content.len(), 300] {
+        let (frame, mut read) = (compressor.compress(&content[..len]), Vec::new());
+        assert!(frame.len() < len.min(72_000) + 16);
+        std::io::copy(&mut lz4_flex::frame::FrameDecoder::new(frame), &mut read).unwrap();
+        assert!(read == content[..len], "{len}");
+    }
+}
+
+#[test]
+fn a_batch_that_was_cut_or_too_large_does_not_spoil_the_next() {
+    let content: Vec<u8> = (0..300_000u32).flat_map(|at| (at / 7).to_be_bytes()).collect();
+    for &codec in &Compression::ALL[1..] {
+        let (packed, mut out) = (Compressor::new(codec, None).compress(&content).to_vec(), vec![]);
+        for (input, limit) in [(&packed[..packed.len() / 2], usize::MAX), (&packed[..], 1000)] {
+            assert!(codec.decompress(input, &mut out, limit).is_err(), "{codec}");
+            codec.decompress(&packed, &mut out, content.len()).unwrap();
+            assert!(out == content, "{codec}");
+        }
+    }
+}
+
+#[test]
 fn log_append_time_replaces_every_timestamp() {
     let rules = Rules { timestamp_type: TimestampType::LogAppendTime, ..Rules::default() };
     let bytes = build(&[value(1, b"a"), value(2, b"b")], Compression::Lz4);

@@ -1,29 +1,46 @@
 //! The zig-zag integers inside records.
 
+const MAX_BYTES: usize = 10;
+
 #[inline(always)]
 pub(super) fn read(input: &mut &[u8]) -> Option<i64> {
-    let (&first, rest) = input.split_first()?;
-    *input = rest;
-    let mut value = u64::from(first & 0x7f);
-    let (mut byte, mut shift) = (first, 7);
-    while byte >= 0x80 {
-        if shift > 63 {
-            return None;
-        }
-        byte = *input.split_off_first()?;
-        value |= u64::from(byte & 0x7f) << shift;
-        shift += 7;
-    }
+    let value = read_zigzagged(input)?;
     Some((value >> 1) as i64 ^ -((value & 1) as i64))
 }
 
 /// Reads a length and that many bytes. A negative length means null.
 #[inline(always)]
 pub(super) fn read_bytes<'a>(input: &mut &'a [u8]) -> Option<Option<&'a [u8]>> {
-    match usize::try_from(read(input)?) {
-        Ok(len) => input.split_off(..len).map(Some),
-        Err(_) => Some(None),
+    match read_zigzagged(input)? {
+        negative if negative & 1 == 1 => Some(None),
+        len => input.split_off(..usize::try_from(len >> 1).ok()?).map(Some),
     }
+}
+
+/// Nearly all have three bytes or fewer, and reading those without a loop is a quarter faster.
+#[inline(always)]
+fn read_zigzagged(input: &mut &[u8]) -> Option<u64> {
+    let bits = |byte: &u8, at: u32| u64::from(byte & 0x7f) << (7 * at);
+    let (value, rest) = match *input {
+        [a @ ..0x80, rest @ ..] => (u64::from(*a), rest),
+        [a, b @ ..0x80, rest @ ..] => (bits(a, 0) | bits(b, 1), rest),
+        [a, b, c @ ..0x80, rest @ ..] => (bits(a, 0) | bits(b, 1) | bits(c, 2), rest),
+        all => read_long(all).map(|(value, len)| (value, &all[len..]))?,
+    };
+    *input = rest;
+    Some(value)
+}
+
+#[cold]
+fn read_long(input: &[u8]) -> Option<(u64, usize)> {
+    let mut value = 0;
+    for (at, &byte) in input.iter().take(MAX_BYTES).enumerate() {
+        value |= u64::from(byte & 0x7f) << (7 * at);
+        if byte < 0x80 {
+            return Some((value, at + 1));
+        }
+    }
+    None
 }
 
 #[inline]
@@ -56,4 +73,22 @@ pub(super) fn size_of_bytes(bytes: Option<&[u8]>) -> usize {
 #[inline]
 fn zigzag(value: i64) -> u64 {
     ((value << 1) ^ (value >> 63)) as u64
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_length_reads_back_and_a_cut_or_overlong_one_does_not() {
+        for value in (0..64).flat_map(|bit| [i64::MAX >> bit, i64::MIN >> bit]) {
+            let mut bytes = Vec::new();
+            write(value, &mut bytes);
+            assert_eq!(read(&mut &bytes[..bytes.len() - 1]), None);
+            bytes.push(7);
+            let mut input = &bytes[..];
+            assert_eq!((read(&mut input), input), (Some(value), &[7][..]));
+        }
+        assert_eq!(read(&mut &[[0x80; MAX_BYTES].as_slice(), &[0]].concat()[..]), None);
+    }
 }

@@ -1,14 +1,16 @@
 use bytes::BytesMut;
+use klamm_cluster::controller::Forwarded;
 use klamm_net::{DialOptions, Socket};
 use klamm_node::link::Link;
-use klamm_protocol::messages::{ApiVersionsRequest, MetadataRequest};
+use klamm_protocol::messages::{ApiVersionsRequest, MetadataRequest, NodeRequest};
 use klamm_protocol::wire::Message;
 use klamm_protocol::{ApiKey, ErrorCode, RequestHeader, decode_response};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use super::cluster::*;
 use super::*;
-use crate::messages::Poll;
+use crate::messages::{Poll, Submit};
+use crate::server::MAX_OF_STRANGERS;
 
 async fn send(cluster: &Cluster, bytes: &[u8]) -> Box<dyn Socket> {
     let mut socket =
@@ -65,4 +67,45 @@ async fn another_cluster_or_an_older_release_gets_no_metadata() {
         let reply = link.call(&Poll { max_feature_level, ..Poll::default() }).await.unwrap();
         assert_eq!(reply.err().map(|refusal| refusal.code), code);
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn strangers_can_keep_no_node_out() {
+    let cluster = Cluster::of_three(0).await;
+    let (leader, own) = (format!("n{}", cluster.roles().await[0]), cluster.image(1).cluster_id());
+    let world = host(&SimDisk::new(0)).with_dialer(cluster.wires.dialer(9));
+    let open = async |cluster_id| Link::open(&world, (&leader, 9093), cluster_id).await.unwrap();
+    let poll = Poll { max_feature_level: 1, ..Poll::default() };
+    let mut old = open(own).await;
+    old.call(&poll).await.unwrap().unwrap();
+
+    // Each stalls in a frame of 100 MiB, with the nodes' own address.
+    let mut stalled = frame(ApiKey::Node, NodeRequest::default());
+    stalled[..4].copy_from_slice(&(100u32 << 20).to_be_bytes());
+    stalled[6..8].fill(0);
+    stalled.resize(2000, 0);
+    let mut strangers = Vec::new();
+    for _ in 0..MAX_OF_STRANGERS + 10 {
+        let mut socket = world.dialer.dial(&leader, 9093, DialOptions::default()).await.unwrap();
+        socket.write_all(&stalled).await.unwrap();
+        strangers.push(socket);
+    }
+    let served = async {
+        assert_eq!(strangers[0].read(&mut [0]).await.unwrap(), 0);
+        old.call(&poll).await.unwrap().unwrap();
+        // It is no command, but it is read.
+        let large =
+            Submit { command: Forwarded { kind: 999, version: 0, bytes: vec![0; 2 << 20].into() } };
+        let code = open(own).await.call(&large).await.unwrap().unwrap_err().code;
+        assert_eq!(code, ErrorCode::UNSUPPORTED_VERSION);
+        let mut foreign = open(Uuid([9; 16])).await;
+        for _ in 0..2 {
+            let refusal = foreign.call(&large).await.unwrap().unwrap_err();
+            assert_eq!(refusal.code, ErrorCode::INCONSISTENT_CLUSTER_ID);
+        }
+    };
+    // On the paused clock, before any stranger's deadline.
+    tokio::time::timeout(Duration::from_secs(5), served).await.unwrap();
+    let last = strangers.last_mut().unwrap();
+    assert!(tokio::time::timeout(Duration::from_secs(1), last.read(&mut [0])).await.is_err());
 }

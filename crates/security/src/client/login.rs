@@ -150,7 +150,7 @@ impl Conversation<'_> {
         let _ = self.socket.write_all(&frame).await;
         let size = read_size(self.socket, MAX_REPLY_BYTES).await.map_err(broken)?;
         let size = size.map_err(|why| nonsense(&why))?;
-        let content = read_content(self.socket, size).await.map_err(broken)?;
+        let content = read_content(self.socket, size, |_| {}).await.map_err(broken)?;
         match decode_response::<R>(&content, version).map_err(|why| nonsense(&why))? {
             (CORRELATION_ID, response) => Ok(response),
             _ => Err(nonsense(&"it answers another request")),

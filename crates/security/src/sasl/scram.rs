@@ -165,6 +165,15 @@ impl Proved {
     }
 }
 
+/// The client's first message, as the server has read it.
+#[derive(Debug)]
+pub struct Opening<'a> {
+    pub user: String,
+    header: &'a str,
+    first: &'a str,
+    nonce: &'a str,
+}
+
 /// The server, once it has answered the first message.
 pub struct Server {
     hash: Hash,
@@ -176,13 +185,8 @@ pub struct Server {
     transcript: String,
 }
 
-impl Server {
-    pub fn start(
-        hash: Hash,
-        message: &[u8],
-        own_nonce: &str,
-        credential_of: impl FnOnce(&str) -> Option<Credential>,
-    ) -> Result<(Server, Vec<u8>), Denied> {
+impl<'a> Opening<'a> {
+    pub fn read(message: &'a [u8]) -> Result<Opening<'a>, Denied> {
         if message.len() > MAX_FIRST_BYTES {
             return Err(Denied::Malformed("SCRAM's first message is over 8 KiB"));
         }
@@ -196,18 +200,24 @@ impl Server {
             return Err(Denied::Malformed("delegation tokens are not supported"));
         }
         let user = unescape(user)?;
-        let credential = credential_of(&user).ok_or(Denied::UnknownUser)?;
         if identity.is_some_and(|identity| identity != user) {
             return Err(Denied::OtherIdentity);
         }
+        Ok(Opening { user, header: &message[..message.len() - first.len()], first, nonce })
+    }
+
+    pub fn answer(self, hash: Hash, own_nonce: &str, credential: Credential) -> (Server, Vec<u8>) {
+        let Opening { user, header, first, nonce } = self;
         let nonce = format!("{nonce}{own_nonce}");
         let salt = STANDARD.encode(&credential.salt);
         let reply = format!("r={nonce},s={salt},i={}", credential.iterations);
-        let binding = STANDARD.encode(&message[..message.len() - first.len()]);
+        let binding = STANDARD.encode(header);
         let transcript = format!("{first},{reply}");
-        Ok((Server { hash, user, credential, binding, nonce, transcript }, reply.into()))
+        (Server { hash, user, credential, binding, nonce, transcript }, reply.into())
     }
+}
 
+impl Server {
     /// Gives the user's name, and the server's own proof.
     pub fn finish(self, message: &[u8]) -> Result<(String, Vec<u8>), Denied> {
         let Server { hash, credential, .. } = &self;
@@ -271,9 +281,7 @@ mod tests {
     fn a_server_keeps_the_longest_name_but_no_huge_nonce() {
         let start = |user: &str, nonce_bytes: usize| {
             let (_, first) = Client::start(user, "a".repeat(nonce_bytes));
-            let salted = Salted::new(Hash::Sha256, vec![0; 32]);
-            let known = |_: &str| Some(salted.credential(vec![1], MIN_ITERATIONS));
-            Server::start(Hash::Sha256, &first, "b", known).map(drop)
+            Opening::read(&first).map(drop)
         };
         assert_eq!(start(&"=".repeat(1024), 100), Ok(()));
         assert!(matches!(start("ann", MAX_FIRST_BYTES), Err(Denied::Malformed(_))));

@@ -1,9 +1,12 @@
 //! A listener's end: TLS, and then SASL, before anything else is served.
 
 mod bearer;
+mod crowd;
 pub mod jwt;
 mod offer;
+mod out_of_turn;
 mod rules;
+mod scram_users;
 mod session;
 
 use std::fmt;
@@ -12,10 +15,11 @@ use std::time::Duration;
 
 use bytes::{Bytes, BytesMut};
 use klamm_net::{BoxFuture, Socket};
+use klamm_protocol::Uuid;
 use tokio::io::AsyncWriteExt;
-use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::{sleep, timeout};
 
+pub use self::crowd::{Crowd, Place};
 use self::offer::Offer;
 pub use self::rules::PrincipalRules;
 pub use self::session::{Session, Step};
@@ -27,14 +31,20 @@ use crate::{ConfigError, Options, Protocol, World, quoted};
 
 /// For TLS and SASL together.
 const DEADLINE: Duration = Duration::from_secs(10);
-/// Only a few frames above this size are held at a time for peers that are not yet known.
+/// Frames above this size, of peers that are not yet known, share a listener's room for them.
 const LARGE_FRAME_BYTES: usize = 8 << 10;
-const MAX_LARGE_FRAMES: usize = 32;
+const ROOM_BYTES: usize = 16 << 20;
 
 /// What authentication asks of the node.
 pub trait Backend: Sync {
     /// A user of the metadata's.
     fn credential(&self, user: &str, hash: Hash) -> Option<Credential>;
+
+    /// Any one of those, always the same, for made-up users to resemble.
+    fn any_credential(&self, hash: Hash) -> Option<Credential>;
+
+    /// What every node knows and no stranger does, from which the made-up salts come.
+    fn cluster_id(&self) -> Uuid;
 
     /// The whole frame that answers this ApiVersions request, unless it is malformed.
     fn api_versions(&self, request: Bytes) -> BoxFuture<'_, Option<BytesMut>>;
@@ -47,7 +57,7 @@ pub struct Acceptor {
     /// Empty without SASL.
     offers: Vec<Offer>,
     max_frame_bytes: usize,
-    large_frames: Semaphore,
+    large_frames: Arc<Crowd<()>>,
     failure_delay: Duration,
 }
 
@@ -89,14 +99,15 @@ impl Acceptor {
             let rules = options.get("ssl.principal.mapping.rules").unwrap_or("DEFAULT");
             Ok((TlsServer::new(&options, asks)?, PrincipalRules::parse(rules)?))
         });
-        let offers = protocol.has_sasl.then(|| Offer::all(&world, &options, between_nodes));
+        let offers = protocol.has_sasl.then(|| Offer::all(&options, between_nodes));
         let max_frame_bytes = options.number("sasl.server.max.receive.size", 524_288)?;
+        let max_frame_bytes = usize::try_from(max_frame_bytes).unwrap_or(usize::MAX);
         let delay_ms = options.number("connection.failed.authentication.delay.ms", 100)?;
         Ok(Acceptor {
             tls: tls.transpose()?,
             offers: offers.transpose()?.unwrap_or_default(),
-            max_frame_bytes: usize::try_from(max_frame_bytes).unwrap_or(usize::MAX),
-            large_frames: Semaphore::new(MAX_LARGE_FRAMES),
+            max_frame_bytes,
+            large_frames: Crowd::new(ROOM_BYTES.max(max_frame_bytes)),
             failure_delay: Duration::from_millis(delay_ms),
             world,
         })
@@ -147,31 +158,36 @@ impl Acceptor {
         }
         let mut session = Session::new(self.clone());
         while session.principal().is_none() {
-            let (frame, turn) = self.next_frame(&mut socket).await?;
-            let Step { reply, refusal } = session.take(frame, backend).await;
-            drop(turn);
-            let written = socket.write_all(&reply).await;
-            if refusal.is_some() || written.is_err() {
-                return Err(refusal);
+            let size = read_size(&mut socket, self.max_frame_bytes).await.map_err(|_| None)?;
+            let size = size.map_err(|why| why.to_string())?;
+            if size <= LARGE_FRAME_BYTES {
+                exchange(&mut socket, size, |_| {}, &mut session, backend).await?;
+                continue;
             }
+            // Kept until the reply has left, since a token may wait for keys.
+            let place = self.large_frames.enter((), 0);
+            let step = exchange(&mut socket, size, |it| place.grow(it), &mut session, backend);
+            let displaced =
+                || "its large request was slow, and newer logins needed the room".into();
+            place.keep(step).await.unwrap_or_else(|| Err(Some(displaced())))?;
         }
         let principal = session.principal();
         Ok(Admitted { socket, principal, session: session.expires().then_some(session) })
     }
+}
 
-    /// A large one comes with its turn, to be kept while the frame is: a token may wait for keys.
-    async fn next_frame(
-        &self,
-        socket: &mut Box<dyn Socket>,
-    ) -> Result<(Bytes, Option<SemaphorePermit<'_>>), NotAdmitted> {
-        let size = read_size(socket, self.max_frame_bytes).await.map_err(|_| None)?;
-        let size = size.map_err(|why| why.to_string())?;
-        let turn = match size > LARGE_FRAME_BYTES {
-            true => self.large_frames.acquire().await.ok(),
-            false => None,
-        };
-        read_content(socket, size).await.map(|frame| (frame, turn)).map_err(|_| None)
-    }
+/// Reads a frame of `size`, and answers it. `arrived` is told of each part's length.
+async fn exchange(
+    socket: &mut Box<dyn Socket>,
+    size: usize,
+    arrived: impl Fn(usize),
+    session: &mut Session,
+    backend: &dyn Backend,
+) -> Result<(), NotAdmitted> {
+    let frame = read_content(socket, size, arrived).await.map_err(|_| None)?;
+    let Step { reply, refusal } = session.take(frame, backend).await;
+    let written = socket.write_all(&reply).await;
+    if refusal.is_some() || written.is_err() { Err(refusal) } else { Ok(()) }
 }
 
 /// The settings with which a node logs in at the listener `name` of another.

@@ -6,9 +6,9 @@ use std::time::Duration;
 
 use super::bearer::Validator;
 use super::mechanism_prefix;
+use super::scram_users::ScramUsers;
 use crate::jaas::{self, Module};
 use crate::sasl::Mechanism;
-use crate::sasl::scram::{Credential, Hash, MIN_ITERATIONS};
 use crate::{ConfigError, Options, Secret, World};
 
 const MECHANISMS: &str = "sasl.enabled.mechanisms";
@@ -22,15 +22,13 @@ pub(super) struct Offer {
 
 pub(super) enum Users {
     Plain(BTreeMap<String, Secret>),
-    /// Those of the settings. Any other is looked for in the metadata.
-    Scram(Hash, BTreeMap<String, Credential>),
+    Scram(ScramUsers),
     Bearer(Box<Validator>),
 }
 
 impl Offer {
     /// `options` are the listener's. Blocks.
     pub(super) fn all(
-        world: &Arc<dyn World>,
         options: &Options,
         between_nodes: Option<Mechanism>,
     ) -> Result<Vec<Offer>, ConfigError> {
@@ -39,12 +37,7 @@ impl Offer {
         for at in 0..names.len().max(1) {
             let mechanism = Mechanism::from_setting(MECHANISMS, names.get(at).copied())?;
             if offers.iter().all(|offer| offer.mechanism != mechanism) {
-                offers.push(Offer::new(
-                    world,
-                    mechanism,
-                    options,
-                    between_nodes == Some(mechanism),
-                )?);
+                offers.push(Offer::new(mechanism, options, between_nodes == Some(mechanism))?);
             }
         }
         match between_nodes.filter(|it| offers.iter().all(|offer| offer.mechanism != *it)) {
@@ -56,7 +49,6 @@ impl Offer {
     }
 
     fn new(
-        world: &Arc<dyn World>,
         mechanism: Mechanism,
         listeners: &Options,
         is_between_nodes: bool,
@@ -88,15 +80,7 @@ impl Offer {
             Mechanism::Scram(hash) => {
                 let own = entry.get("username").zip(entry.get("password"));
                 let own = own.filter(|_| is_between_nodes).map(|it| (it.0.into(), it.1.into()));
-                let derive = |(name, password): (String, Secret)| {
-                    let salt = world.random().to_vec();
-                    (
-                        name,
-                        hash.salt(&password, &salt, MIN_ITERATIONS)
-                            .credential(salt, MIN_ITERATIONS),
-                    )
-                };
-                Users::Scram(hash, own.into_iter().chain(listed).map(derive).collect())
+                Users::Scram(ScramUsers::new(hash, own.into_iter().chain(listed)))
             }
             Mechanism::OAuthBearer => Users::Bearer(Box::new(Validator::new(&options, &entry)?)),
         };

@@ -5,8 +5,7 @@ use std::time::Duration;
 
 use bytes::{BufMut, Bytes, BytesMut};
 use klamm_protocol::messages::{
-    ApiVersionsResponse, SaslAuthenticateRequest, SaslAuthenticateResponse, SaslHandshakeRequest,
-    SaslHandshakeResponse,
+    SaslAuthenticateRequest, SaslAuthenticateResponse, SaslHandshakeRequest, SaslHandshakeResponse,
 };
 use klamm_protocol::wire::{Message, Reader};
 use klamm_protocol::{ApiKey, ErrorCode, RequestHeader};
@@ -14,7 +13,7 @@ use tokio::time::{Instant, sleep};
 
 use super::jwt::Invalid;
 use super::offer::{Offer, Users};
-use super::{Acceptor, Backend, user};
+use super::{Acceptor, Backend, out_of_turn, user};
 use crate::quoted;
 use crate::sasl::{Denied, Mechanism, bearer, plain, scram};
 
@@ -49,7 +48,11 @@ enum State {
 #[derive(Debug)]
 enum Progress {
     Start,
-    Scram(Box<scram::Server>),
+    /// A user that is not known fails only at the proof.
+    Scram {
+        server: Box<scram::Server>,
+        is_known: bool,
+    },
     /// The client has been told, and has yet to acknowledge it.
     BadToken(Invalid),
 }
@@ -171,7 +174,11 @@ impl Session {
             true => (None, frame),
             false => match read::<SaslAuthenticateRequest>(&frame, ApiKey::SaslAuthenticate)? {
                 (header, Some(request)) => (Some(header), request.auth_bytes),
-                (header, None) => return Ok(out_of_turn(&header)),
+                (RequestHeader { key, .. }, None) => {
+                    let refusal = Some(format!("it sent {key:?} in the middle of its login"));
+                    let reply = out_of_turn::reply(&frame).unwrap_or_default();
+                    return Ok(Step { reply, refusal });
+                }
             },
         };
         let verdict = self.judge(&self.acceptor.offers[offer], progress, &message, backend).await;
@@ -229,18 +236,19 @@ impl Session {
                 let name = plain::verify(message, |name| users.get(name)).map_err(deny)?;
                 Ok(Verdict::User(name, Vec::new(), None))
             }
-            (Progress::Start, Users::Scram(hash, users)) => {
-                let find = |name: &str| {
-                    users.get(name).cloned().or_else(|| backend.credential(name, *hash))
-                };
-                let (server, reply) =
-                    scram::Server::start(*hash, message, &world.nonce(), find).map_err(deny)?;
-                Ok(Verdict::More(Progress::Scram(Box::new(server)), reply))
+            (Progress::Start, Users::Scram(users)) => {
+                let opening = scram::Opening::read(message).map_err(deny)?;
+                let found = users.find(&opening.user, world, backend).await;
+                let is_known = found.is_ok();
+                let credential = found.unwrap_or_else(|made_up| made_up);
+                let (server, reply) = opening.answer(users.hash, &world.nonce(), credential);
+                Ok(Verdict::More(Progress::Scram { server: Box::new(server), is_known }, reply))
             }
-            (Progress::Scram(server), _) => {
-                let (name, reply) = server.finish(message).map_err(deny)?;
-                Ok(Verdict::User(name, reply, None))
-            }
+            (Progress::Scram { server, is_known }, _) => match server.finish(message) {
+                Ok(_) | Err(Denied::WrongPassword) if !is_known => Err(deny(Denied::UnknownUser)),
+                Ok((name, reply)) => Ok(Verdict::User(name, reply, None)),
+                Err(why) => Err(deny(why)),
+            },
             (Progress::Start, Users::Bearer(validator)) => {
                 let (identity, token) = bearer::read(message).map_err(deny)?;
                 match validator.validate(world, &token).await {
@@ -303,18 +311,4 @@ fn answer(header: &RequestHeader, response: &impl Message, refusal: Option<Strin
     let mut reply = BytesMut::new();
     header.encode_response(response, &mut reply);
     Step { reply, refusal }
-}
-
-fn out_of_turn(header: &RequestHeader) -> Step {
-    let refusal = Some(format!("it sent {:?} in the middle of its login", header.key));
-    let error_code = ErrorCode::ILLEGAL_SASL_STATE;
-    match Some(header.key).filter(|key| key.versions().contains(&header.version)) {
-        Some(ApiKey::SaslHandshake) => {
-            answer(header, &SaslHandshakeResponse { error_code, ..Default::default() }, refusal)
-        }
-        Some(ApiKey::ApiVersions) => {
-            answer(header, &ApiVersionsResponse { error_code, ..Default::default() }, refusal)
-        }
-        _ => Step { refusal, ..Step::default() },
-    }
 }

@@ -9,16 +9,16 @@ use tokio::io::AsyncWriteExt;
 use super::{NoUsers, acceptor, connector, pipe, principal, refusal, says};
 use crate::server::{Acceptor, Session};
 
-const PLAIN: &str = "org.apache.kafka.common.security.plain.PlainLoginModule required";
-const SCRAM: &str = "org.apache.kafka.common.security.scram.ScramLoginModule required";
+pub(super) const PLAIN: &str = "org.apache.kafka.common.security.plain.PlainLoginModule required";
+pub(super) const SCRAM: &str = "org.apache.kafka.common.security.scram.ScramLoginModule required";
 
-fn plain_only(more: &[(&str, &str)]) -> Arc<Acceptor> {
+pub(super) fn plain_only(more: &[(&str, &str)]) -> Arc<Acceptor> {
     let users = format!("{PLAIN} user_ann=hunter2 user_bob=hunter2;");
     let settings = [("sasl.enabled.mechanisms", "PLAIN"), ("sasl.jaas.config", &users)];
     acceptor("SASL_PLAINTEXT", &[&settings, more].concat()).unwrap()
 }
 
-fn frame<R: Request>(request: R, version: i16) -> Bytes {
+pub(super) fn frame<R: Request>(request: R, version: i16) -> Bytes {
     let mut frame = BytesMut::new();
     RequestHeader { key: R::KEY, version, correlation_id: 0, client_id: None }
         .encode_request(&request, &mut frame);

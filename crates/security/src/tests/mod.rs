@@ -1,5 +1,6 @@
 mod logins;
 mod parsers;
+mod strangers;
 mod tls;
 mod tokens;
 
@@ -7,6 +8,7 @@ use std::sync::Arc;
 
 use bytes::{Bytes, BytesMut};
 use klamm_net::{BoxFuture, Socket, plain_socket};
+use klamm_protocol::Uuid;
 
 use crate::client::{Connector, Conversation, Failure};
 use crate::sasl::Mechanism;
@@ -21,6 +23,14 @@ struct NoUsers;
 impl Backend for NoUsers {
     fn credential(&self, _: &str, _: Hash) -> Option<Credential> {
         None
+    }
+
+    fn any_credential(&self, _: Hash) -> Option<Credential> {
+        None
+    }
+
+    fn cluster_id(&self) -> Uuid {
+        Uuid([1; 16])
     }
 
     fn api_versions(&self, _: Bytes) -> BoxFuture<'_, Option<BytesMut>> {

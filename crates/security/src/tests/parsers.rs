@@ -4,7 +4,7 @@ use base64::engine::general_purpose::STANDARD;
 use super::says;
 use crate::Secret;
 use crate::jaas::{self, Module};
-use crate::sasl::scram::{Client, Hash, Server};
+use crate::sasl::scram::{Client, Hash, Opening};
 use crate::sasl::{Denied, bearer, plain};
 use crate::server::PrincipalRules;
 
@@ -71,9 +71,12 @@ fn scram_gives_the_standards_messages() {
     let salted = Hash::Sha256.salt(&password, &salt, 4096);
     let exchange = || {
         let (client, first) = Client::start("user", "rOprNGfwEbeRWgbNEkqO".into());
-        let known = |_: &str| Some(salted.credential(salt.clone(), 4096));
-        let (server, reply) =
-            Server::start(Hash::Sha256, &first, "%hvYDpWUa2RaTCAfuxFIlj)hNlF$k0", known).unwrap();
+        let known = salted.credential(salt.clone(), 4096);
+        let (server, reply) = Opening::read(&first).unwrap().answer(
+            Hash::Sha256,
+            "%hvYDpWUa2RaTCAfuxFIlj)hNlF$k0",
+            known,
+        );
         let (proved, last) = client.challenge(&reply).unwrap().prove(&salted);
         (server, proved, String::from_utf8(last).unwrap())
     };

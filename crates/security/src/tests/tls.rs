@@ -121,7 +121,8 @@ fn a_store_that_cannot_be_used_is_explained() {
         (one.key_pem().into(), "no certificate"),
         ((one.key_pem() + &other.certificate_pem()).into(), "not the first certificate's"),
         (one.pem()[..100].into(), "cut short"),
-        (Vec::new(), "neither PEM nor PKCS#12"),
+        (b"\r\n".to_vec(), "it is empty"),
+        (b"a key".to_vec(), "neither PEM nor PKCS#12"),
         (vec![b' '; 5 << 20], "more than"),
     ] {
         let path = file(&folder, "own", content);

@@ -122,6 +122,9 @@ fn der(certificate: &Certificate) -> CertificateDer<'static> {
 }
 
 fn content(bytes: &[u8], path: &str, options: &Options, kind: &str) -> Result<Content, String> {
+    if bytes.trim_ascii().is_empty() {
+        return Err("it is empty".into());
+    }
     if let [0xfe, 0xed, 0xfe, 0xed, ..] | [0xce, 0xce, 0xce, 0xce, ..] = bytes {
         let new = Path::new(path).with_extension("p12");
         return Err(format!(

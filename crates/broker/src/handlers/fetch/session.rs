@@ -255,4 +255,24 @@ mod tests {
         sessions.0.lock().resume("User:a", id, 1, false).unwrap();
         assert_eq!(open(), NO_SESSION);
     }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_fetch_past_the_limit_on_partitions_is_served_without_a_session() {
+        let sessions = FetchSessions::new(StdRng::seed_from_u64(0));
+        let open = |count: i32| {
+            let ask = |partition| FetchPartition { partition, ..Default::default() };
+            let topic =
+                FetchTopic { partitions: (0..count).map(ask).collect(), ..Default::default() };
+            let mut request =
+                FetchRequest { session_epoch: 0, topics: vec![topic], ..Default::default() };
+            let (turn, wanted) = sessions.begin("User:a".into(), 12, &mut request, 9).unwrap();
+            assert_eq!(wanted.len(), count as usize);
+            turn.session_id != NO_SESSION
+        };
+        // It stands for the partitions of other sessions.
+        sessions.0.lock().partition_count = MAX_CACHED_PARTITIONS - 5;
+        assert_eq!([open(3), open(3), open(2), open(1)], [true, false, true, false]);
+        tokio::time::advance(STALE_AFTER).await;
+        assert_eq!([open(5), open(1)], [true, false]);
+    }
 }

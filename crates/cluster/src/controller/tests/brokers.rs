@@ -197,3 +197,18 @@ fn a_forwarded_command_that_cannot_be_read_is_refused() {
     assert_eq!(cluster.live(), [1]);
     assert!(StopBroker::read_reply(&Bytes::from_static(&[0, 0, 0])).is_err());
 }
+
+#[test]
+fn a_full_cluster_refuses_a_new_broker_but_not_a_restart() {
+    let cluster = &mut Cluster::of(0, &[]);
+    let register = |cluster: &mut Cluster, id| {
+        let registration = cluster.registration(id);
+        cluster.run(registration).map(drop).map_err(|refusal| refusal.code)
+    };
+    let last = MAX_BROKERS as i32;
+    (1..=last).for_each(|id| register(cluster, id).unwrap());
+    assert_eq!(register(cluster, last + 1), Err(E::POLICY_VIOLATION));
+    assert_eq!(register(cluster, last), Ok(()));
+    assert_eq!(cluster.unregister(2), E::NONE);
+    assert_eq!(register(cluster, last + 1), Ok(()));
+}

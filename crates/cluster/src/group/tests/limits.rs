@@ -19,6 +19,18 @@ fn a_full_group_refuses_newcomers_but_not_a_static_members_new_process() {
 }
 
 #[test]
+fn members_are_limited_whatever_the_settings_say() {
+    for verb in ["join v=3", "beat"] {
+        // Its clock stands still, so no rebalance ends and no assignment is made again.
+        let mut world = World::new(GroupConfig::default());
+        for member in 0..MAX_MEMBERS {
+            assert!(!world.run(&format!("m{member} {verb}")).contains("GROUP_MAX_SIZE_REACHED"));
+        }
+        world.check(&format!("late {verb} => late GROUP_MAX_SIZE_REACHED"));
+    }
+}
+
+#[test]
 fn a_group_shrinks_to_a_lowered_maximum_when_it_is_loaded() {
     let mut world = pair(config(), ["", ""]);
     world.config.max_size = 1;

@@ -124,6 +124,30 @@ fn secrets_are_kept_and_never_shown() {
 }
 
 #[test]
+fn no_secret_is_shown_under_any_prefix() {
+    let words = ["password", "secret", "passphrase", "jaas", ".key", "endpoint.url"];
+    let is_secret = |name: &str| {
+        words.iter().any(|it| name.ends_with(it) || name.ends_with(&format!("{it}.config")))
+    };
+    let keys = crate::settings::table::broker_keys().filter(|key| is_secret(key.name));
+    let names = Vec::from_iter(keys.map(|key| key.name));
+    assert!(names.len() >= 10, "{names:?}");
+    let prefixes = ["", "listener.name.ssl.", "listener.name.SSL.plain.", "listener.name.x.", "x"];
+    for (name, prefix) in names.iter().flat_map(|name| prefixes.map(|prefix| (name, prefix))) {
+        let shown = match parse(&format!("{prefix}{name}=https://a/?hunter2")) {
+            Ok((settings, warnings)) => {
+                let options = DescribeOptions { include_synonyms: true, ..Default::default() };
+                let described = describe_broker(&settings, NONE, NONE, options);
+                let resolved = settings.resolve(NONE, NONE);
+                format!("{settings:?} {resolved:?} {described:?} {warnings:?}")
+            }
+            Err(error) => format!("{error} {error:?}"),
+        };
+        assert!(!shown.contains("hunter2"), "{prefix}{name}");
+    }
+}
+
+#[test]
 fn each_listener_has_its_protocol_and_nodes_know_where_to_meet() {
     let found = broker(
         "listeners=ssl://:1,PLAINTEXT://:2,a://:3 listener.security.protocol.map=A:sasl_ssl",

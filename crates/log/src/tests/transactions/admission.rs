@@ -73,7 +73,7 @@ fn a_producer_with_an_open_transaction_neither_expires_nor_is_crowded_out() {
 
     let mut producers = Producers::default();
     let header = *in_transaction(&one(0), (0, 0, 0)).header();
-    for id in 0..=MAX_PRODUCERS as i64 {
+    for id in 0..=(MAX_PRODUCERS + crate::producers::SPARE_PRODUCERS) as i64 {
         let attributes = header.attributes.with_transactional(id == 0);
         let (base_offset, producer_id) = (Offset(id), Some(ProducerId(id)));
         producers.record(
@@ -83,7 +83,7 @@ fn a_producer_with_an_open_transaction_neither_expires_nor_is_crowded_out() {
         );
     }
     let ids: Vec<i64> = producers.describe().iter().map(|it| it.id.0).take(2).collect();
-    assert_eq!(ids, [0, 1 + MAX_PRODUCERS as i64 / 10]);
+    assert_eq!(ids, [0, 1 + crate::producers::SPARE_PRODUCERS as i64]);
 }
 
 #[test]

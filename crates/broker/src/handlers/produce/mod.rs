@@ -1,4 +1,8 @@
-use std::collections::BTreeSet;
+//! Produce: checking each partition's batch, appending it, and waiting for its acknowledgement.
+
+mod answers;
+mod verification;
+
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -6,18 +10,19 @@ use bytes::Bytes;
 use klamm_cluster::metadata::quota::Flow;
 use klamm_cluster::replica::Acks;
 use klamm_protocol::messages::produce::{
-    BatchIndexAndErrorMessage, LeaderIdAndEpoch, NodeEndpoint, PartitionProduceData,
-    PartitionProduceResponse, TopicProduceResponse,
+    PartitionProduceData, PartitionProduceResponse, TopicProduceResponse,
 };
 use klamm_protocol::messages::{ProduceRequest, ProduceResponse};
 use klamm_protocol::record::{
     Batch, BatchError, BatchHeader, Compression, Invalid, Rules, ValidBatch,
 };
-use klamm_protocol::{ErrorCode, PartitionIndex, Refusal, Timestamp};
+use klamm_protocol::{ErrorCode, Refusal};
 use tokio::time::{Instant, timeout_at};
 
-use super::cluster::leader_endpoints;
-use super::verification::{Unverified, bumps_epoch, verify};
+use self::answers::{
+    Refused, Stage, Unacknowledged, accepted, explained, point_to_leaders, refuse_invalid, refused,
+};
+use self::verification::{Unverified, bumps_epoch, verify};
 use super::{Call, Fault, Outcome};
 use crate::access::{Access, Writing};
 use crate::partition::{Attempt, Partition, Written};
@@ -31,13 +36,6 @@ const INLINE_CODEC_BYTES: usize = 256 << 10;
 const MAX_RECORD_ERRORS: usize = 10_000;
 const FIRST_WITH_ZSTD: i16 = 7;
 const FIRST_WITH_TOPIC_IDS: i16 = 13;
-
-/// A batch that is appended but not yet acknowledged, and its place in the response.
-struct Unacknowledged {
-    at: (usize, usize),
-    partition: Arc<Partition>,
-    written: Written,
-}
 
 pub(super) async fn produce(
     call: Call,
@@ -85,26 +83,9 @@ pub(super) async fn produce(
         let (name, topic_id) = (data.name, data.topic_id);
         response.responses.push(TopicProduceResponse { name, topic_id, partition_responses });
     }
-    if let Some(id) = &request.transactional_id {
+    if let Some(id) = request.transactional_id.filter(|_| !unverified.is_empty()) {
         // The connection waits meanwhile, so that the producer's next batches cannot overtake these.
-        let batches: Vec<_> = unverified.iter().map(|(_, batch)| &**batch).collect();
-        for ((at, batch), result) in
-            unverified.iter().zip(Box::pin(verify(&call, id, &batches)).await)
-        {
-            let answer = match result {
-                Ok(written) => accepted(*at, &batch.partition, written, &mut waiting),
-                Err(refusal) => {
-                    let is_about_sequence = matches!(
-                        refusal.code,
-                        ErrorCode::OUT_OF_ORDER_SEQUENCE_NUMBER | ErrorCode::UNKNOWN_PRODUCER_ID
-                    );
-                    *explained(&call, is_about_sequence.then_some(&*batch.partition), refusal)
-                }
-            };
-            let index = batch.partition.index.0;
-            response.responses[at.0].partition_responses[at.1] =
-                PartitionProduceResponse { index, ..answer };
-        }
+        Box::pin(verify(&call, &id, &unverified, &mut response, &mut waiting)).await;
     }
     drop((charge, writing));
 
@@ -132,33 +113,6 @@ pub(super) async fn produce(
     })))
 }
 
-/// Tells a producer where the partitions are that have moved, which spares it a look-up (KIP-951).
-fn point_to_leaders(call: &Call, response: &mut ProduceResponse) {
-    let mut leaders = BTreeSet::new();
-    for TopicProduceResponse { name, topic_id, partition_responses } in &mut response.responses {
-        let has_moved =
-            |it: &&mut PartitionProduceResponse| it.error_code == ErrorCode::NOT_LEADER_OR_FOLLOWER;
-        for answer in partition_responses.iter_mut().filter(has_moved) {
-            // The view is published only after the partitions have heard.
-            let image = call.node.quorum.images().borrow().clone();
-            let topic = image.topic_by_id(*topic_id).or_else(|| image.topic(name));
-            if let Some(state) =
-                topic.and_then(|topic| topic.partition(PartitionIndex(answer.index)))
-                && let Some(leader) = state.leader.filter(|&leader| leader != call.node.id)
-            {
-                answer.current_leader =
-                    LeaderIdAndEpoch { leader_id: leader.0, leader_epoch: state.leader_epoch.0 };
-                leaders.insert(leader);
-            }
-        }
-    }
-    response.node_endpoints = leader_endpoints(call, &leaders, |node_id, host, port, rack| {
-        NodeEndpoint { node_id, host, port, rack }
-    });
-}
-
-type Refused = Box<PartitionProduceResponse>;
-
 enum Placed<'a> {
     Written(&'a Arc<Partition>, Written),
     Unverified(Box<Unverified>),
@@ -176,7 +130,7 @@ async fn append<'a>(
     let partition = topic.partition(data.index).map_err(|code| refused(call, code))?;
     let bytes = data.records.unwrap_or_default().into_bytes();
     let is_packed = check_request(call, &bytes, has_transaction)
-        .map_err(|refusal| explained(call, None, refusal))?;
+        .map_err(|refusal| explained(call, Stage::Request, refusal))?;
     let acks = match acks {
         0 | 1 => Acks::Leader,
         -1 => Acks::AllInSync,
@@ -184,33 +138,29 @@ async fn append<'a>(
     };
     if topic.metadata.is_internal() {
         let refusal = ErrorCode::INVALID_TOPIC_EXCEPTION.because("Only brokers write this topic.");
-        return Err(explained(call, None, refusal));
+        return Err(explained(call, Stage::Request, refusal));
     }
     let batch = match validate(call, bytes, is_packed, topic.rules).await {
         Ok(batch) => batch,
         Err(invalid) => return Err(refuse_invalid(call, partition, &invalid, max_errors)),
     };
     let (records, bytes) = (batch.header().record_count, batch.header().size_bytes);
-    let placed = if batch.header().attributes.is_transactional() {
+    let written = if batch.header().attributes.is_transactional() {
         let attempt = partition.append_transactional(batch.clone(), acks, bumps_epoch(call), None);
-        let attempt = attempt.await;
-        if let Err(fenced @ Refusal { code: ErrorCode::INVALID_PRODUCER_EPOCH, .. }) = attempt {
-            return Err(explained(call, None, fenced));
-        }
-        attempt.map(|attempt| match attempt {
-            Attempt::Written(written) => Placed::Written(partition, written),
+        match attempt.await.map_err(|it| explained(call, Stage::Transaction(partition), it))? {
+            Attempt::Written(written) => written,
             Attempt::Unverified(clearance) => {
-                let partition = partition.clone();
-                Placed::Unverified(Box::new(Unverified { partition, batch, acks, clearance }))
+                let (partition, traffic) = (partition.clone(), topic.traffic.clone());
+                let batch = Unverified { partition, batch, acks, clearance, traffic };
+                return Ok(Placed::Unverified(Box::new(batch)));
             }
-        })
+        }
     } else {
-        partition.append(batch, None, acks).await.map(|written| Placed::Written(partition, written))
+        let appended = partition.append(batch, None, acks).await;
+        appended.map_err(|refusal| explained(call, Stage::Log(partition), refusal))?
     };
-    if let (Some(traffic), Ok(_)) = (&topic.traffic, &placed) {
-        traffic.produced(records, bytes);
-    }
-    placed.map_err(|refusal| explained(call, Some(partition), refusal))
+    topic.traffic.iter().for_each(|traffic| traffic.produced(records, bytes));
+    Ok(Placed::Written(partition, written))
 }
 
 /// The checks that depend on the request or on this broker. Returns whether the batch is packed.
@@ -248,63 +198,4 @@ async fn validate(
         }
     }
     call.node.decompression.run(move || ValidBatch::check(&bytes, &rules, now)).await
-}
-
-/// The answer for a batch that is in the log. It joins `waiting` unless it may be acknowledged now.
-fn accepted(
-    at: (usize, usize),
-    partition: &Arc<Partition>,
-    written: Written,
-    waiting: &mut Vec<Unacknowledged>,
-) -> PartitionProduceResponse {
-    if partition.is_acknowledged(&written) != Ok(true) {
-        waiting.push(Unacknowledged { at, partition: partition.clone(), written });
-    }
-    PartitionProduceResponse {
-        base_offset: written.appended.base_offset.0,
-        log_append_time_ms: Timestamp::to_wire(written.appended.append_time),
-        log_start_offset: written.log_start.0,
-        ..Default::default()
-    }
-}
-
-fn refused(call: &Call, code: ErrorCode) -> Refused {
-    // Clients from before that code treat it as fatal, and this one as a reason to try again.
-    let is_too_new = code == ErrorCode::KAFKA_STORAGE_ERROR && call.version() <= 3;
-    let error_code = if is_too_new { ErrorCode::NOT_LEADER_OR_FOLLOWER } else { code };
-    Box::new(PartitionProduceResponse { error_code, base_offset: -1, ..Default::default() })
-}
-
-/// From the log's start, an idempotent producer can tell whether its records have been deleted.
-fn explained(call: &Call, partition: Option<&Partition>, refusal: Refusal) -> Refused {
-    let mut answer = refused(call, refusal.code);
-    answer.error_message = Some(refusal.message);
-    let is_about_bytes = matches!(
-        refusal.code,
-        ErrorCode::CORRUPT_MESSAGE
-            | ErrorCode::MESSAGE_TOO_LARGE
-            | ErrorCode::RECORD_LIST_TOO_LARGE
-    );
-    if !is_about_bytes && let Some(Ok(leading)) = partition.map(|partition| partition.leading(None))
-    {
-        answer.log_start_offset = leading.log_start.0;
-    }
-    answer
-}
-
-fn refuse_invalid(
-    call: &Call,
-    partition: &Partition,
-    invalid: &Invalid,
-    max_errors: usize,
-) -> Refused {
-    let mut answer = explained(call, Some(partition), invalid.code().because(invalid.to_string()));
-    if let Invalid::Records(faults) = invalid {
-        let describe = |&(batch_index, fault): &(i32, _)| BatchIndexAndErrorMessage {
-            batch_index,
-            batch_index_error_message: Some(format!("{fault}")),
-        };
-        answer.record_errors = faults.iter().take(max_errors).map(describe).collect();
-    }
-    answer
 }

@@ -5,11 +5,15 @@ use std::sync::Arc;
 
 use klamm_cluster::replica::Acks;
 use klamm_cluster::transaction::{Generation, Partitions, Producer};
+use klamm_protocol::messages::ProduceResponse;
+use klamm_protocol::messages::produce::PartitionProduceResponse;
 use klamm_protocol::record::ValidBatch;
 use klamm_protocol::{ErrorCode, Refusal};
 
 use super::Call;
-use crate::partition::{Attempt, Clearance, Partition, Written};
+use super::answers::{Stage, Unacknowledged, accepted, explained};
+use crate::monitor::TopicTraffic;
+use crate::partition::{Attempt, Clearance, Partition};
 use crate::transactions::{Claim, enlist};
 
 const FIRST_THAT_KNOWS_ABORTABLE: i16 = 11;
@@ -21,6 +25,7 @@ pub(super) struct Unverified {
     pub(super) batch: ValidBatch,
     pub(super) acks: Acks,
     pub(super) clearance: Clearance,
+    pub(super) traffic: Option<Arc<TopicTraffic>>,
 }
 
 impl Unverified {
@@ -36,29 +41,32 @@ pub(super) fn bumps_epoch(call: &Call) -> bool {
     call.version() >= FIRST_THAT_ADDS
 }
 
-/// Asks the coordinator about all the batches at once, and appends those that it vouches for.
+/// Asks the coordinator about all the batches at once, and appends those that it vouches for. Each
+/// batch comes with the place of its answer in `response`.
 pub(super) async fn verify(
     call: &Call,
     id: &str,
-    batches: &[&Unverified],
-) -> Vec<Result<Written, Refusal>> {
-    let Some(producer) = batches.first().map(|first| first.producer()) else { return Vec::new() };
+    batches: &[((usize, usize), Box<Unverified>)],
+    response: &mut ProduceResponse,
+    waiting: &mut Vec<Unacknowledged>,
+) {
+    let Some(producer) = batches.first().map(|(_, first)| first.producer()) else { return };
     let mut partitions: Partitions = BTreeMap::new();
-    for Unverified { partition, .. } in batches {
+    for partition in batches.iter().map(|(_, batch)| &batch.partition) {
         partitions.entry(partition.topic.to_string()).or_default().insert(partition.index.0);
     }
     let generation = if bumps_epoch(call) { Generation::Second } else { Generation::First };
-    let missing = match batches.iter().all(|batch| batch.producer() == producer) {
+    let missing = match batches.iter().all(|(_, batch)| batch.producer() == producer) {
         true => enlist(&call.node, Claim { id, producer, generation }, partitions).await,
         false => Err(ErrorCode::INVALID_PRODUCER_ID_MAPPING),
     };
 
-    let mut results = Vec::with_capacity(batches.len());
-    for Unverified { partition, batch, acks, clearance } in batches {
+    for (at, unverified) in batches {
+        let Unverified { partition, batch, acks, clearance, traffic } = &**unverified;
         let is_in = |missing: &Partitions| {
             missing.get(&*partition.topic).is_none_or(|it| !it.contains(&partition.index.0))
         };
-        results.push(match &missing {
+        let result = match &missing {
             Ok(missing) if is_in(missing) => {
                 let (batch, cleared) = (batch.clone(), Some(*clearance));
                 let attempt =
@@ -70,9 +78,18 @@ pub(super) async fn verify(
             }
             Ok(_) => Err(explain(call, ErrorCode::TRANSACTION_ABORTABLE)),
             Err(code) => Err(explain(call, *code)),
-        });
+        };
+        let answer = match result {
+            Ok(written) => {
+                let header = batch.header();
+                traffic.iter().for_each(|it| it.produced(header.record_count, header.size_bytes));
+                accepted(*at, partition, written, waiting)
+            }
+            Err(refusal) => *explained(call, Stage::Transaction(partition), refusal),
+        };
+        response.responses[at.0].partition_responses[at.1] =
+            PartitionProduceResponse { index: partition.index.0, ..answer };
     }
-    results
 }
 
 /// The coordinator's answer, in a code that this version of a producer acts on rightly.
