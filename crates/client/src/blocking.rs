@@ -11,8 +11,7 @@ use std::time::{Duration, Instant};
 /// The blocking API: waits on the calling thread for any of Klamm's futures. No runtime is needed.
 ///
 /// ```no_run
-/// use klamm_client::{Blocking, Client};
-///
+/// # use klamm_client::{Blocking, Client};
 /// let client = Client::connect("localhost:9092").wait()?;
 /// # Ok::<(), klamm_client::Error>(())
 /// ```

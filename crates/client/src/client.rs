@@ -104,8 +104,7 @@ impl ClientBuilder {
     /// ```no_run
     /// use std::time::Duration;
     ///
-    /// use klamm_client::{BearerToken, Client};
-    ///
+    /// # use klamm_client::{BearerToken, Client};
     /// let client = Client::builder()
     ///     .bootstrap_servers("kafka.example.com:9093")
     ///     .set("security.protocol", "SASL_SSL")

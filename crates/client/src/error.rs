@@ -85,7 +85,7 @@ impl Error {
     pub(crate) fn refused(what: impl fmt::Display, code: ErrorCode, said: Option<&str>) -> Error {
         let said = said.filter(|said| !said.is_empty());
         let message = match said {
-            Some(said) => format!("{what} failed with {code}: {}", said.escape_debug()),
+            Some(said) => format!("{what} failed with {code}: {}", on_one_line(said)),
             None => format!("{what} failed with {code}"),
         };
         Error(Arc::new(Details {
@@ -166,5 +166,28 @@ impl fmt::Debug for Error {
 impl std::error::Error for Error {
     fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
         self.0.source.as_deref().map(|source| source as _)
+    }
+}
+
+/// Escapes what a terminal or a log would act on, and leaves quotes as they are.
+fn on_one_line(text: &str) -> String {
+    let mut line = String::new();
+    for character in text.chars() {
+        match character {
+            '"' | '\'' => line.push(character),
+            _ => line.extend(character.escape_debug()),
+        }
+    }
+    line
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_brokers_words_keep_their_quotes_and_stay_on_one_line() {
+        let error = Error::refused("it", ErrorCode::INVALID_CONFIG, Some("\"x\" isn't\n\x1b"));
+        assert_eq!(error.to_string(), r#"it failed with INVALID_CONFIG: "x" isn't\n\u{1b}"#);
     }
 }

@@ -6,7 +6,8 @@ use klamm_protocol::record;
 /// A record's headers, in their order. A name may repeat, and a null value is not an empty one.
 ///
 /// ```
-/// let mut headers = klamm_client::Headers::new();
+/// # use klamm_client::Headers;
+/// let mut headers = Headers::new();
 /// headers.push("hop", "a");
 /// headers.push("hop", "b");
 /// assert_eq!(headers.last("hop").and_then(|hop| hop.value()), Some(&b"b"[..]));

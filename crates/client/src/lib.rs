@@ -31,5 +31,5 @@ pub use metrics::{ClientMetrics, Summary};
 pub use security::BearerToken;
 pub use topic_partition::TopicPartition;
 
-/// Stands in for "never", which an `Instant` cannot hold.
+/// Stands in for "never", which an `Instant` cannot hold. Longer spans are cut to it.
 const FOREVER: std::time::Duration = std::time::Duration::from_hours(10 * 365 * 24);

@@ -72,7 +72,7 @@ async fn main() -> Result<(), BoxError> {
         .on_undecodable(OnUndecodable::DeadLetter("page-views-dlt".into()))
         .start(&client)
         .await?;
-    Ok(streams.run_until(tokio::signal::ctrl_c()).await?)
+    Ok(streams.run(tokio::signal::ctrl_c()).await?)
 }
 
 #[test]

@@ -40,5 +40,5 @@ async fn main() -> Result<(), BoxError> {
     print!("{topology}");
 
     let streams = Streams::builder("word-count", topology).start(&client).await?;
-    Ok(streams.run_until(tokio::signal::ctrl_c()).await?)
+    Ok(streams.run(tokio::signal::ctrl_c()).await?)
 }

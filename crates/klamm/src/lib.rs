@@ -14,13 +14,18 @@
 //! | `zstd` | on | The zstd codec, which needs a C compiler |
 //! | `streams` | off | `klamm::streams`: stream processing with fault-tolerant state |
 //! | `testing` | off | `klamm::testing`: a real broker inside a test, on Linux and macOS |
+//!
+//! What these pages show is the API. Hidden items and the `klamm-*` crates may change in any release.
+//! The API uses types and traits of `bytes` 1, `serde` 1, `uuid` 1, `futures-core` 0.3 and
+//! `tracing` 0.1.
 
 #![warn(missing_docs)]
 
 pub use klamm_client::*;
 pub use klamm_listener::{listener, spout, spring, template};
 
-/// Stream processing in the manner of Kafka Streams. `docs/streams.md` is its guide.
+/// Stream processing in the manner of Kafka Streams. Its guide is `docs/streams.md` in Klamm's
+/// repository.
 ///
 /// Describe the work as a [`Topology`](streams::Topology), try it in a
 /// [`TestDriver`](streams::TestDriver), and run it as [`Streams`](streams::Streams).
@@ -35,7 +40,7 @@ pub mod streams {
 /// use klamm::testing::{Api, TestCluster};
 /// use klamm::{Blocking, ErrorCode};
 ///
-/// let cluster = TestCluster::builder().setting("num.partitions", 3).start().wait()?;
+/// let cluster = TestCluster::builder().set("num.partitions", 3).start().wait()?;
 /// let client = cluster.client().wait()?; // or give cluster.bootstrap_servers() to any client
 ///
 /// cluster.on(Api::Produce).topic("orders").times(2).fail(ErrorCode::NOT_LEADER_OR_FOLLOWER);
@@ -48,12 +53,7 @@ pub mod testing {
     pub use klamm_testing::{Api, ClusterError, Requests, Rule, TestCluster, TestClusterBuilder};
 }
 
-/// Compiles the README's example.
+/// Compiles the README's example as a whole program. `tests/docs` runs it.
 #[cfg(doctest)]
 #[doc = include_str!("../../../README.md")]
 struct Readme;
-
-/// Compiles and runs the code in the guide to streams.
-#[cfg(all(doctest, feature = "streams"))]
-#[doc = include_str!("../../../docs/streams.md")]
-struct StreamsGuide;

@@ -33,23 +33,24 @@ pub trait Data: Clone + Send + Sync + 'static {
     #[doc(hidden)]
     const UNPARTITIONED_BYTES: usize = 0;
 
-    /// Adds its bytes to `out`. A null is no bytes.
+    /// Adds its bytes to `out`. A null is no bytes. A plain name would take over `Vec::append`
+    /// wherever this trait is in scope.
     #[doc(hidden)]
-    fn append(&self, out: &mut Vec<u8>) -> Result<(), BoxError> {
+    fn __append(&self, out: &mut Vec<u8>) -> Result<(), BoxError> {
         thread_local!(static BUFFER: Cell<Vec<u8>> = const { Cell::new(Vec::new()) });
         let (mut buffer, mut headers) = (BUFFER.take(), Headers::new());
         buffer.clear();
         let mut context = SerializeContext::new("", Field::Value, &mut headers);
-        let item = Self::Format::item(self);
+        let item = Self::Format::__item(self);
         let bytes = Self::Format::default().serialize(item, &mut buffer, &mut context)?;
         out.extend_from_slice(bytes.unwrap_or_default());
         BUFFER.set(buffer);
         Ok(())
     }
 
-    /// Reads what `append` wrote.
+    /// Reads what `__append` wrote.
     #[doc(hidden)]
-    fn parse(bytes: &[u8]) -> Result<Self, BoxError> {
+    fn __parse(bytes: &[u8]) -> Result<Self, BoxError> {
         let headers = Headers::new();
         let context = DeserializeContext::new("", Field::Value, &headers);
         Self::Format::default().deserialize(Bytes::copy_from_slice(bytes), &context)
@@ -63,11 +64,11 @@ pub trait Data: Clone + Send + Sync + 'static {
 pub trait Format<T>: Serializer + Deserializer<Output = T> {
     /// The value, as the serializer takes it.
     #[doc(hidden)]
-    fn item(value: &T) -> &Self::Item;
+    fn __item(value: &T) -> &Self::Item;
 }
 
 impl<T: Borrow<F::Item>, F: Serializer + Deserializer<Output = T>> Format<T> for F {
-    fn item(value: &T) -> &F::Item {
+    fn __item(value: &T) -> &F::Item {
         value.borrow()
     }
 }
@@ -79,14 +80,14 @@ macro_rules! built_in {
             type Format = $type;
 
             #[inline]
-            fn append(&self, out: &mut Vec<u8>) -> Result<(), BoxError> {
+            fn __append(&self, out: &mut Vec<u8>) -> Result<(), BoxError> {
                 let $item = self;
                 out.extend_from_slice($write);
                 Ok(())
             }
 
             #[inline]
-            fn parse($bytes: &[u8]) -> Result<$type, BoxError> {
+            fn __parse($bytes: &[u8]) -> Result<$type, BoxError> {
                 Ok($read)
             }
         }

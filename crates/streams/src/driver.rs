@@ -14,7 +14,7 @@ use crate::state::{Checkpoint, SharedCatalogue, Shelf};
 use crate::task::{Environment, Outgoing, Output, Raw, Task};
 use crate::topology::{Blueprint, StoreId, TopicId, TopicKind};
 use crate::windows::millis;
-use crate::{Clock, Data, Metrics, OnUndecodable, Record, StoreReader, Topic, Topology};
+use crate::{Clock, Data, OnUndecodable, Record, StoreReader, StreamsMetrics, Topic, Topology};
 
 /// More records than this from one that a test writes are taken for a loop without end.
 const MAX_FOLLOWERS: usize = 10_000_000;
@@ -30,7 +30,7 @@ pub struct TestDriver {
     tasks: Vec<Task>,
     stream_times: Vec<i64>,
     catalogue: SharedCatalogue,
-    metrics: Metrics,
+    metrics: StreamsMetrics,
 }
 
 /// The settings of a new [`TestDriver`].
@@ -107,7 +107,7 @@ impl TestDriverBuilder {
             topics,
             tasks: Vec::new(),
             catalogue: Arc::default(),
-            metrics: Metrics::default(),
+            metrics: StreamsMetrics::default(),
         };
         driver.restart()?;
         Ok(driver)
@@ -125,7 +125,7 @@ impl TestDriver {
         TestDriverBuilder { topology, is_prompt: true, on_undecodable: OnUndecodable::Stop }
     }
 
-    /// Processes one record with a key and a value.
+    /// Processes one record with a key and a value. Its `timestamp` is in milliseconds since 1970.
     pub fn write<K: 'static, V: 'static>(
         &mut self,
         topic: &Topic<K, V>,
@@ -187,8 +187,8 @@ impl TestDriver {
     }
 
     /// What it has done, up to the last commit.
-    pub fn metrics(&self) -> Metrics {
-        self.metrics
+    pub fn metrics(&self) -> StreamsMetrics {
+        self.metrics.clone()
     }
 
     /// Forgets what is not committed, makes all processors anew, and restores the stores from their

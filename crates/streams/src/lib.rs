@@ -24,7 +24,7 @@ pub use driver::{TestDriver, TestDriverBuilder};
 pub use dsl::{
     GlobalTable, GroupedStream, GroupedTable, SessionStream, Stream, Table, WindowedStream,
 };
-pub use metrics::Metrics;
+pub use metrics::StreamsMetrics;
 pub use processor::{
     Clock, Context, KeyValueStore, Processor, SessionStore, StoreId, Timer, WindowStore,
 };

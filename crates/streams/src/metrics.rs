@@ -1,9 +1,9 @@
 //! What an application has done.
 
 /// Counts since the start, in this process. Work that a failed commit undid is counted again.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default)]
 #[non_exhaustive]
-pub struct Metrics {
+pub struct StreamsMetrics {
     /// The records that were read and processed, those of repartition topics included.
     pub processed: u64,
     /// The times that an operator left a record out, as late or as lacking a key or a value.
@@ -18,9 +18,9 @@ pub struct Metrics {
     pub rollbacks: u64,
 }
 
-impl Metrics {
+impl StreamsMetrics {
     /// Moves `other`'s counts into these.
-    pub(crate) fn absorb(&mut self, other: &mut Metrics) {
+    pub(crate) fn absorb(&mut self, other: &mut StreamsMetrics) {
         let other = std::mem::take(other);
         self.processed += other.processed;
         self.dropped += other.dropped;

@@ -34,6 +34,7 @@ impl<K: Data, V: Data> Topic<K, V> {
 impl<K: 'static, V: 'static> Topic<K, V> {
     /// A topic with serializers of its own, such as those of a schema registry. What they
     /// [prepare](Serializer::prepare) is waited for on the task's thread, outside any runtime.
+    /// Keys are partitioned by all their bytes, those of a window too.
     pub fn with_formats(
         name: impl AsRef<str>,
         keys: impl Format<K>,
@@ -110,10 +111,10 @@ impl<T, F: Format<T>> Codec<T> for Given<F> {
         buffer: &'a mut Vec<u8>,
         context: &mut SerializeContext<'_>,
     ) -> Result<Option<&'a [u8]>, BoxError> {
-        if let Some(preparation) = Serializer::prepare(&self.0, F::item(item), context) {
+        if let Some(preparation) = Serializer::prepare(&self.0, F::__item(item), context) {
             preparation.wait()?;
         }
-        self.0.serialize(F::item(item), buffer, context)
+        self.0.serialize(F::__item(item), buffer, context)
     }
 
     fn read(&self, bytes: &Bytes, context: &DeserializeContext<'_>) -> Result<T, BoxError> {
@@ -140,11 +141,11 @@ impl<T: Data> Codec<T> for Plain<T> {
         buffer: &'a mut Vec<u8>,
         _: &mut SerializeContext<'_>,
     ) -> Result<Option<&'a [u8]>, BoxError> {
-        item.append(buffer)?;
+        item.__append(buffer)?;
         Ok(Some(buffer))
     }
 
     fn read(&self, bytes: &Bytes, _: &DeserializeContext<'_>) -> Result<T, BoxError> {
-        T::parse(bytes)
+        T::__parse(bytes)
     }
 }

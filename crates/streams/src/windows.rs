@@ -114,7 +114,8 @@ impl JoinWindow {
 /// A key, and one of its windows.
 ///
 /// Its bytes are the key's, the end and the start, as Java's `SessionWindowedSerializer` writes
-/// them. It goes to the partition of the key alone.
+/// them. In a topic made by [`Topic::new`](crate::Topic::new), and in internal ones, it goes to the
+/// partition of the key alone.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Windowed<K> {
     /// The key.
@@ -130,17 +131,21 @@ impl<K: Data> Data for Windowed<K> {
 
     const UNPARTITIONED_BYTES: usize = K::UNPARTITIONED_BYTES + WINDOW_BYTES;
 
-    fn append(&self, out: &mut Vec<u8>) -> Result<(), BoxError> {
-        self.key.append(out)?;
+    fn __append(&self, out: &mut Vec<u8>) -> Result<(), BoxError> {
+        self.key.__append(out)?;
         out.extend_from_slice(&self.end.to_be_bytes());
         out.extend_from_slice(&self.start.to_be_bytes());
         Ok(())
     }
 
-    fn parse(bytes: &[u8]) -> Result<Windowed<K>, BoxError> {
+    fn __parse(bytes: &[u8]) -> Result<Windowed<K>, BoxError> {
         let split = bytes.split_last_chunk::<WINDOW_BYTES>();
         let (key, window) = split.ok_or("it is too short to end in a window")?;
-        Ok(Windowed { key: K::parse(key)?, end: number_at(window), start: number_at(&window[8..]) })
+        Ok(Windowed {
+            key: K::__parse(key)?,
+            end: number_at(window),
+            start: number_at(&window[8..]),
+        })
     }
 }
 
@@ -163,7 +168,7 @@ impl<K: Data> Serializer for WindowedFormat<K> {
         buffer: &'a mut Vec<u8>,
         _: &mut SerializeContext<'_>,
     ) -> Result<Option<&'a [u8]>, BoxError> {
-        item.append(buffer)?;
+        item.__append(buffer)?;
         Ok(Some(buffer))
     }
 }
@@ -176,6 +181,6 @@ impl<K: Data> Deserializer for WindowedFormat<K> {
         bytes: Bytes,
         _: &DeserializeContext<'_>,
     ) -> Result<Windowed<K>, BoxError> {
-        Windowed::parse(&bytes)
+        Windowed::__parse(&bytes)
     }
 }

@@ -66,7 +66,7 @@ pub struct Replica {
 
 impl Replica {
     /// What it is a copy of.
-    pub fn partition(&self) -> &TopicPartition {
+    pub fn topic_partition(&self) -> &TopicPartition {
         &self.partition
     }
 

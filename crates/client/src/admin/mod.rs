@@ -1,9 +1,8 @@
 //! Managing topics, configs, groups, offsets, transactions and the cluster itself.
 //!
 //! ```no_run
-//! use klamm_client::admin::NewTopic;
-//! use klamm_client::{Client, Error};
-//!
+//! # use klamm_client::admin::NewTopic;
+//! # use klamm_client::{Client, Error};
 //! # async fn example() -> Result<(), Error> {
 //! let admin = Client::connect("localhost:9092").await?.admin();
 //! let orders = NewTopic::new("orders").partitions(6).config("retention.ms", 86_400_000);

@@ -42,8 +42,7 @@ impl QuotaEntityType {
 /// What has quotas: a user, a client id, or the pair of them.
 ///
 /// ```
-/// use klamm_client::admin::{QuotaEntity, QuotaEntityType::{ClientId, User}};
-///
+/// # use klamm_client::admin::{QuotaEntity, QuotaEntityType::{ClientId, User}};
 /// let each_of_alices_clients = QuotaEntity::new().named(User, "alice").default_of(ClientId);
 /// ```
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -155,10 +154,10 @@ impl QuotaChanges {
         self
     }
 
-    /// Has the broker check the changes, and not make them.
+    /// Whether only to ask if the changes could be made.
     #[must_use]
-    pub fn validate_only(self) -> QuotaChanges {
-        QuotaChanges { validate_only: true, ..self }
+    pub fn validate_only(self, validate_only: bool) -> QuotaChanges {
+        QuotaChanges { validate_only, ..self }
     }
 }
 

@@ -1,8 +1,8 @@
 //! Settings by name, and the choices that builders take.
 //!
 //! A builder's typed methods and [`Properties`] are two ways to say the same thing, and are checked
-//! together when the client, producer or consumer is built. `docs/client-settings.md` lists every
-//! setting.
+//! together when the client, producer or consumer is built. `docs/client-settings.md` in Klamm's
+//! repository lists every setting.
 
 mod choices;
 mod client;

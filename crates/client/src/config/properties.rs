@@ -13,8 +13,7 @@ use crate::{Error, ErrorKind};
 /// three, since each ignores the others' settings. `Debug` hides any value that could be a secret.
 ///
 /// ```
-/// use klamm_client::config::Properties;
-///
+/// # use klamm_client::config::Properties;
 /// let java = Properties::from([("bootstrap.servers", "localhost:9092"), ("linger.ms", "20")]);
 ///
 /// let mut rdkafka = Properties::new().librdkafka();

@@ -7,10 +7,7 @@ use std::time::Duration;
 use super::librdkafka::{self, Translation};
 use super::properties::{Origin, Properties};
 use super::table::{self, Kind, Role, Setting, Support};
-use crate::{Error, ErrorKind};
-
-/// Longer spans mean for ever, and are cut to this so that adding one to the time cannot overflow.
-const FOREVER: Duration = Duration::from_secs(30 * 365 * 86_400);
+use crate::{Error, ErrorKind, FOREVER};
 
 /// The most characters of a name or value that a message repeats.
 const MAX_QUOTED: usize = 120;

@@ -51,11 +51,12 @@ impl<K: Deserializer, V: Deserializer> Decoder<K, V> {
         raw: ConsumerRecord,
     ) -> Poll<Result<(), Error>> {
         let begun = self.preparation.take();
-        let begun = begun
-            .filter(|(partition, offset, _)| (partition, *offset) == (&raw.partition, raw.offset));
+        let begun = begun.filter(|(partition, offset, _)| {
+            (partition, *offset) == (raw.topic_partition(), raw.offset)
+        });
         let mut preparation = begun.unwrap_or_else(|| {
             let deserializers = self.deserializers.clone();
-            let (partition, offset) = (raw.partition.clone(), raw.offset);
+            let (partition, offset) = (raw.topic_partition().clone(), raw.offset);
             let both = async move {
                 prepare(&deserializers.0, Field::Key, &raw).await?;
                 prepare(&deserializers.1, Field::Value, &raw).await

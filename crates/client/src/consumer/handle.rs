@@ -102,7 +102,8 @@ impl ConsumerHandle {
         self.seek_by(&partition.into(), OffsetQuery::Latest)
     }
 
-    /// Seeks to the first record whose timestamp is at least this, or to the end if there is none.
+    /// Seeks to the first record whose timestamp is at least this, in milliseconds since 1970, or
+    /// to the end if there is none.
     pub fn seek_to_time(
         &self,
         partition: impl Into<TopicPartition>,

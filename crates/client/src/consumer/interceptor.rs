@@ -30,7 +30,7 @@ pub trait Interceptor<K = Bytes, V = Bytes>: Send + 'static {
     fn close(&mut self) {}
 }
 
-/// What a [`Interceptor`] makes of a record.
+/// What an [`Interceptor`] makes of a record.
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum Verdict<K = Bytes, V = Bytes> {

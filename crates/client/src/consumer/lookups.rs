@@ -114,7 +114,8 @@ impl ConsumerHandle {
         })
     }
 
-    /// The offset of the first record of any partition whose timestamp is at least this.
+    /// The offset of the first record of any partition whose timestamp is at least this, in
+    /// milliseconds since 1970.
     ///
     /// # Cancel safety
     ///

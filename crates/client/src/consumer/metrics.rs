@@ -20,7 +20,7 @@ pub struct ConsumerMetrics {
     /// The time that each successful commit took.
     pub commit_latency_ms: Summary,
     /// The bytes that are held for the application now, decompressed ones included.
-    pub buffered_bytes: usize,
+    pub buffer_used_bytes: usize,
     /// The assignments that the group has given it.
     pub rebalances: u64,
     /// Each assigned partition, with its [lag](super::ConsumerHandle::lag) if that is known.
@@ -66,7 +66,7 @@ impl State {
             fetch_bytes: meters.fetch_bytes.summary(now),
             fetch_latency_ms: meters.fetch_latency_ms.summary(now),
             commit_latency_ms: meters.commit_latency_ms.summary(now),
-            buffered_bytes: fetcher.buffered_bytes(),
+            buffer_used_bytes: fetcher.buffered_bytes(),
             rebalances: meters.rebalances,
             lag: fetcher.assigned().map(|name| (name.clone(), fetcher.lag(name))).collect(),
         }

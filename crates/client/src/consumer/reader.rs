@@ -14,6 +14,7 @@ use tokio::time::Instant;
 use super::commit::{commit_automatically, load_from_store};
 use super::fetch::{Chunk, Damage, OpenBatch, Position};
 use super::group::Rebalancer;
+use super::record::Origin;
 use super::shared::{Offsets, Shared, State};
 use super::{ConsumerRecord, TimestampType, Undecodable};
 use crate::{Error, Headers, TopicPartition};
@@ -72,14 +73,10 @@ impl Peeked<'_> {
         headers: Headers,
     ) -> ConsumerRecord<K, V> {
         ConsumerRecord {
-            partition: self.partition.clone(),
+            origin: self.batch.origin.clone(),
             offset: self.record.offset.0,
-            next: Position { offset: self.mark.offset, epoch: self.batch.header.leader_epoch },
+            next: self.mark.offset,
             timestamp: self.record.timestamp.0,
-            timestamp_type: match self.batch.header.attributes.timestamp_type() {
-                record::TimestampType::CreateTime => TimestampType::CreateTime,
-                record::TimestampType::LogAppendTime => TimestampType::LogAppendTime,
-            },
             key,
             value,
             headers,
@@ -217,12 +214,12 @@ impl Reader {
         });
         let offset = self.at.offset.max(header.base_offset.0);
         let next = header.next_offset().0.max(offset.saturating_add(1));
+        let (partition, timestamp_type) = (ticket.partition, TimestampType::CreateTime);
         let record = ConsumerRecord {
-            partition: ticket.partition,
+            origin: Arc::new(Origin { partition, epoch: None, timestamp_type }),
             offset,
-            next: Position { offset: next, epoch: None },
+            next,
             timestamp: -1,
-            timestamp_type: TimestampType::CreateTime,
             key: None,
             value: Some(bytes),
             headers: Headers::new(),

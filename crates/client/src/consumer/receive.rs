@@ -85,6 +85,35 @@ impl<K: Deserializer, V: Deserializer> Consumer<K, V> {
         is_midway: bool,
         bytes: &mut usize,
     ) -> Poll<Received<Decoded<K, V>>> {
+        // Apart, so that a record which no interceptor sees is written straight to its place.
+        match self.interceptors.0.is_empty() {
+            true => self.poll_decoded(cx, is_midway, bytes),
+            false => self.poll_intercepted(cx, is_midway, bytes),
+        }
+    }
+
+    #[inline(never)]
+    fn poll_intercepted(
+        &mut self,
+        cx: &mut Context<'_>,
+        is_midway: bool,
+        bytes: &mut usize,
+    ) -> Poll<Received<Decoded<K, V>>> {
+        while let Some(record) = ready!(self.poll_decoded(cx, is_midway, bytes))? {
+            if let Some(record) = self.interceptors.on_receive(record) {
+                return Poll::Ready(Ok(Some(record)));
+            }
+        }
+        Poll::Ready(Ok(None))
+    }
+
+    #[inline(always)]
+    fn poll_decoded(
+        &mut self,
+        cx: &mut Context<'_>,
+        is_midway: bool,
+        bytes: &mut usize,
+    ) -> Poll<Received<Decoded<K, V>>> {
         loop {
             let Some(peeked) = self.reader.peek() else {
                 match ready!(self.poll_step(cx, is_midway))? {
@@ -103,12 +132,7 @@ impl<K: Deserializer, V: Deserializer> Consumer<K, V> {
             };
             *bytes += peeked.size_bytes();
             self.reader.advance(peeked.mark);
-            if self.interceptors.0.is_empty() {
-                return Poll::Ready(Ok(Some(record)));
-            }
-            if let Some(record) = self.interceptors.on_receive(record) {
-                return Poll::Ready(Ok(Some(record)));
-            }
+            return Poll::Ready(Ok(Some(record)));
         }
     }
 

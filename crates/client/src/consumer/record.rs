@@ -1,4 +1,7 @@
+use std::sync::Arc;
+
 use bytes::Bytes;
+use klamm_protocol::LeaderEpoch;
 
 use super::Offset;
 use super::fetch::Position;
@@ -14,38 +17,48 @@ pub enum TimestampType {
     LogAppendTime,
 }
 
+/// What a batch's records have in common. Sharing it keeps a raw record to 128 bytes, which is the
+/// most that is moved without a call to `memcpy`.
+#[derive(Debug)]
+pub(crate) struct Origin {
+    pub(super) partition: TopicPartition,
+    pub(super) epoch: Option<LeaderEpoch>,
+    pub(super) timestamp_type: TimestampType,
+}
+
 /// A record that a consumer has received.
 ///
 /// Raw keys and values, and all headers, are views into the buffer that they were fetched in, and
 /// keep all of it in memory. [`detach`](Self::detach) a record that is to be kept for long.
 #[derive(Clone, Debug)]
 pub struct ConsumerRecord<K = Bytes, V = Bytes> {
-    pub(super) partition: TopicPartition,
+    pub(super) origin: Arc<Origin>,
     pub(super) offset: i64,
     /// Where reading resumes after it.
-    pub(super) next: Position,
+    pub(super) next: i64,
     /// Negative if it has none.
     pub(super) timestamp: i64,
-    pub(super) timestamp_type: TimestampType,
     pub(super) key: Option<K>,
     pub(super) value: Option<V>,
     pub(super) headers: Headers,
 }
 
+const _: () = assert!(size_of::<ConsumerRecord>() <= 128);
+
 impl<K, V> ConsumerRecord<K, V> {
     /// The topic that it came from.
     pub fn topic(&self) -> &str {
-        self.partition.topic()
+        self.origin.partition.topic()
     }
 
     /// The number of the partition that it came from.
     pub fn partition(&self) -> i32 {
-        self.partition.partition
+        self.origin.partition.partition
     }
 
     /// Both of those.
     pub fn topic_partition(&self) -> &TopicPartition {
-        &self.partition
+        &self.origin.partition
     }
 
     /// Its place in the partition.
@@ -56,12 +69,12 @@ impl<K, V> ConsumerRecord<K, V> {
     /// What to commit or store once it has been handled. That is more than one past
     /// [`offset`](Self::offset) if what follows holds nothing to read, such as a transaction's marker.
     pub fn next_offset(&self) -> Offset {
-        self.next.into()
+        Position { offset: self.next, epoch: self.origin.epoch }.into()
     }
 
     /// The epoch of the leader that stored it.
     pub fn leader_epoch(&self) -> Option<i32> {
-        self.next.epoch.map(|epoch| epoch.0)
+        self.origin.epoch.map(|epoch| epoch.0)
     }
 
     /// Its time, in milliseconds since 1970.
@@ -71,7 +84,7 @@ impl<K, V> ConsumerRecord<K, V> {
 
     /// Who set that time.
     pub fn timestamp_type(&self) -> TimestampType {
-        self.timestamp_type
+        self.origin.timestamp_type
     }
 
     /// Its key, unless that is null.
@@ -106,10 +119,11 @@ impl<K, V> ConsumerRecord<K, V> {
 
     /// The same record with another key and value.
     #[inline]
+    #[must_use]
     pub fn with_key_value<L, W>(&self, key: Option<L>, value: Option<W>) -> ConsumerRecord<L, W> {
-        let ConsumerRecord { offset, next, timestamp, timestamp_type, .. } = *self;
-        let (partition, headers) = (self.partition.clone(), self.headers.clone());
-        ConsumerRecord { partition, offset, next, timestamp, timestamp_type, key, value, headers }
+        let ConsumerRecord { offset, next, timestamp, .. } = *self;
+        let (origin, headers) = (self.origin.clone(), self.headers.clone());
+        ConsumerRecord { origin, offset, next, timestamp, key, value, headers }
     }
 
     /// Its key and its value.

@@ -19,7 +19,7 @@ pub struct Undecodable {
 impl Undecodable {
     #[cold]
     pub(super) fn error(record: ConsumerRecord, field: Option<Field>, cause: BoxError) -> Error {
-        let at = format!("{} at offset {}", record.partition, record.offset);
+        let at = format!("{} at offset {}", record.topic_partition(), record.offset);
         let (kind, message) = match field {
             Some(field) => {
                 (ErrorKind::Serialization, format!("the {field} of {at} cannot be read: {cause}"))

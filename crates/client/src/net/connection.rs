@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
 use std::time::Duration;
 
 use bytes::{Bytes, BytesMut};
-use klamm_protocol::{Request, RequestHeader, decode_response};
+use klamm_protocol::{ApiKey, Request, RequestHeader, decode_response};
 use tokio::sync::{mpsc, oneshot};
 
 use super::handshake::{self, Opened, Versions};
@@ -90,7 +90,13 @@ impl Connection {
             (theirs.contains(&newest) && R::VERSIONS.contains(&newest)).then_some(newest)
         });
         shared.ok_or_else(|| {
-            let message = format!("{} has no version of {:?} that will do", self.address(), R::KEY);
+            let (address, key) = (self.address(), R::KEY);
+            let message = match self.shared.versions.get(&ApiKey::Metadata) {
+                Some(_) => format!("{address} has no version of {key:?} that will do"),
+                None => {
+                    format!("{address} serves no clients: use a broker's port, not a controller's")
+                }
+            };
             Error::new(ErrorKind::Unsupported, message)
         })
     }

@@ -135,6 +135,7 @@ impl<K: Serializer, V: Serializer> ProducerBuilder<K, V> {
     }
 
     /// For Klamm's own tests: speaks the protocol of transactions that brokers before 4.0 have.
+    #[cfg(feature = "fixtures")]
     #[doc(hidden)]
     pub fn first_generation(self, is_first_generation: bool) -> Self {
         ProducerBuilder { is_first_generation, ..self }
@@ -146,7 +147,7 @@ impl<K: Serializer, V: Serializer> ProducerBuilder<K, V> {
         self
     }
 
-    /// Many settings, by their names. They replace what was set before.
+    /// Lays these settings over the client's and those given so far.
     pub fn properties(mut self, properties: impl Into<Properties>) -> Self {
         self.properties.merge(&properties.into());
         self

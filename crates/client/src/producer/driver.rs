@@ -199,10 +199,10 @@ impl Driver {
         ended.iter().for_each(|ended| meters.note_end(&ended.receipt, now));
         drop(meters);
         let mut unheard = Vec::with_capacity(ended.len());
-        let queued = self.to_call_back.len();
+        let (queued, mut freed) = (self.to_call_back.len(), None);
         let mut accumulator = self.shared.accumulator.lock();
         for ended in ended {
-            let receipt = accumulator.end(ended);
+            let receipt = accumulator.end(ended, &mut freed);
             if receipt.callbacks.is_empty() {
                 unheard.push((receipt.id, receipt.completion));
             } else {
@@ -210,6 +210,8 @@ impl Driver {
             }
         }
         drop(accumulator);
+        // All at once, so that a send which waits for memory is woken once, and finds the lock free.
+        drop(freed);
         self.to_call_back[queued..].iter().for_each(|receipt| receipt.completion.wake_callbacks());
         // Not under the lock, which whoever is woken will want. And before the ledger forgets
         // them, so that no flush returns ahead of a delivery.

@@ -1,9 +1,8 @@
 //! Writing records.
 //!
 //! ```no_run
-//! use klamm_client::Client;
-//! use klamm_client::producer::Record;
-//!
+//! # use klamm_client::Client;
+//! # use klamm_client::producer::Record;
 //! # async fn example() -> Result<(), klamm_client::Error> {
 //! let client = Client::connect("localhost:9092").await?;
 //! let producer = client.producer::<String, String>().build()?;

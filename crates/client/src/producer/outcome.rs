@@ -34,7 +34,8 @@ impl RecordMetadata {
         self.offset
     }
 
-    /// Its timestamp, which is the broker's if the topic uses `LogAppendTime`.
+    /// Its timestamp, in milliseconds since 1970. It is the broker's if the topic uses
+    /// `LogAppendTime`.
     pub fn timestamp(&self) -> i64 {
         self.timestamp
     }

@@ -36,9 +36,8 @@ pub type Preparation<'a> = Pin<Box<dyn Future<Output = Result<(), BoxError>> + S
 /// Turns keys or values into bytes. It runs on the thread that sends the record.
 ///
 /// ```
-/// use klamm_client::BoxError;
-/// use klamm_client::serialization::{SerializeContext, Serializer};
-///
+/// # use klamm_client::BoxError;
+/// # use klamm_client::serialization::{SerializeContext, Serializer};
 /// struct Point;
 ///
 /// impl Serializer for Point {

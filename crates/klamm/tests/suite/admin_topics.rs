@@ -188,6 +188,7 @@ fn brokers_are_described_without_an_executor() {
     assert!(configs["log.dirs"].is_read_only());
 
     let dirs = only(admin.describe_log_dirs([id]).wait());
-    let holder = dirs.iter().find(|d| d.replicas().iter().any(|r| r.partition().topic() == topic));
+    let holder =
+        dirs.iter().find(|d| d.replicas().iter().any(|r| r.topic_partition().topic() == topic));
     assert!(holder.unwrap().error().is_none() && !holder.unwrap().path().is_empty());
 }

@@ -219,7 +219,7 @@ async fn compressible_records_are_unpacked_only_as_they_are_read() {
         let records = soon(consumer.recv_batch()).await.unwrap().unwrap();
         assert!(records.len() <= 2, "a batch holds {} MiB", records.len());
         seen.extend(records.iter().map(|record| record.partition()));
-        assert!((1 << 20..=BUDGET).contains(&consumer.metrics().buffered_bytes));
+        assert!((1 << 20..=BUDGET).contains(&consumer.metrics().buffer_used_bytes));
     }
 }
 

@@ -10,10 +10,9 @@ use klamm::{Client, ClientBuilder, ErrorCode};
 use klamm_protocol::messages::create_topics::{CreatableTopic, CreatableTopicConfig};
 use klamm_protocol::messages::{CreateTopicsRequest, MetadataResponse};
 
+pub(crate) use crate::patience::{PATIENCE, soon};
 use crate::raw::{self, Raw};
 
-/// How long a test waits for anything before it counts as hung.
-pub(crate) const PATIENCE: Duration = Duration::from_secs(60);
 const POLL_INTERVAL: Duration = Duration::from_millis(5);
 
 /// The broker of one test. Its futures work on any executor.
@@ -195,14 +194,4 @@ fn group_protocol() -> GroupProtocol {
 fn connect_to(metadata: &MetadataResponse, id: i32) -> Option<Raw> {
     let broker = metadata.brokers.iter().find(|broker| broker.node_id == id)?;
     Some(Raw::connect((broker.host.as_str(), broker.port as u16), "harness"))
-}
-
-/// Awaits a future, and fails the test if it hangs. Needs Tokio.
-#[track_caller]
-pub(crate) fn soon<T>(future: impl IntoFuture<Output = T>) -> impl Future<Output = T> {
-    let caller = Location::caller();
-    async move {
-        let outcome = tokio::time::timeout(PATIENCE, future).await;
-        outcome.unwrap_or_else(|_| panic!("still waiting at {caller} after {PATIENCE:?}"))
-    }
 }

@@ -36,7 +36,7 @@ async fn quotas_are_set_described_and_deleted() {
     let changes = [
         QuotaChanges::new(user.clone()).set(PRODUCE, 1e6),
         QuotaChanges::new(each.clone()).set(FETCH, 5.0),
-        QuotaChanges::new(one.clone()).set(FETCH, 6.0).validate_only(),
+        QuotaChanges::new(one.clone()).set(FETCH, 6.0).validate_only(true),
     ];
     admin.alter_client_quotas(changes).await.all().unwrap();
     let refused = admin.alter_client_quotas([QuotaChanges::new(one).set(FETCH, -1.0)]).await.all();

@@ -46,7 +46,8 @@ impl Control {
         self.0.seek(&partition.into(), Seek::End)
     }
 
-    /// Goes on at the first record whose timestamp is at least this, or at the end if there is none.
+    /// Goes on at the first record whose timestamp is at least this, in milliseconds since 1970, or
+    /// at the end if there is none.
     pub fn seek_to_time(
         &self,
         partition: impl Into<TopicPartition>,

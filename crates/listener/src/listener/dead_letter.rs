@@ -157,7 +157,8 @@ impl<'a> DeadLetter<'a> {
         self.text(DLT_ORIGINAL_CONSUMER_GROUP)
     }
 
-    /// The Rust type or Java class of the error that caused the failure.
+    /// The Rust type or Java class of the error that caused the failure. A Rust type's name is for
+    /// people, and may change with the compiler.
     pub fn failure_type(&self) -> Option<&'a str> {
         self.text(self.names.cause).or(self.of_failure(0))
     }

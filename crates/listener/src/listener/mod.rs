@@ -25,7 +25,8 @@
 //!
 //! [`Handler`] lists what a function may take and return, [`Listener`] has the options, and
 //! [`Registry`] steers listeners that run. Handlers run as tasks of the Tokio runtime in which the
-//! listeners were started, which needs its timer. `docs/listeners.md` is the guide.
+//! listeners were started, which needs its timer. The guide is `docs/listeners.md` in
+//! Klamm's repository.
 
 mod builder;
 mod clients;

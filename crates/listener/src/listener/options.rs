@@ -217,7 +217,7 @@ on_both! {
     }
 
     /// A partition with this many unsettled records gets no more. By default 2,000, or 16 for each
-    /// handler that may run at once if that is more. It can be passed by `max.poll.records`.
+    /// handler that may run at once if that is more. It may be exceeded by up to `max.poll.records`.
     pub fn max_pending(mut self, records: usize) -> Self {
         self.options.max_pending = Some(records);
         self

@@ -4,7 +4,6 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::future::BoxFuture;
 use klamm_client::config::{OffsetReset, Properties};
 use klamm_client::consumer::store::OffsetStore;
 use klamm_client::consumer::{Consumer, ConsumerBuilder, ConsumerRecord};
@@ -12,70 +11,12 @@ use klamm_client::{BoxError, Client, Error, TopicPartition};
 
 use super::pending::Pending;
 use super::placement::{Task, Topics, on_assigned};
-use super::{Backoff, Spout};
+use super::settings::Settings;
+use super::{Backoff, FirstOffset, Guarantee, Spout};
 use crate::pattern::Pattern;
 use crate::{FOREVER, refuse};
 
 const MAX_RUN_ID_BYTES: usize = 256;
-
-/// What a spout promises of each record.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum Guarantee {
-    /// It is committed only once it is acked, and emitted until it is.
-    #[default]
-    AtLeastOnce,
-    /// It is committed before it is emitted, with the rest of its batch. What has not been emitted
-    /// when the spout ends or gives up the partition is lost. Receipts do nothing.
-    AtMostOnce,
-    /// It is committed some time after it is emitted, so a crash may lose it or repeat it. Receipts
-    /// do nothing.
-    None,
-}
-
-/// Where a spout starts in a partition. Times are in milliseconds since 1970.
-///
-/// The last three pass over the commits of earlier [runs](SpoutBuilder::run_id), but not those of
-/// this one, so a rebalance does not start a partition over.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-#[non_exhaustive]
-pub enum FirstOffset {
-    /// At the commit, or else at the oldest record.
-    #[default]
-    UncommittedEarliest,
-    /// At the commit, or else past the newest record.
-    UncommittedLatest,
-    /// At the commit, or else at the first record of this time or later.
-    UncommittedTimestamp(i64),
-    /// At the oldest record.
-    Earliest,
-    /// Past the newest record. A spout that is no [task](SpoutBuilder::task) needs a
-    /// [`run_id`](SpoutBuilder::run_id) for this.
-    Latest,
-    /// At the first record of this time or later.
-    Timestamp(i64),
-}
-
-impl FirstOffset {
-    pub(super) fn ignores_commits(self) -> bool {
-        matches!(self, FirstOffset::Earliest | FirstOffset::Latest | FirstOffset::Timestamp(_))
-    }
-}
-
-type Hook = Box<dyn Fn(ConsumerRecord) -> BoxFuture<'static, Result<(), BoxError>> + Send + Sync>;
-
-pub(super) struct Settings {
-    pub(super) guarantee: Guarantee,
-    pub(super) first_offset: FirstOffset,
-    /// The metadata of its commits.
-    pub(super) run_id: String,
-    pub(super) max_pending: usize,
-    pub(super) max_pending_bytes: usize,
-    pub(super) receipt_timeout: Duration,
-    pub(super) drain_timeout: Duration,
-    pub(super) retry: Backoff,
-    pub(super) on_exhausted: Option<Hook>,
-}
 
 /// The settings of a new [`Spout`]. It ends with [`subscribe`](Self::subscribe) or
 /// [`subscribe_pattern`](Self::subscribe_pattern), neither of which waits for the network.
@@ -119,10 +60,10 @@ impl Spout {
 impl SpoutBuilder {
     /// `group.id`: the group that shares out the partitions, and keeps the offsets.
     pub fn group(self, id: impl AsRef<str>) -> Self {
-        self.properties([("group.id", id.as_ref())])
+        self.consumer_properties([("group.id", id.as_ref())])
     }
 
-    /// Keeps the offsets here, and not in Kafka. They are then saved only inside `next` and `close`.
+    /// Keeps the offsets here, and not in Kafka. They are then saved only inside `recv` and `close`.
     pub fn offset_store(self, store: impl OffsetStore) -> Self {
         SpoutBuilder { consumer: self.consumer.offset_store(store), can_commit: true, ..self }
     }
@@ -130,7 +71,7 @@ impl SpoutBuilder {
     /// Lays these settings over those that its consumer has so far, which start from the client's.
     /// The spout itself decides `auto.offset.reset`, `enable.auto.commit` and
     /// `enable.auto.offset.store`. Its `isolation.level` is `read_committed` by default.
-    pub fn properties(self, properties: impl Into<Properties>) -> Self {
+    pub fn consumer_properties(self, properties: impl Into<Properties>) -> Self {
         let properties = properties.into();
         let can_commit = self.can_commit || properties.get("group.id").is_some();
         SpoutBuilder { consumer: self.consumer.properties(properties), can_commit, ..self }

@@ -23,7 +23,7 @@ const POLL_INTERVAL: Duration = Duration::from_millis(100);
 /// How soon after a refresh an error may bring on the next.
 const LEAST_REFRESH_INTERVAL: Duration = Duration::from_millis(100);
 
-/// What outlives a cancelled `next`.
+/// What outlives a cancelled `recv`.
 type Chore<T> = Option<BoxFuture<'static, Result<T, Error>>>;
 
 /// Emits records, each with a [`Receipt`], and commits up to the first that is not acked.
@@ -56,7 +56,7 @@ pub struct SpoutHandle {
 }
 
 impl SpoutHandle {
-    /// Makes `next` give `None`, now and from now on. Receipts still count until it is closed.
+    /// Makes `recv` give `None`, now and from now on. Receipts still count until it is closed.
     pub fn stop(&self) {
         self.is_stopped.store(true, SeqCst);
         self.pending.changed.notify_waiters();
@@ -93,7 +93,7 @@ impl Spout {
         }
     }
 
-    /// A handle for other tasks, which works while this spout waits in `next`.
+    /// A handle for other tasks, which works while this spout waits in `recv`.
     pub fn handle(&self) -> SpoutHandle {
         self.handle.clone()
     }
@@ -107,7 +107,7 @@ impl Spout {
     /// # Cancel safety
     ///
     /// No record is lost.
-    pub async fn next(&mut self) -> Result<Option<(ConsumerRecord, Receipt)>, Error> {
+    pub async fn recv(&mut self) -> Result<Option<(ConsumerRecord, Receipt)>, Error> {
         runtime("a spout")?;
         let pending = self.handle.pending.clone();
         loop {

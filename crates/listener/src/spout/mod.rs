@@ -6,7 +6,7 @@
 //! # async fn index(_: ConsumerRecord) -> std::io::Result<()> { Ok(()) }
 //! # async fn run(client: Client) -> Result<(), klamm_client::Error> {
 //! let mut spout = Spout::builder(&client).group("indexer").subscribe(["pages"])?;
-//! while let Some((record, receipt)) = spout.next().await? {
+//! while let Some((record, receipt)) = spout.recv().await? {
 //!     tokio::spawn(async move {
 //!         match index(record).await {
 //!             Ok(()) => receipt.ack(),
@@ -18,17 +18,19 @@
 //! # }
 //! ```
 //!
-//! [`Spout::next`] and [`Spout::close`] need a Tokio runtime with its timer. A [`Receipt`] needs
-//! nothing. `docs/spout.md` is the guide.
+//! [`Spout::recv`] and [`Spout::close`] need a Tokio runtime with its timer. A [`Receipt`] needs
+//! nothing. The guide is `docs/spout.md` in Klamm's repository.
 
 mod builder;
 mod emitter;
 mod pending;
 mod placement;
 mod receipt;
+mod settings;
 
-pub use builder::{FirstOffset, Guarantee, SpoutBuilder};
+pub use builder::SpoutBuilder;
 pub use emitter::{Spout, SpoutHandle};
 pub use receipt::Receipt;
+pub use settings::{FirstOffset, Guarantee};
 
 pub use crate::backoff::Backoff;

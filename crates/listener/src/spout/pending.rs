@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio::time::{Instant, timeout};
 
-use super::builder::Settings;
+use super::settings::Settings;
 use super::{Guarantee, Receipt};
 use crate::tracker::{Ticket, Tracker, size_bytes};
 

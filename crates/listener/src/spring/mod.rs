@@ -1,9 +1,8 @@
 //! Settings from Spring Boot's `application.properties`.
 //!
 //! ```no_run
-//! use klamm_listener::listener::{Value, listen};
-//! use klamm_listener::spring::SpringConfig;
-//!
+//! # use klamm_listener::listener::{Value, listen};
+//! # use klamm_listener::spring::SpringConfig;
 //! async fn greet(Value(name): Value<String>) {
 //!     println!("hello, {name}");
 //! }
@@ -15,7 +14,7 @@
 //! # }
 //! ```
 //!
-//! `docs/spring.md` says what each key does.
+//! `docs/spring.md` in Klamm's repository says what each key does.
 
 mod binding;
 mod classes;

@@ -1,11 +1,10 @@
 //! Sending with defaults or in transactions, request/reply, and topics that are declared at start-up.
 //!
 //! ```no_run
-//! use klamm_client::admin::NewTopic;
-//! use klamm_client::producer::Record;
-//! use klamm_client::{BoxError, Client};
-//! use klamm_listener::template::{Template, Topics};
-//!
+//! # use klamm_client::admin::NewTopic;
+//! # use klamm_client::producer::Record;
+//! # use klamm_client::{BoxError, Client};
+//! # use klamm_listener::template::{Template, Topics};
 //! # async fn example() -> Result<(), BoxError> {
 //! let client = Client::connect("localhost:9092").await?;
 //! Topics::new([NewTopic::new("orders").partitions(6)]).declare(&client).await?;

@@ -82,7 +82,7 @@ impl<'t, K: Data, V: Data> GroupedStream<'t, K, V> {
 
     fn fold<A: Data>(self, label: &str, store: Store, step: Step<K, V, A>) -> Table<'t, K, A> {
         let parent = (self.0.topology, self.0.partitioned(&store.name).node);
-        let store = parent.0.graph.borrow_mut().add_store::<K, A>(&store, Shape::Plain);
+        let store = parent.0.graph.borrow_mut().add_growing_store::<K, A>(&store, Shape::Plain);
         Table::kept(parent, label, store, move |scope, keeper, record: Record<K, V>| {
             let (Some(key), Some(value)) = (record.key, record.value) else {
                 return scope.drop_record();

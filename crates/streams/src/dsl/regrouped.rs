@@ -40,7 +40,7 @@ impl<V: Data> Codec<Delta<V>> for Deltas {
             buffer.extend_from_slice(&(-1_i32).to_be_bytes());
             if let Some(value) = value {
                 let start = buffer.len();
-                value.append(buffer)?;
+                value.__append(buffer)?;
                 let length = i32::try_from(buffer.len() - start)?;
                 buffer[start - 4..start].copy_from_slice(&length.to_be_bytes());
             }
@@ -52,9 +52,9 @@ impl<V: Data> Codec<Delta<V>> for Deltas {
         const SHORT: &str = "a table's change is cut short";
         let mut rest = &bytes[..];
         let mut next = || -> Result<Option<V>, BoxError> {
-            let length = i32::parse(rest.split_off(..4).ok_or(SHORT)?)?;
+            let length = i32::__parse(rest.split_off(..4).ok_or(SHORT)?)?;
             let Ok(length) = usize::try_from(length) else { return Ok(None) };
-            V::parse(rest.split_off(..length).ok_or(SHORT)?).map(Some)
+            V::__parse(rest.split_off(..length).ok_or(SHORT)?).map(Some)
         };
         Ok(Delta { old: next()?, new: next()? })
     }
@@ -126,7 +126,7 @@ impl<'t, K: Data, V: Data> GroupedTable<'t, K, V> {
         subtract: impl Fn(&K, A, V) -> A + Send + Sync + 'static,
     ) -> Table<'t, K, A> {
         let parent = (self.0.topology, self.0.node);
-        let store = parent.0.graph.borrow_mut().add_store::<K, A>(&store, Shape::Plain);
+        let store = parent.0.graph.borrow_mut().add_growing_store::<K, A>(&store, Shape::Plain);
         Table::kept(parent, label, store, move |scope, keeper, record: Record<K, Delta<V>>| {
             let (Some(key), Some(Delta { old, new })) = (record.key, record.value) else {
                 return scope.drop_record();

@@ -11,13 +11,12 @@ use klamm_client::Error;
 
 use super::Stream;
 use super::suppress::PAGE;
+use super::table_join::Joiner;
 use crate::data::number_at;
 use crate::state::{Shape, timed_key};
 use crate::task::{Out, Scope};
 use crate::topology::{Node, NodeId, StoreId};
 use crate::{Data, JoinWindow, Record, Store, Windowed};
-
-type Joiner<V, W, R> = Arc<dyn Fn(Option<&V>, Option<&W>) -> Option<R> + Send + Sync>;
 
 impl<'t, K: Data, V: Data> Stream<'t, K, V> {
     /// A record for each pair with the same key whose times lie within a window. It has the later time.
@@ -81,8 +80,9 @@ impl<'t, K: Data, V: Data> Stream<'t, K, V> {
         if retention_ms == 0 {
             graph.refuse(format!("in {:?}, the window and its grace keep no record", store.name));
         }
-        let lefts = graph.add_store::<Windowed<K>, V>(&lefts, Shape::Timed { retention_ms });
-        let rights = graph.add_store::<Windowed<K>, W>(&rights, Shape::Timed { retention_ms });
+        let shape = Shape::Timed { retention_ms };
+        let lefts = graph.add_growing_store::<Windowed<K>, V>(&lefts, shape);
+        let rights = graph.add_growing_store::<Windowed<K>, W>(&rights, shape);
         let waiting = Store { retention_ms: None, ..named("unmatched") };
         let waiting = is_outer[0].then(|| graph.add_store::<(), ()>(&waiting, Shape::Queue));
 

@@ -36,7 +36,7 @@ impl<'t, K: Data, V: Data> Table<'t, Windowed<K>, V> {
                 let mut key = std::mem::take(&mut state.key);
                 key.clear();
                 key.extend_from_slice(&end.to_be_bytes());
-                change.key.append(&mut key).map_err(|cause| state.spec.unwritable(cause))?;
+                change.key.__append(&mut key).map_err(|cause| state.spec.unwritable(cause))?;
                 let slot = state.load(&key)?;
                 state.write(slot, change.new.as_ref(), change.timestamp)?;
                 (state.key, state.mark) = (key, state.mark.min(end));

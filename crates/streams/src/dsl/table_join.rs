@@ -12,7 +12,7 @@ use crate::topology::{Node, NodeId, Role};
 use crate::{Data, Record};
 
 /// Gives None where the kind of join has no result.
-type Joiner<V, W, R> = Arc<dyn Fn(Option<&V>, Option<&W>) -> Option<R> + Send + Sync>;
+pub(super) type Joiner<V, W, R> = Arc<dyn Fn(Option<&V>, Option<&W>) -> Option<R> + Send + Sync>;
 
 impl<'t, K: Clone + 'static, V: Clone + 'static> Table<'t, K, V> {
     /// A table of the keys that both have. The two must be co-partitioned.
@@ -181,7 +181,7 @@ impl<'t, K: Clone + 'static, V: Clone + 'static> Stream<'t, K, V> {
             let Some(key) = select(key, value) else { return Ok(None) };
             let [bytes, _] = &mut scope.buffers;
             bytes.clear();
-            key.append(bytes).map_err(|cause| spec.unwritable(cause))?;
+            key.__append(bytes).map_err(|cause| spec.unwritable(cause))?;
             let parse = |found: Option<&[u8]>| found.map(|it| spec.parse(&it[8..])).transpose();
             scope.environment.globals[&store].get(bytes, parse)?
         };

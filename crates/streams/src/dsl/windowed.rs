@@ -54,7 +54,7 @@ impl<'t, K: Data, V: Data> WindowedStream<'t, K, V> {
             parent.0.graph.borrow_mut().refuse(format!("in {:?}, {mistake}", store.name));
         }
         let shape = Shape::Timed { retention_ms: windows.grace_ms };
-        let store = parent.0.graph.borrow_mut().add_store::<Windowed<K>, A>(&store, shape);
+        let store = parent.0.graph.borrow_mut().add_growing_store::<Windowed<K>, A>(&store, shape);
         let table =
             Table::kept(parent, label, store, move |scope, keeper, record: Record<K, V>| {
                 let Record { key: Some(key), mut value, timestamp, .. } = record else {

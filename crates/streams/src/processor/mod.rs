@@ -54,6 +54,7 @@ pub trait Processor<K, V>: 'static {
 
 /// What a timer goes by.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Clock {
     /// The latest event time that the task has seen, which stands still without records. A timer is
     /// due after the first record, and then at each multiple of its interval.

@@ -8,7 +8,7 @@ use std::time::Duration;
 use klamm_client::{Client, Error, ErrorKind};
 
 use super::{Restoration, Streams, supervisor};
-use crate::topology::Blueprint;
+use crate::topology::{Blueprint, TopicKind};
 use crate::{OnUndecodable, Topology};
 
 const MAX_THREADS: usize = 1024;
@@ -68,6 +68,25 @@ impl Settings {
         }
         Ok(())
     }
+}
+
+/// One that takes no notice of keys would spread a key's state over all the tasks.
+fn check_partitioner(client: &Client, blueprint: &Blueprint) -> Result<(), Error> {
+    const BLIND: [(&str, &str); 4] = [
+        ("partitioner", "random"),
+        ("partitioner.ignore.keys", "true"),
+        ("partitioner.class", "org.apache.kafka.clients.producer.RoundRobinPartitioner"),
+        ("partitioner.class", "org.apache.kafka.clients.producer.UniformStickyPartitioner"),
+    ];
+    let blind = BLIND.into_iter().find(|(key, value)| {
+        client.properties().get(key).is_some_and(|it| it.trim().eq_ignore_ascii_case(value))
+    });
+    let mut topics = 0..blueprint.topics.len();
+    let keyed = topics.find(|&topic| matches!(blueprint.kind(topic), TopicKind::Repartition(_)));
+    let Some(((key, value), topic)) = blind.zip(keyed) else { return Ok(()) };
+    let name = &blueprint.topics[topic];
+    let message = format!("{name:?} must be partitioned by key, which {key}={value} prevents");
+    Err(Error::new(ErrorKind::Config, message))
 }
 
 /// The settings of a new [`Streams`]. Its consumers and producers take the rest from the client.
@@ -166,6 +185,7 @@ impl StreamsBuilder {
         let StreamsBuilder { application_id, topology, settings } = self;
         settings.check(client).map_err(|why| Error::new(ErrorKind::Config, why))?;
         let blueprint = Blueprint::new(&application_id, topology, &settings.on_undecodable)?;
+        check_partitioner(client, &blueprint)?;
         supervisor::start(client.clone(), Arc::new(blueprint), settings).await
     }
 }

@@ -1,31 +1,25 @@
-//! A worker's commit, which covers all its tasks, and the purging that follows.
+//! A worker's commit, which covers all its tasks.
 
-use std::collections::BTreeMap;
-use std::task::{Context, Poll};
-use std::time::{Duration, Instant};
-
-use futures_util::FutureExt;
-use futures_util::future::LocalBoxFuture;
-use klamm_client::admin::Admin;
-use klamm_client::{Error, ErrorKind, TopicPartition};
+use klamm_client::Error;
 
 use super::shared::wall_clock;
 use super::worker::Worker;
 use crate::topology::TopicKind;
 
-const PURGE_INTERVAL: Duration = Duration::from_secs(5);
-
 impl Worker {
-    /// Commits if anything has happened, and then empties the caches if they are full.
+    /// Commits if anything has happened or a checkpoint ages, and then empties the caches if they are
+    /// full.
     pub(super) fn commit(&mut self) -> Result<(), Error> {
+        let now = wall_clock();
         let has_news = self.seats.iter_mut().filter(|seat| seat.is_running()).any(|seat| {
             // It may have passed over markers.
             let mut offsets = seat.offsets(&self.consumer).into_iter().zip(&seat.feeds);
             offsets.any(|(now, feed)| now.offset() != feed.committed.offset())
                 || seat.task.needs_commit()
+                || seat.logs.iter().any(|log| log.origin.needs_renewal(&log.checkpoint, now))
         });
         if has_news {
-            self.commit_running()?;
+            self.commit_running(now)?;
         }
         for seat in &mut self.seats {
             for log in seat.logs.iter().filter(|log| log.progress.is_some()) {
@@ -41,17 +35,30 @@ impl Worker {
         Ok(())
     }
 
-    fn commit_running(&mut self) -> Result<(), Error> {
+    /// If it succeeds, nobody else can have written these tasks' changelogs before `began`.
+    fn commit_running(&mut self, began: i64) -> Result<(), Error> {
         let mut seats: Vec<_> = self.seats.iter_mut().filter(|seat| seat.is_running()).collect();
+        let most_logs = seats.iter().map(|seat| seat.logs.len()).max().unwrap_or(0);
+        if most_logs > 0 && !self.shared.settings.is_exactly_once {
+            // Nothing would undo what a member that the group has dropped writes over its heir's state.
+            let feeds = seats.iter().flat_map(|seat| &seat.feeds);
+            let unmoved = feeds.map(|feed| (feed.name.clone(), feed.committed.clone()));
+            self.shared.control.wait("committing", self.consumer.commit_offsets(unmoved))??;
+        }
         seats.iter_mut().try_for_each(|seat| seat.task.flush())?;
-        self.writer.borrow_mut().barrier()?;
         let (mut logged, mut offsets) = (Vec::new(), Vec::new());
-        for (index, seat) in seats.iter_mut().enumerate() {
-            for (log_index, log) in seat.logs.iter().enumerate() {
+        // A store that has been logged may pass nothing on when its records come again. So its results,
+        // and the stores that it feeds, must be safe before it.
+        for log_index in 0..most_logs {
+            self.writer.borrow_mut().barrier()?;
+            for (index, seat) in seats.iter_mut().enumerate() {
+                let Some(log) = seat.logs.get(log_index) else { continue };
                 let has_written = seat.task.log(log.store)?;
                 let last = self.writer.borrow_mut().last.take().filter(|_| has_written);
                 logged.push((index, log_index, last));
             }
+        }
+        for seat in &seats {
             let names = seat.feeds.iter().map(|feed| feed.name.clone());
             offsets.extend(names.zip(seat.offsets(&self.consumer)));
         }
@@ -63,13 +70,15 @@ impl Worker {
             let seat = &mut *seats[index];
             let log = &mut seat.logs[log_index];
             let state = seat.task.scope.store(log.store);
-            let Some(last) = last else {
+            if let Some(last) = last {
+                let written = self.shared.control.wait("committing", last)??.offset();
+                let next = &mut log.checkpoint.offsets[0];
+                *next = written.map_or(*next, |offset| offset + 1);
+            } else if !log.origin.needs_renewal(&log.checkpoint, began) {
                 state.settle();
                 continue;
-            };
-            if let Some(offset) = self.shared.control.wait("committing", last)??.offset() {
-                (log.checkpoint.offsets[0], log.checkpoint.as_of) = (offset + 1, wall_clock());
             }
+            log.checkpoint.as_of = began;
             state.shelve(&log.checkpoint)?;
         }
         let mut offsets = offsets.into_iter();
@@ -85,66 +94,4 @@ impl Worker {
         }
         Ok(())
     }
-
-    /// Also notes that idle stores are up to date now, and purges.
-    pub(super) fn commit_last(&mut self) -> Result<(), Error> {
-        self.commit()?;
-        for seat in self.seats.iter_mut().filter(|seat| seat.is_running()) {
-            for log in &mut seat.logs {
-                log.checkpoint.as_of = wall_clock();
-                seat.task.scope.store(log.store).shelve(&log.checkpoint)?;
-            }
-        }
-        let admin = self.shared.client.admin().with_timeout(PURGE_INTERVAL);
-        let last = purge(admin, std::mem::take(&mut self.purger.due));
-        let under_way = futures_util::future::OptionFuture::from(self.purger.under_way.take());
-        drop(self.shared.control.wait("purging", futures_util::future::join(under_way, last)));
-        Ok(())
-    }
-}
-
-/// Deletes the records of repartition topics that have been processed, without holding anything up.
-pub(super) struct Purger {
-    due: BTreeMap<TopicPartition, i64>,
-    under_way: Option<LocalBoxFuture<'static, BTreeMap<TopicPartition, i64>>>,
-    next: Instant,
-}
-
-impl Purger {
-    pub(super) fn new() -> Purger {
-        Purger { due: BTreeMap::new(), under_way: None, next: Instant::now() }
-    }
-
-    fn start_if_due(&mut self, admin: &Admin) {
-        if !self.due.is_empty() && self.under_way.is_none() && self.next <= Instant::now() {
-            let admin = admin.with_timeout(PURGE_INTERVAL);
-            self.under_way = Some(purge(admin, std::mem::take(&mut self.due)).boxed_local());
-            self.next = Instant::now() + PURGE_INTERVAL;
-        }
-    }
-
-    pub(super) fn poll(&mut self, cx: &mut Context<'_>) {
-        let Some(purging) = &mut self.under_way else { return };
-        let Poll::Ready(mut left) = purging.poll_unpin(cx) else { return };
-        left.append(&mut self.due);
-        (self.due, self.under_way) = (left, None);
-    }
-}
-
-/// Gives back what is worth trying again.
-async fn purge(
-    admin: Admin,
-    before: BTreeMap<TopicPartition, i64>,
-) -> BTreeMap<TopicPartition, i64> {
-    if !before.is_empty()
-        && let Err(error) = admin.delete_records(before.clone()).await.all()
-    {
-        tracing::warn!(
-            "a repartition topic was not purged, and keeps its records for now: {error}"
-        );
-        if matches!(error.kind(), ErrorKind::Network | ErrorKind::Timeout) {
-            return before;
-        }
-    }
-    BTreeMap::new()
 }

@@ -7,9 +7,9 @@ use std::task::{Context, Poll};
 
 use futures_util::StreamExt;
 use klamm_client::consumer::Consumer;
-use klamm_client::{Blocking, Error, TopicPartition};
+use klamm_client::{Error, TopicPartition};
 
-use super::restorer::{Progress, resume_from};
+use super::restorer::Progress;
 use super::shared::{Shared, TICK, tolerate, wall_clock};
 use crate::state::Checkpoint;
 use crate::task::{Outgoing, Output, Task};
@@ -59,13 +59,15 @@ impl<'a> Globals<'a> {
                 let marks = loop {
                     match control.wait("finding a topic's end", consumer.watermarks(&partition))? {
                         Ok(marks) => break marks,
+                        Err(error) if control.is_stopping() => return Err(error),
                         Err(error) => tolerate(error)?,
                     }
+                    std::thread::sleep(TICK);
                 };
                 spans.push(marks.low..=marks.high);
             }
             let shelf = &shared.globals[&store];
-            let checkpoint = resume_from(shelf, &layout.ids[topic], &spans)?;
+            let checkpoint = layout.origins[store].resume(shelf, &spans)?;
             let mut partitions = Vec::new();
             for ((name, span), &from) in partitions_of(topic).zip(spans).zip(&checkpoint.offsets) {
                 consumer.seek(&name, from)?;
@@ -80,8 +82,9 @@ impl<'a> Globals<'a> {
 
     /// Reads until the application stops or, if `is_loading`, to where the topics ended at the start.
     pub(super) fn follow(&mut self, is_loading: bool) -> Result<(), Error> {
-        while self.consumer.is_some() && !self.shared.control.is_stopping() {
-            poll_fn(|cx| self.turn(cx)).wait_timeout(TICK).transpose()?;
+        let control = self.shared.control.clone();
+        while self.consumer.is_some() && !control.is_stopping() {
+            control.unless_stopped(TICK, poll_fn(|cx| self.turn(cx))).transpose()?;
             if self.shelve()? && is_loading {
                 break;
             }
@@ -123,11 +126,13 @@ impl<'a> Globals<'a> {
                 *offset = consumer.known_position(name).map_or(*offset, |at| at.offset());
                 is_current &= consumer.lag(name) == Some(0);
             }
-            if is_current {
-                checkpoint.as_of = wall_clock();
+            let (origin, now) = (&self.shared.layout.origins[*store], wall_clock());
+            let is_renewed = is_current && origin.needs_renewal(checkpoint, now);
+            if is_renewed {
+                checkpoint.as_of = now;
             }
             let state = task.scope.store(*store);
-            if before != checkpoint.offsets || state.is_dirty() {
+            if is_renewed || before != checkpoint.offsets || state.is_dirty() {
                 state.shelve(checkpoint)?;
                 state.evict();
             }

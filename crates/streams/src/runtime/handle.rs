@@ -12,7 +12,7 @@ use tokio::sync::watch;
 use super::layout::Layout;
 use super::shared::{CLOSE_TIMEOUT, Control};
 use crate::topology::Blueprint;
-use crate::{Data, Metrics, StoreReader};
+use crate::{Data, StoreReader, StreamsMetrics};
 
 /// A topology that runs, on threads of its own. Its futures work on any executor.
 ///
@@ -50,8 +50,8 @@ impl Streams {
     }
 
     /// What it has done so far.
-    pub fn metrics(&self) -> Metrics {
-        *self.stopper.0.metrics.lock()
+    pub fn metrics(&self) -> StreamsMetrics {
+        self.stopper.0.metrics.lock().clone()
     }
 
     /// Waits until it has stopped by itself, and gives the reason.
@@ -68,7 +68,7 @@ impl Streams {
     /// # Cancel safety
     ///
     /// Cancelling is like dropping it.
-    pub async fn run_until(self, shutdown: impl Future) -> Result<(), Error> {
+    pub async fn run(self, shutdown: impl Future) -> Result<(), Error> {
         select(pin!(self.failed()), pin!(shutdown)).await;
         self.close(CLOSE_TIMEOUT).await
     }

@@ -2,24 +2,29 @@
 
 use std::time::{Duration, Instant};
 
-use klamm_client::admin::{Admin, NewTopic};
+use futures_util::future::join_all;
+use klamm_client::admin::{Admin, ConfigResource, NewTopic};
 use klamm_client::{Error, ErrorCode, ErrorKind, TopicMetadata};
 
 use super::builder::Settings;
+use super::origin::Origin;
 use super::shared::{Control, TICK};
 use crate::topology::{Blueprint, TopicId, TopicKind, partition_counts};
 
-/// How long a changelog keeps a tombstone. A shelf that is further behind may have missed one.
-pub(super) const TOMBSTONE_RETENTION_MS: i64 = 24 * 3_600_000;
+/// How long a new changelog keeps a tombstone. It is also Kafka's default.
+const TOMBSTONE_RETENTION_MS: i64 = 24 * 3_600_000;
 /// Purging frees whole segments.
 const REPARTITION_SEGMENT_BYTES: usize = 50 << 20;
 /// How long a topic that has been created may take to be seen.
 const PATIENCE: Duration = Duration::from_secs(60);
 
-/// Both are by topic.
 pub(super) struct Layout {
+    /// By topic.
     pub(super) counts: Vec<i32>,
+    /// By topic.
     pub(super) ids: Vec<String>,
+    /// By store.
+    pub(super) origins: Vec<Origin>,
 }
 
 fn refused(message: String) -> Error {
@@ -66,7 +71,10 @@ impl Layout {
             }
             if missing.is_empty() {
                 let ids = found.iter().flatten().map(|topic| topic.id().unwrap_or_default());
-                return Ok(Layout { counts, ids: ids.collect() });
+                let ids: Vec<String> = ids.collect();
+                let origins = origins(admin, blueprint, settings, &ids);
+                let origins = control.wait("describing topics", origins)?;
+                return Ok(Layout { counts, ids, origins });
             } else if Instant::now() > deadline {
                 let message =
                     format!("the topic {:?} was created, but is not there", names[missing[0]]);
@@ -84,6 +92,37 @@ impl Layout {
             }
         }
     }
+}
+
+async fn origins(
+    admin: &Admin,
+    blueprint: &Blueprint,
+    settings: &Settings,
+    ids: &[String],
+) -> Vec<Origin> {
+    let stores = blueprint.graph.stores.iter().enumerate();
+    let origins = stores.map(|(store, spec)| async move {
+        let own_topic = || {
+            let part = blueprint.parts.iter().find(|part| part.stores.contains(&store));
+            part.expect("a global table has a part").sources[0]
+        };
+        let topic = blueprint.changelog(store).unwrap_or_else(own_topic);
+        let good_for_ms = match spec.is_deleted_from {
+            true => tombstone_ms(admin, &blueprint.topics[topic]).await,
+            false => i64::MAX,
+        };
+        let has_markers = settings.is_exactly_once && !spec.is_global;
+        Origin { topic_id: ids[topic].clone(), good_for_ms, has_markers }
+    });
+    join_all(origins).await
+}
+
+/// How long a topic keeps a tombstone. The application may lack the permission to ask.
+async fn tombstone_ms(admin: &Admin, topic: &str) -> i64 {
+    let described = admin.describe_configs([ConfigResource::topic(topic)]).await.all();
+    let configs = described.ok().and_then(|mut all| all.pop()).unwrap_or_default();
+    let millis = configs.get("delete.retention.ms").and_then(|it| it.value()?.parse().ok());
+    millis.unwrap_or(TOMBSTONE_RETENTION_MS)
 }
 
 fn new_topic(blueprint: &Blueprint, id: TopicId, partitions: i32, settings: &Settings) -> NewTopic {

@@ -1,6 +1,5 @@
 //! Bringing shelves up to date from their topics.
 
-use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -8,9 +7,7 @@ use klamm_client::config::IsolationLevel;
 use klamm_client::consumer::Consumer;
 use klamm_client::{Error, TopicPartition};
 
-use super::layout::TOMBSTONE_RETENTION_MS;
-use super::shared::{Shared, wall_clock};
-use crate::state::{Checkpoint, Shelf};
+use super::shared::Shared;
 use crate::topology::StoreId;
 
 const REPORT_INTERVAL: Duration = Duration::from_millis(250);
@@ -95,31 +92,6 @@ impl Progress {
     }
 }
 
-/// Where a shelf goes on, given the offsets that each of its partitions has. If it cannot go on from
-/// its checkpoint, it is wiped.
-pub(super) fn resume_from(
-    shelf: &Shelf,
-    topic_id: &str,
-    spans: &[RangeInclusive<i64>],
-) -> Result<Checkpoint, Error> {
-    let now = wall_clock();
-    let is_usable = |checkpoint: &Checkpoint| {
-        let is_recent = now.saturating_sub(checkpoint.as_of) < TOMBSTONE_RETENTION_MS;
-        let fits = |(span, offset): (&RangeInclusive<i64>, &i64)| {
-            span.contains(offset) && (is_recent || offset == span.end())
-        };
-        checkpoint.topic_id == topic_id
-            && checkpoint.offsets.len() == spans.len()
-            && spans.iter().zip(&checkpoint.offsets).all(fits)
-    };
-    if let Some(checkpoint) = shelf.checkpoint()?.filter(is_usable) {
-        return Ok(checkpoint);
-    }
-    shelf.wipe()?;
-    let offsets = spans.iter().map(|span| *span.start()).collect();
-    Ok(Checkpoint { topic_id: topic_id.to_owned(), offsets, as_of: now })
-}
-
 /// A worker's consumer of changelogs, which exists only while there is something to restore.
 #[derive(Default)]
 pub(super) struct Restorer {
@@ -157,31 +129,5 @@ impl Restorer {
         }
         self.consumer = None;
         Ok(())
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::state::{Shape, State, StoreSpec};
-
-    #[test]
-    fn a_shelf_is_wiped_unless_its_checkpoint_can_be_trusted() {
-        let (now, old) = (wall_clock(), wall_clock() - TOMBSTONE_RETENTION_MS - 1);
-        for (topic_id, as_of, span, from) in [
-            ("id", now, 2..=9, 5),
-            ("id", old, 2..=5, 5),
-            ("id", old, 2..=9, 2),
-            ("another", now, 2..=9, 2),
-            ("id", now, 2..=4, 2),
-            ("id", now, 6..=9, 6),
-        ] {
-            let spec = StoreSpec::new::<(), ()>(&"s".into(), Shape::Plain);
-            let mut state = State::new(spec, Arc::new(Shelf::in_memory()), Default::default());
-            state.restore(b"key", Some(b""), 0).unwrap();
-            state.shelve(&Checkpoint { topic_id: "id".into(), offsets: vec![5], as_of }).unwrap();
-            assert_eq!(resume_from(&state.shelf, topic_id, &[span]).unwrap().offsets, [from]);
-            assert_eq!(state.shelf.get(b"key", |found| found.is_some()).unwrap(), from == 5);
-        }
     }
 }

@@ -13,8 +13,9 @@ use klamm_client::config::IsolationLevel;
 use klamm_client::consumer::{ConsumerHandle, Offset};
 use klamm_client::{Error, ErrorKind, TopicPartition};
 
-use super::restorer::{Progress, Restorer, resume_from};
-use super::shared::{Shared, TaskId, tolerate, wall_clock};
+use super::origin::Origin;
+use super::restorer::{Progress, Restorer};
+use super::shared::{Shared, TaskId, tolerate};
 use super::turn::Budget;
 use crate::state::{Checkpoint, Shelf};
 use crate::task::{Environment, Task};
@@ -26,6 +27,8 @@ const MAX_QUEUED: usize = 4096;
 const MAX_QUEUED_BYTES: usize = 4 << 20;
 /// What comes before the stream time in a committed offset's metadata.
 const STREAM_TIME: &str = "klamm-streams/0 ";
+/// How the metadata of every version starts. A plain consumer or a reset may commit any other.
+const ANY_VERSION: &str = "klamm-streams/";
 
 /// One of a task's input partitions.
 pub(super) struct Feed {
@@ -41,6 +44,7 @@ pub(super) struct Feed {
 pub(super) struct Log {
     pub(super) store: StoreId,
     pub(super) name: TopicPartition,
+    pub(super) origin: Origin,
     shelf: Arc<Shelf>,
     pub(super) checkpoint: Checkpoint,
     /// Until it is restored.
@@ -94,7 +98,8 @@ impl Seat {
             let topic = shared.blueprint.changelog(store).expect("only global tables have none");
             let shelf = shared.directory.shelf(&shared.blueprint.graph.stores[store], partition)?;
             let (name, checkpoint) = (shared.partition(topic, partition), Checkpoint::default());
-            logs.push(Log { store, name, shelf, checkpoint, progress: None });
+            let origin = shared.layout.origins[store].clone();
+            logs.push(Log { store, name, origin, shelf, checkpoint, progress: None });
         }
         let feed = |(input, name)| Feed { input, name, committed: 0.into(), is_paused: true };
         let feeds = inputs_of(shared, id).into_iter().map(feed).collect();
@@ -158,7 +163,7 @@ impl Seat {
             *position = restorer.position(&log.name).unwrap_or(*position);
             if progress.reach(&self.shared, *position) {
                 restorer.forget(&log.name)?;
-                (log.progress, log.checkpoint.as_of) = (None, wall_clock());
+                log.progress = None;
                 self.task.scope.store(log.store).shelve(&log.checkpoint)?;
             }
         }
@@ -205,12 +210,17 @@ impl Seat {
         (offsets, spans): Located,
         restorer: &mut Restorer,
     ) -> Result<(), Error> {
+        let is_newer = |it: &str| it.starts_with(ANY_VERSION) && !it.starts_with(STREAM_TIME);
+        if offsets.iter().any(|offset| is_newer(offset.metadata())) {
+            let message =
+                "the application's offsets are from a newer release, and this one reads version 0";
+            return Err(Error::new(ErrorKind::Unsupported, message));
+        }
         let shared = &*self.shared;
         self.feeds.iter_mut().zip(offsets).for_each(|(feed, offset)| feed.committed = offset);
         for (log, span) in self.logs.iter_mut().zip(spans) {
-            let topic = shared.blueprint.changelog(log.store).expect("it is logged");
             let end = *span.end();
-            log.checkpoint = resume_from(&log.shelf, &shared.layout.ids[topic], &[span])?;
+            log.checkpoint = log.origin.resume(&log.shelf, &[span])?;
             let from = log.checkpoint.offsets[0];
             if !log
                 .progress

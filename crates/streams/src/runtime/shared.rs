@@ -7,15 +7,17 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::{Duration, Instant, SystemTime};
 
+use futures_util::future::{Either, select};
 use klamm_client::config::{IsolationLevel, OffsetReset, Properties};
 use klamm_client::consumer::ConsumerBuilder;
 use klamm_client::{Blocking, Client, Error, ErrorCode, ErrorKind, TopicPartition};
 use parking_lot::Mutex;
+use tokio::sync::Notify;
 
 use super::builder::Settings;
 use super::directory::Directory;
 use super::layout::Layout;
-use crate::Metrics;
+use crate::StreamsMetrics;
 use crate::state::{SharedCatalogue, Shelf};
 use crate::task::{Environment, Output};
 use crate::topology::{Blueprint, StoreId, TopicId};
@@ -24,7 +26,7 @@ use crate::windows::millis;
 /// The longest that a thread goes without looking at its clocks.
 pub(super) const TICK: Duration = Duration::from_millis(100);
 pub(super) const CLOSE_TIMEOUT: Duration = Duration::from_secs(30);
-const FOREVER: Duration = Duration::from_hours(10 * 365 * 24);
+pub(super) const FOREVER: Duration = Duration::from_hours(10 * 365 * 24);
 
 /// A part of the topology, and a partition.
 pub(super) type TaskId = (usize, i32);
@@ -34,21 +36,45 @@ pub(super) type TaskId = (usize, i32);
 pub(super) struct Control {
     /// Set once it is to stop: until when brokers are waited for.
     deadline: Mutex<Option<Instant>>,
+    stopping: Notify,
     pub(super) catalogue: SharedCatalogue,
     pub(super) running: Mutex<BTreeSet<TopicPartition>>,
-    pub(super) metrics: Mutex<Metrics>,
+    pub(super) metrics: Mutex<StreamsMetrics>,
     /// The tasks that some thread has. One that has lost a task may not know yet, and must not share
     /// its shelves with the next.
     pub(super) leases: Mutex<BTreeSet<TaskId>>,
 }
 
 impl Control {
+    /// The earliest of all deadlines holds.
     pub(super) fn stop(&self, timeout: Duration) {
-        self.deadline.lock().get_or_insert(Instant::now() + timeout.min(FOREVER));
+        let (mut deadline, asked) = (self.deadline.lock(), Instant::now() + timeout.min(FOREVER));
+        *deadline = Some(deadline.map_or(asked, |earlier| earlier.min(asked)));
+        drop(deadline);
+        self.stopping.notify_waiters();
     }
 
     pub(super) fn is_stopping(&self) -> bool {
         self.deadline.lock().is_some()
+    }
+
+    /// Blocks until a future is ready, for at most `timeout`, and no longer once it is to stop.
+    pub(super) fn unless_stopped<T>(
+        &self,
+        timeout: Duration,
+        future: impl Future<Output = T>,
+    ) -> Option<T> {
+        let stopped = pin!(async {
+            let told = self.stopping.notified();
+            if !self.is_stopping() {
+                told.await;
+            }
+        });
+        let future = pin!(future);
+        match select(future, stopped).wait_timeout(timeout)? {
+            Either::Left((output, _)) => Some(output),
+            Either::Right(_) => None,
+        }
     }
 
     /// Blocks until a future is ready, or the time for closing has run out.
@@ -136,6 +162,8 @@ pub(super) fn may_pass(error: &Error) -> bool {
         ErrorCode::INVALID_TOPIC_EXCEPTION,
         ErrorCode::INVALID_TRANSACTION_TIMEOUT,
         ErrorCode::MESSAGE_TOO_LARGE,
+        // Such as too many producer ids. Each new try would bring other partitions one more.
+        ErrorCode::POLICY_VIOLATION,
         ErrorCode::RECORD_LIST_TOO_LARGE,
         ErrorCode::SASL_AUTHENTICATION_FAILED,
         ErrorCode::TOPIC_AUTHORIZATION_FAILED,
@@ -154,4 +182,32 @@ pub(super) fn tolerate(error: Error) -> Result<(), Error> {
     }
     tracing::warn!("{error}");
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::future::{pending, poll_fn};
+    use std::task::Poll;
+
+    use super::*;
+
+    #[test]
+    fn stopping_ends_a_wait_and_the_earliest_deadline_holds() {
+        let (control, (tell, told)) = (Arc::new(Control::default()), std::sync::mpsc::channel());
+        let its = control.clone();
+        std::thread::spawn(move || {
+            let waiting = poll_fn(|_| {
+                tell.send("waiting").unwrap();
+                Poll::<()>::Pending
+            });
+            assert_eq!(its.unless_stopped(FOREVER, waiting), None);
+            assert!(its.wait("closing", pending::<()>()).is_err());
+            tell.send("ended").unwrap();
+        });
+        assert_eq!(told.recv(), Ok("waiting"));
+        for timeout in [FOREVER, Duration::ZERO, FOREVER] {
+            control.stop(timeout);
+        }
+        while told.recv_timeout(Duration::from_secs(60)).unwrap() != "ended" {}
+    }
 }

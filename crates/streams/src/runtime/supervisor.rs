@@ -14,6 +14,7 @@ use super::directory::Directory;
 use super::globals::Globals;
 use super::handle::Stopper;
 use super::layout::Layout;
+use super::sentry;
 use super::shared::{CLOSE_TIMEOUT, Control, Shared, wall_clock};
 use super::worker::Worker;
 use crate::topology::Blueprint;
@@ -80,20 +81,24 @@ fn guarded(shared: &Shared, work: impl FnOnce() -> Result<(), Error>) -> Result<
 }
 
 fn run(shared: &Arc<Shared>) -> Result<(), Error> {
-    let mut workers = Vec::new();
+    let mut threads = Vec::new();
     let own = guarded(shared, || {
+        // It is the first, so that its error is given before those that follow from it.
+        let (its, builder) = (shared.clone(), thread::Builder::new().name("klamm-sentry".into()));
+        threads
+            .push(builder.spawn(move || guarded(&its, || sentry::watch(&its))).map_err(no_thread)?);
         let mut globals = Globals::new(shared)?;
         globals.follow(true)?;
         let has_tasks = shared.blueprint.parts.iter().any(|part| !part.is_global);
         for index in (0..shared.settings.threads).filter(|_| has_tasks) {
             let (shared, name) = (shared.clone(), format!("klamm-stream-{index}"));
             let work = move || guarded(&shared, || Worker::new(shared.clone(), index)?.run());
-            workers.push(thread::Builder::new().name(name).spawn(work).map_err(no_thread)?);
+            threads.push(thread::Builder::new().name(name).spawn(work).map_err(no_thread)?);
         }
         globals.follow(false)
     });
     let outcomes =
-        workers.into_iter().map(|worker| worker.join().unwrap_or_else(|_| Err(panicked())));
+        threads.into_iter().map(|thread| thread.join().unwrap_or_else(|_| Err(panicked())));
     // A timeout may only be what came of being told to stop.
     let errors = outcomes.chain([own]).filter_map(Result::err);
     errors.min_by_key(|error| error.kind() == ErrorKind::Timeout).map_or(Ok(()), Err)

@@ -14,6 +14,8 @@ use crate::state::Usage;
 const MAX_TIME: Duration = Duration::from_millis(5);
 const MAX_RECORDS: usize = 2048;
 const RECORDS_PER_LOOK: usize = 32;
+/// A changelog record without this header is of version 0, the only one so far.
+const FORMAT: &str = "klamm-streams-format";
 
 /// How long one part of a turn may go on.
 pub(super) struct Budget {
@@ -122,6 +124,10 @@ impl Worker {
                 Poll::Ready(Some(Err(error))) => return tolerate(error).map(|()| true),
                 Poll::Ready(None) | Poll::Pending => break,
             };
+            if !record.headers().is_empty() && record.headers().last(FORMAT).is_some() {
+                let message = format!("the changelog {:?} is from a newer release", record.topic());
+                return Err(Error::new(ErrorKind::Unsupported, message));
+            }
             let (seat, log) = recent.find(&record, |name| {
                 self.seats.iter().enumerate().find_map(|(index, seat)| {
                     Some((index, seat.logs.iter().position(|log| log.name == *name)?))

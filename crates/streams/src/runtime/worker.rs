@@ -8,13 +8,13 @@ use std::sync::Arc;
 use std::task::Poll;
 use std::time::{Duration, Instant};
 
-use futures_util::future::BoxFuture;
+use futures_util::future::{BoxFuture, join};
 use klamm_client::consumer::{Consumer, ConsumerHandle};
-use klamm_client::{Blocking, BoxError, Error, ErrorKind, TopicPartition};
+use klamm_client::{BoxError, Error, ErrorKind, TopicPartition};
 use parking_lot::Mutex;
 
 use super::assignor::TaskAssignor;
-use super::commit::Purger;
+use super::purger::Purger;
 use super::restorer::Restorer;
 use super::seat::{Seat, inputs_of};
 use super::shared::{CLOSE_TIMEOUT, Shared, TICK, TaskId, may_pass, wall_clock};
@@ -101,12 +101,12 @@ impl Worker {
 
     pub(super) fn run(mut self) -> Result<(), Error> {
         let outcome = self.work();
-        let Worker { shared, writer, consumer, seats, .. } = self;
+        let Worker { shared, writer, consumer, seats, purger, .. } = self;
         writer.borrow_mut().disconnect();
         drop(seats);
+        let last = join(consumer.close(CLOSE_TIMEOUT), purger.finish(shared.client.admin()));
         // The group misses it soon enough, and the commit has had its say about the brokers.
-        if let Err(error) = shared.control.wait("leaving", consumer.close(CLOSE_TIMEOUT)).flatten()
-        {
+        if let Err(error) = shared.control.wait("leaving", last).and_then(|(left, ())| left) {
             tracing::warn!("the group could not be left: {error}");
         }
         outcome
@@ -122,7 +122,7 @@ impl Worker {
                 outcome => outcome?,
             }
         }
-        self.commit_last()
+        self.commit()
     }
 
     fn round(&mut self) -> Result<(), Error> {
@@ -136,7 +136,8 @@ impl Worker {
         let wait = until_commit
             .min(Duration::from_millis(until_due))
             .clamp(Duration::from_millis(1), TICK);
-        let turned = poll_fn(|cx| self.turn(cx)).wait_timeout(wait).transpose();
+        let control = self.shared.control.clone();
+        let turned = control.unless_stopped(wait, poll_fn(|cx| self.turn(cx))).transpose();
         // Even after a failure, since the rebalance goes on at the next turn.
         let event = self.events.lock().pop_front();
         match (event, turned) {

@@ -13,7 +13,8 @@ use crate::windows::{WINDOW_BYTES, millis};
 
 /// A store's name, and where it is kept. A plain name converts to a store on disk.
 ///
-/// Either kind is backed by the topic `{application}-{name}-changelog`.
+/// Either kind is backed by the topic `{application}-{name}-changelog`. A global table's has none:
+/// its own topic serves.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Store {
@@ -86,6 +87,8 @@ pub(crate) struct StoreSpec {
     pub(crate) is_on_disk: bool,
     /// It is filled from a whole topic in every process, and has no changelog.
     pub(crate) is_global: bool,
+    /// If not, its entries go only by expiry, so a shelf can miss its topic's tombstones unharmed.
+    pub(crate) is_deleted_from: bool,
     /// Of its keys and values together, and that type's name.
     pub(crate) types: (TypeId, &'static str),
 }
@@ -97,6 +100,7 @@ impl StoreSpec {
             shape,
             is_on_disk: store.is_on_disk,
             is_global: false,
+            is_deleted_from: true,
             types: (TypeId::of::<(K, V)>(), type_name::<(K, V)>()),
         }
     }
@@ -109,7 +113,7 @@ impl StoreSpec {
 
     #[inline]
     pub(crate) fn parse<T: Data>(&self, bytes: &[u8]) -> Result<T, Error> {
-        T::parse(bytes).map_err(|cause| {
+        T::__parse(bytes).map_err(|cause| {
             let (name, wanted) = (&self.name, type_name::<T>());
             let message = format!("the store {name:?} holds what is not a {wanted}: {cause}");
             Error::new(ErrorKind::Serialization, message)

@@ -100,7 +100,7 @@ impl<K: Data, V: Data> StoreReader<K, V> {
 
     fn encode<T: Data>(&self, key: &T) -> Result<Vec<u8>, Error> {
         let mut bytes = Vec::new();
-        key.append(&mut bytes).map_err(|cause| self.spec.unwritable(cause))?;
+        key.__append(&mut bytes).map_err(|cause| self.spec.unwritable(cause))?;
         if bytes.len() > MAX_KEY_BYTES {
             return Err(self.spec.unwritable(format!("over {MAX_KEY_BYTES} bytes").into()));
         }

@@ -89,7 +89,7 @@ impl State {
 
     pub(crate) fn encode<T: Data>(&self, item: &T) -> Result<Vec<u8>, Error> {
         let mut bytes = Vec::new();
-        item.append(&mut bytes).map_err(|cause| self.spec.unwritable(cause))?;
+        item.__append(&mut bytes).map_err(|cause| self.spec.unwritable(cause))?;
         Ok(bytes)
     }
 
@@ -125,7 +125,7 @@ impl State {
     ) -> Result<Slot, Error> {
         let mut bytes = std::mem::take(&mut self.key);
         bytes.clear();
-        key.append(&mut bytes).map_err(|cause| self.spec.unwritable(cause))?;
+        key.__append(&mut bytes).map_err(|cause| self.spec.unwritable(cause))?;
         bytes.extend_from_slice(suffix);
         let slot = locate(self, &bytes);
         self.key = bytes;
@@ -182,7 +182,7 @@ impl State {
         self.value.clear();
         self.value.extend_from_slice(&timestamp.to_be_bytes());
         if let Some(value) = value {
-            value.append(&mut self.value).map_err(|cause| self.spec.unwritable(cause))?;
+            value.__append(&mut self.value).map_err(|cause| self.spec.unwritable(cause))?;
             self.check("value", self.value.len(), MAX_VALUE_BYTES)?;
         }
         self.cache.set(slot, &self.value, value.is_some());

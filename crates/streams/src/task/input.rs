@@ -11,9 +11,11 @@ use crate::topology::TopicId;
 
 /// The most that a dead letter says about its failure.
 const MAX_MESSAGE_CHARS: usize = 1000;
+/// How the names of a dead letter's headers start.
+const DEAD_LETTER: &str = "kafka_dlt-";
 
 /// What becomes of a record that cannot be deserialized, or whose time is missing or negative.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub enum OnUndecodable {
     /// The application stops with an error that names the record. It meets it again at its next start.
@@ -21,8 +23,9 @@ pub enum OnUndecodable {
     Stop,
     /// The record is logged and counted, and left out.
     Skip,
-    /// It is also copied to this topic, which must exist, with the headers that listeners give a dead
-    /// letter. Every process reads a global table, so a record of one is only skipped.
+    /// It is also copied to this topic, which must exist, with a listener's dead-letter headers for
+    /// its origin, its failure's type and its message. Every process reads a global table, so a record
+    /// of one is only skipped.
     DeadLetter(String),
 }
 
@@ -109,7 +112,7 @@ impl Input {
         let message = format!("the record {place} is undecodable: {}", why.escape_debug());
         let environment = scope.environment.clone();
         let blueprint = &environment.blueprint;
-        if environment.on_undecodable == OnUndecodable::Stop {
+        if matches!(environment.on_undecodable, OnUndecodable::Stop) {
             return Err(Error::new(ErrorKind::Serialization, message));
         }
         tracing::warn!("{message}");
@@ -122,17 +125,16 @@ impl Input {
             return Ok(());
         }
 
-        let mut headers = raw.headers;
-        let mut set = |name: &str, value: &[u8]| {
-            let name = format!("kafka_dlt-{name}");
-            headers.remove(&name);
-            headers.push(name, value);
-        };
+        let own = raw.headers.iter().filter(|header| !header.name().starts_with(DEAD_LETTER));
+        let mut headers: Headers = own.collect();
+        let mut set =
+            |name: &str, value: &[u8]| headers.push(format!("{DEAD_LETTER}{name}"), value);
         set("original-topic", blueprint.topics[self.topic].as_bytes());
         set("original-partition", &scope.partition.to_be_bytes());
         set("original-offset", &raw.offset.to_be_bytes());
         set("original-timestamp", &raw.timestamp.unwrap_or(-1).to_be_bytes());
         set("original-consumer-group", blueprint.application_id.as_bytes());
+        set("exception-fqcn", b"klamm::Undecodable");
         set("exception-message", why.as_bytes());
         environment.output.borrow_mut().send(Outgoing {
             topic: blueprint.topic(topic).expect("the dead letters' topic is in the blueprint"),

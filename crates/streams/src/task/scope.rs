@@ -10,7 +10,7 @@ use klamm_client::{Error, Headers};
 use super::OnUndecodable;
 use crate::state::{Shelf, State, Usage};
 use crate::topology::{Blueprint, NodeId, StoreId, TopicId};
-use crate::{Clock, Metrics, Timer};
+use crate::{Clock, StreamsMetrics, Timer};
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Route {
@@ -72,7 +72,7 @@ pub(crate) struct Scope {
     /// No timer on stream time is due before this.
     pub(super) next_punctuation: i64,
     /// Since they were last taken.
-    pub(crate) metrics: Metrics,
+    pub(crate) metrics: StreamsMetrics,
     /// For a key and a value on their way out.
     pub(crate) buffers: [Vec<u8>; 2],
 }
@@ -89,7 +89,7 @@ impl Scope {
             timers: BTreeMap::new(),
             timers_made: 0,
             next_punctuation: i64::MAX,
-            metrics: Metrics::default(),
+            metrics: StreamsMetrics::default(),
             buffers: Default::default(),
         }
     }

@@ -133,15 +133,23 @@ fn an_undecodable_record_stops_is_skipped_or_is_dead_lettered() {
     assert_says(stopped, "at offset 1 of in-0 is undecodable: its value is unreadable");
     for policy in [OnUndecodable::Skip, OnUndecodable::DeadLetter("dead".into())] {
         let mut driver = driver(policy.clone());
-        driver.write_all(&text("in"), input()).unwrap();
+        let failed_before = input().into_iter().map(|mut record| {
+            record.headers.push("kafka_dlt-exception-stacktrace", "of an earlier failure");
+            record.headers.push("source", "web");
+            record
+        });
+        driver.write_all(&text("in"), failed_before).unwrap();
         assert_eq!(read::<String, i16>(&mut driver, "out"), "a=1@1 d=2@2");
         assert_eq!(driver.metrics().undecodable, 2);
-        if policy != OnUndecodable::Skip {
+        if !matches!(policy, OnUndecodable::Skip) {
             let letters = driver.read(&text("dead")).unwrap();
             let header = |name| letters[1].headers.last(name).unwrap().value().unwrap();
             assert_eq!(letters[0].value.as_deref(), Some("long"));
             assert_eq!(header("kafka_dlt-original-offset"), 2_i64.to_be_bytes());
             assert!(header("kafka_dlt-exception-message").ends_with(b"is negative"));
+            assert_eq!(header("kafka_dlt-exception-fqcn"), b"klamm::Undecodable");
+            assert_eq!(header("source"), b"web");
+            assert!(letters[1].headers.last("kafka_dlt-exception-stacktrace").is_none());
         }
     }
 }
@@ -170,4 +178,14 @@ fn the_extremes_of_time_and_of_keys_are_no_surprise() {
         driver.write(&text("in"), "k".repeat(70_000), "x", last),
         "takes a key of 65000 bytes",
     );
+}
+
+#[test]
+fn data_in_scope_leaves_a_vectors_own_methods_alone() {
+    fn is_data(_: &impl Data) {}
+
+    let (mut a, mut b) = (vec![1_u8], vec![2_u8]);
+    is_data(&a);
+    a.append(&mut b);
+    assert_eq!((a, b), (vec![1, 2], vec![]));
 }

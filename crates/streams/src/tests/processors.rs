@@ -138,3 +138,17 @@ fn timers_tick_by_their_clocks_and_skip_what_they_miss() {
         "-=stream@3 -=stream@10 -=stream@47 -=stream@50"
     );
 }
+
+#[test]
+fn a_shared_store_is_logged_before_a_table_that_feeds_only_its_later_user() {
+    let topology = Topology::new();
+    let shared = topology.key_value_store::<String, String>("shared").id();
+    let _ = topology.stream(&text("in")).process("early", [shared], || Ticker(None));
+    let _ = topology
+        .table(&text("rows"), "table")
+        .to_stream()
+        .process("late", [shared], || Ticker(None));
+    let blueprint = crate::topology::Blueprint::new("app", topology, &OnUndecodable::Stop).unwrap();
+    let names = blueprint.parts[0].stores.iter().map(|&id| &*blueprint.graph.stores[id].name);
+    assert_eq!(Vec::from_iter(names), ["shared", "table"]);
+}

@@ -1,5 +1,6 @@
 //! A finished topology, divided into the parts that can run apart.
 
+use std::cmp::Reverse;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
@@ -13,7 +14,8 @@ use crate::OnUndecodable;
 pub(crate) struct Part {
     pub(crate) nodes: Vec<NodeId>,
     pub(crate) sources: Vec<TopicId>,
-    /// Those that it writes, which leaves out the global tables that it looks into.
+    /// Those that it writes, which leaves out the global tables that it looks into. Each comes
+    /// before those that feed it.
     pub(crate) stores: Vec<StoreId>,
     /// It fills a global table, and runs once in each process.
     pub(crate) is_global: bool,
@@ -54,6 +56,25 @@ impl Graph {
         (0..self.nodes.len()).filter(move |&id| self.nodes[id].stores.contains(&store))
     }
 
+    /// A store, and all those that what is written to it can reach.
+    fn fed_by(&self, store: StoreId) -> BTreeSet<StoreId> {
+        let (mut stores, mut nodes) = (BTreeSet::from([store]), BTreeSet::new());
+        loop {
+            let before = nodes.len();
+            for (id, node) in self.nodes.iter().enumerate() {
+                if node.parents.iter().any(|parent| nodes.contains(parent))
+                    || node.stores.iter().any(|store| stores.contains(store))
+                {
+                    nodes.insert(id);
+                    stores.extend(&node.stores);
+                }
+            }
+            if nodes.len() == before {
+                return stores;
+            }
+        }
+    }
+
     pub(super) fn parts(&self) -> Vec<Part> {
         let mut sets = Sets::new(self.nodes.len());
         for (id, node) in self.nodes.iter().enumerate() {
@@ -65,6 +86,11 @@ impl Graph {
             let nodes: Vec<_> = (0..self.nodes.len()).filter(|&id| sets.of(id) == first).collect();
             let stores: BTreeSet<StoreId> =
                 nodes.iter().flat_map(|&id| self.nodes[id].stores.iter().copied()).collect();
+            let mut stores = Vec::from_iter(stores);
+            // Of stores that feed each other, the one that records reach first goes last.
+            stores.sort_by_cached_key(|&store| {
+                (self.fed_by(store).len(), Reverse(self.users_of(store).next()))
+            });
             let source = |&id: &NodeId| match self.nodes[id].role {
                 Role::Source(topic) => Some(topic),
                 _ => None,
@@ -72,7 +98,7 @@ impl Graph {
             Part {
                 sources: nodes.iter().filter_map(source).collect(),
                 is_global: stores.iter().any(|&store| self.stores[store].is_global),
-                stores: stores.into_iter().collect(),
+                stores,
                 nodes,
             }
         };

@@ -173,6 +173,17 @@ impl Graph {
         id
     }
 
+    /// As [`add_store`](Self::add_store), for an operator that never deletes an entry.
+    pub(crate) fn add_growing_store<K: Data, V: Data>(
+        &mut self,
+        store: &Store,
+        shape: Shape,
+    ) -> StoreId {
+        let id = self.add_store::<K, V>(store, shape);
+        self.stores[id].is_deleted_from = false;
+        id
+    }
+
     pub(crate) fn add_unlogged_store<K: Data, V: Data>(
         &mut self,
         store: &Store,

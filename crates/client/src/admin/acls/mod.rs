@@ -21,8 +21,7 @@ impl Admin {
     /// this, and the other calls for ACLs, with `SECURITY_DISABLED`.
     ///
     /// ```no_run
-    /// use klamm_client::admin::{Acl, AclOperation, AclPattern};
-    ///
+    /// # use klamm_client::admin::{Acl, AclOperation, AclPattern};
     /// # async fn example(admin: klamm_client::admin::Admin) -> Result<(), klamm_client::Error> {
     /// let read = |pattern| Acl::allow("User:billing", AclOperation::Read, pattern);
     /// let acls = [read(AclPattern::topic("orders.").prefixed()), read(AclPattern::group("billing"))];

@@ -10,11 +10,14 @@ use bytes::{Buf, Bytes};
 use klamm_protocol::LeaderEpoch;
 use klamm_protocol::messages::fetch::AbortedTransaction;
 use klamm_protocol::record::{
-    Batch, BatchError, BatchHeader, Batches, Decompressor, MAX_DECOMPRESSED_BYTES, RecordCursor,
+    self, Batch, BatchError, BatchHeader, Batches, Decompressor, MAX_DECOMPRESSED_BYTES,
+    RecordCursor,
 };
 
 use super::buffer::Charge;
 use super::{Position, Ticket};
+use crate::consumer::TimestampType;
+use crate::consumer::record::Origin;
 
 /// The key of a marker that aborts, after its version.
 const ABORT: [u8; 2] = [0, 0];
@@ -36,12 +39,15 @@ pub(crate) struct Chunk {
     rest: Bytes,
     aborted: Aborted,
     charge: Arc<Charge>,
+    /// That of the last batch, which most often serves for the next.
+    origin: Option<Arc<Origin>>,
 }
 
 /// A batch whose records can be read.
 #[derive(Debug)]
 pub(crate) struct OpenBatch {
     pub(crate) header: BatchHeader,
+    pub(crate) origin: Arc<Origin>,
     pub(crate) body: Bytes,
     pub(crate) cursor: RecordCursor,
     /// Where reading resumes after its last record: past markers and what compaction removed.
@@ -93,6 +99,7 @@ impl Chunk {
             rest: records,
             aborted: Aborted { ahead: aborted, open: BTreeSet::new() },
             charge,
+            origin: None,
         }))
     }
 
@@ -118,11 +125,20 @@ impl Chunk {
         }
         let (bytes, resume_at) = self.current.as_ref().expect("the loop has found one");
         let batch = Batch::parse(bytes).expect("it has been parsed before");
-        let opened = RecordCursor::new(&batch.header).and_then(|cursor| {
+        let (header, epoch) = (batch.header, batch.header.leader_epoch);
+        let timestamp_type = match header.attributes.timestamp_type() {
+            record::TimestampType::CreateTime => TimestampType::CreateTime,
+            record::TimestampType::LogAppendTime => TimestampType::LogAppendTime,
+        };
+        self.origin.take_if(|last| (last.epoch, last.timestamp_type) != (epoch, timestamp_type));
+        let partition = &self.ticket.partition;
+        let new = || Arc::new(Origin { partition: partition.clone(), epoch, timestamp_type });
+        let origin = self.origin.get_or_insert_with(new).clone();
+        let opened = RecordCursor::new(&header).and_then(|cursor| {
             let unpacked = batch.unpack(decompressor, MAX_DECOMPRESSED_BYTES)?;
             let _unpacked = unpacked.as_ref().map(|body| self.charge.also(body.capacity()));
             let body = unpacked.map_or_else(|| bytes.slice(BatchHeader::SIZE..), Bytes::from);
-            Ok(OpenBatch { header: batch.header, body, cursor, resume_at: *resume_at, _unpacked })
+            Ok(OpenBatch { header, origin, body, cursor, resume_at: *resume_at, _unpacked })
         });
         opened.map(Some).map_err(|cause| self.damage(cause))
     }

@@ -225,12 +225,17 @@ impl Accumulator {
         again
     }
 
-    /// Takes back an ended batch's buffer. The rest of its charge is for its callbacks.
-    pub(super) fn end(&mut self, ended: Ended) -> Receipt {
+    /// Takes back an ended batch's buffer, and adds its memory to `freed`. The rest of its charge
+    /// is for its callbacks.
+    pub(super) fn end(&mut self, ended: Ended, freed: &mut Grant) -> Receipt {
         let Ended { mut receipt, buffer } = ended;
         lane(&mut self.topics, receipt.key).backlog -= 1;
         buffer.into_iter().for_each(|buffer| self.pool.put_back(buffer));
-        drop(receipt.charge.split(receipt.buffer_bytes));
+        match (receipt.charge.split(receipt.buffer_bytes), freed) {
+            (Some(share), Some(freed)) => freed.merge(share),
+            (Some(share), freed) => *freed = Some(share),
+            (None, _) => {}
+        }
         let Receipt { completion, .. } = &receipt;
         if let Some(error) = completion.parts().iter().find_map(|part| part.result.as_ref().err()) {
             let blame = || error.prefaced(format_args!("a record for {}", completion.partition));

@@ -154,7 +154,7 @@ impl Sender {
         self.collect_at = accumulator.close_ready(now, |key, partition| {
             let new = || Queue::new(partition.clone(), self.rules, &self.cluster);
             let queue = self.queues.entry(key).or_insert_with(new);
-            let refusal = queue.leader.map_or(self.refusal.as_ref(), |id| self.nodes.refusal(id));
+            let refusal = queue.refusal(&self.nodes, self.refusal.as_ref());
             takes_all
                 || refusal.is_some()
                 || (queue.has_room(now) && queue.leader.is_some_and(|id| self.nodes.ask(id)))
@@ -194,9 +194,7 @@ impl Sender {
                 let error = expiry(self.is_aborted, timeout, cause);
                 queue.fail_while(|piece| self.is_aborted || now >= piece.created + timeout, &error);
             }
-            if let Some(refusal) =
-                queue.leader.map_or(refusal.as_ref(), |id| self.nodes.refusal(id))
-            {
+            if let Some(refusal) = queue.refusal(&self.nodes, refusal.as_ref()) {
                 queue.fail_while(|_| true, refusal);
             }
             queue.settle(&mut self.newest, &mut plan.ended);

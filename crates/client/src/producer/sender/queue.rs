@@ -16,6 +16,7 @@ use klamm_protocol::{ApiKey, ErrorCode, Uuid};
 use tokio::time::Instant;
 
 use super::identity::{Newest, Stamp};
+use super::nodes::Nodes;
 use super::piece::{Job, Packed, Piece, PieceId, State, Work};
 use crate::producer::batch::{Batch, Ended, Key, Receipt};
 use crate::producer::delivery::{Part, Stored};
@@ -148,6 +149,15 @@ impl Queue {
         if self.next_stamp.take_if(|stamp| Some(stamp.identity) != newest.0).is_some() {
             (self.stream, self.proven_until, self.last_error) = (Stream::Whole, None, None);
         }
+    }
+
+    /// Why its login has just been refused: by its leader or, if it has none, by the cluster.
+    pub(super) fn refusal<'a>(
+        &self,
+        nodes: &'a Nodes,
+        cluster: Option<&'a Error>,
+    ) -> Option<&'a Error> {
+        self.leader.map_or(cluster, |id| nodes.refusal(id))
     }
 
     pub(super) fn oldest(&self) -> Option<Instant> {

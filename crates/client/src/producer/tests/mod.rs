@@ -130,7 +130,7 @@ impl World {
             }
             jobs.into_iter().for_each(|job| self.sender.job_done(job.run(&mut self.compressor)));
             for ended in plan.ended {
-                let receipt = self.accumulator.end(ended);
+                let receipt = self.accumulator.end(ended, &mut None);
                 receipt.completion.release();
                 self.accumulator.ledger.finish(receipt.id);
             }

@@ -6,6 +6,7 @@ use crate::{Error, ErrorCode, ErrorKind};
 
 /// What the application does about a [`TransactionError`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Recovery {
     /// `max.block.ms` ran out, and the producer keeps trying. Call again. After a commit or an
     /// abort, that means [`outcome`](super::TransactionHandle::outcome).
@@ -14,6 +15,9 @@ pub enum Recovery {
     Abort,
     /// The producer cannot go on: most often, another has taken its `transactional.id`.
     Fatal,
+    /// The call was a mistake, such as adding to a transaction that already commits. It has added
+    /// nothing, and the transaction goes on as it would have.
+    Misuse,
 }
 
 /// Why a step of a transaction failed.
@@ -45,7 +49,7 @@ impl TransactionError {
     /// What was to be added is no part of the transaction, and needs one of its own.
     pub(super) fn misuse(message: &str) -> TransactionError {
         let error = Error::new(ErrorKind::Usage, message);
-        TransactionError { error, recovery: Recovery::Abort, may_have_committed: false }
+        TransactionError { error, recovery: Recovery::Misuse, may_have_committed: false }
     }
 
     pub(super) fn fatal(cause: &Error, may_have_committed: bool) -> TransactionError {

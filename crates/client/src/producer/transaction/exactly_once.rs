@@ -94,6 +94,8 @@ impl<InK: Deserializer, InV: Deserializer, K: Serializer, V: Serializer>
     /// [stopped](ConsumerHandle::stop). While it waits, it commits past what holds no record.
     ///
     /// It can be called again after an error, which comes back if the producer cannot go on.
+    /// A round that aborts is no error here: its cause is logged as a warning, and its records come
+    /// again.
     ///
     /// # Cancel safety
     ///
@@ -155,6 +157,10 @@ impl<InK: Deserializer, InV: Deserializer, K: Serializer, V: Serializer>
         match last.transaction.outcome().await {
             Ok(()) => self.committed.append(&mut last.to),
             Err(error) if error.recovery() == Recovery::Abort => {
+                // The application knows of a round that it dropped.
+                if error.kind() != ErrorKind::Aborted {
+                    tracing::warn!("a round is done again: {error}");
+                }
                 for (partition, &offset) in &last.from {
                     match self.consumer.seek(partition, offset) {
                         // Its next owner starts from the last commit.

@@ -16,8 +16,8 @@ use crate::listener::{Rig, note, shut_down};
 /// Everything is allowed that no ACL covers.
 async fn guarded() -> Rig {
     let cluster = TestCluster::builder()
-        .setting("authorizer.class.name", "org.apache.kafka.metadata.authorizer.StandardAuthorizer")
-        .setting("allow.everyone.if.no.acl.found", true);
+        .set("authorizer.class.name", "org.apache.kafka.metadata.authorizer.StandardAuthorizer")
+        .set("allow.everyone.if.no.acl.found", true);
     Rig::on(Kafka::local_with(cluster).await, 1).await
 }
 

@@ -69,7 +69,7 @@ async fn a_broker_is_stopped_and_restarted_from_any_state() {
 #[tokio::test]
 async fn a_setting_replaces_the_default_for_tests() {
     let name = "group.min.session.timeout.ms";
-    let kafka = Kafka::local_with(TestCluster::builder().setting(name, 1234)).await;
+    let kafka = Kafka::local_with(TestCluster::builder().set(name, 1234)).await;
     let resource = describe_configs::DescribeConfigsResource {
         resource_type: 4,
         resource_name: "1".into(),
@@ -87,7 +87,7 @@ async fn a_setting_that_would_not_act_is_refused_by_name() {
         ("log.dirs", "elsewhere", "it sets \"log.dirs\" itself"),
         ("remote.log.storage.system.enable", "true", "is not supported"),
     ] {
-        let error = TestCluster::builder().setting(name, value).start().await.unwrap_err();
+        let error = TestCluster::builder().set(name, value).start().await.unwrap_err();
         assert!(error.to_string().contains(expected), "{error}");
     }
 }
@@ -100,8 +100,7 @@ async fn connections_are_counted_until_either_end_closes_them() {
     drop(first);
     soon(kafka.cluster().until_connections(1)).await;
 
-    let kafka =
-        Kafka::local_with(TestCluster::builder().setting("connections.max.idle.ms", 50)).await;
+    let kafka = Kafka::local_with(TestCluster::builder().set("connections.max.idle.ms", 50)).await;
     let mut idle = kafka.raw();
     idle.send(0, &ApiVersionsRequest::default());
     idle.receive::<ApiVersionsRequest>();

@@ -240,7 +240,7 @@ async fn compressible_records_are_unpacked_one_batch_at_a_time_and_counted() {
     for _ in 0..100 {
         let record = soon(consumer.recv()).await.unwrap().unwrap();
         assert_eq!(record.value().unwrap().len(), RECORD);
-        let held = consumer.metrics().buffered_bytes;
+        let held = consumer.metrics().buffer_used_bytes;
         assert!((RECORD..4 * RECORD).contains(&held), "{held}");
     }
 }
@@ -253,11 +253,12 @@ async fn fetching_stops_at_the_budget_until_the_application_reads() {
     (0..100).for_each(|at| kafka.append(&topic, at % 20, kilobyte.clone()));
     let builder = alone(&client).fetch_buffer_bytes(10_000).fetch_max_wait(BRIEF);
     let mut consumer = builder.assign((0..20).map(|partition| (&*topic, partition))).unwrap();
-    eventually(async || consumer.metrics().buffered_bytes > 0).await;
+    eventually(async || consumer.metrics().buffer_used_bytes > 0).await;
     for read in 0..100 {
         let metrics = consumer.metrics();
         assert!(
-            metrics.buffered_bytes <= 10_000 && metrics.fetch_records.sum <= f64::from(read + 10)
+            metrics.buffer_used_bytes <= 10_000
+                && metrics.fetch_records.sum <= f64::from(read + 10)
         );
         take(&mut consumer, 1).await;
     }

@@ -21,7 +21,7 @@ fn has_free_slot(kafka: &Kafka, topic: &str) -> bool {
 
 #[tokio::test]
 async fn closing_or_dropping_frees_the_fetch_session_even_behind_a_long_poll() {
-    let cluster = TestCluster::builder().setting("max.incremental.fetch.session.cache.slots", 1);
+    let cluster = TestCluster::builder().set("max.incremental.fetch.session.cache.slots", 1);
     let kafka = Kafka::local_with(cluster).await;
     let (client, topic) = (kafka.client().await, kafka.topic(1).await);
     kafka.fill(&topic, 0, 0..1);

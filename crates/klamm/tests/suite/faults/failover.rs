@@ -13,7 +13,7 @@ use crate::harness::{Kafka, soon};
 
 /// Three brokers that soon notice a crash. On a busy machine, leaders may also move without one.
 fn watchful() -> TestClusterBuilder {
-    TestCluster::builder().brokers(3).setting("broker.session.timeout.ms", 2000)
+    TestCluster::builder().brokers(3).set("broker.session.timeout.ms", 2000)
 }
 
 /// Sends and reads all the while that `faults` runs, and checks that each record comes once and in
@@ -127,8 +127,8 @@ async fn a_group_keeps_its_offsets_and_its_member_when_the_coordinator_crashes()
 
 #[tokio::test]
 async fn after_an_unclean_election_a_consumer_resumes_at_the_divergence_or_is_told() {
-    let builder = steady().setting("unclean.leader.election.enable", true);
-    let kafka = Kafka::local_with(builder.setting("min.insync.replicas", 1)).await;
+    let builder = steady().set("unclean.leader.election.enable", true);
+    let kafka = Kafka::local_with(builder.set("min.insync.replicas", 1)).await;
     let (cluster, topic) = (kafka.cluster(), kafka.topic_on(&[&[2, 3]]).await);
     kafka.fill(&topic, 0, 0..3);
     cluster.stop(3).await.unwrap();

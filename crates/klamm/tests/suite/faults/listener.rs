@@ -97,13 +97,13 @@ async fn an_at_most_once_spout_emits_nothing_until_its_commit_has_succeeded() {
     rig.fill(0, 0..2);
     let code = ErrorCode::GROUP_AUTHORIZATION_FAILED;
     let refusal = rig.kafka.cluster().on(Api::OffsetCommit).fail(code);
-    let spout = Spout::builder(&rig.client).group(&rig.group).properties(QUICK);
+    let spout = Spout::builder(&rig.client).group(&rig.group).consumer_properties(QUICK);
     let mut spout = spout.guarantee(Guarantee::AtMostOnce).subscribe([&rig.topic]).unwrap();
     for _ in 0..2 {
-        assert_eq!(soon(spout.next()).await.unwrap_err().code(), Some(code));
+        assert_eq!(soon(spout.recv()).await.unwrap_err().code(), Some(code));
     }
     refusal.remove();
-    assert_eq!(soon(spout.next()).await.unwrap().unwrap().0.offset(), 0);
+    assert_eq!(soon(spout.recv()).await.unwrap().unwrap().0.offset(), 0);
     assert!(rig.committed(0).await >= Some(1));
 }
 
@@ -111,15 +111,15 @@ async fn an_at_most_once_spout_emits_nothing_until_its_commit_has_succeeded() {
 async fn a_task_goes_on_after_its_broker_has_restarted() {
     let rig = Rig::on(Kafka::local().await, 1).await;
     rig.fill(0, 0..1);
-    let spout = Spout::builder(&rig.client).group(&rig.group).properties(QUICK).task(0, 1);
+    let spout = Spout::builder(&rig.client).group(&rig.group).consumer_properties(QUICK).task(0, 1);
     let mut spout = spout.subscribe([&rig.topic]).unwrap();
-    let (_, first) = soon(spout.next()).await.unwrap().unwrap();
+    let (_, first) = soon(spout.recv()).await.unwrap().unwrap();
     rig.kafka.cluster().crash(1).await.unwrap();
     first.ack();
     rig.kafka.cluster().restart(1).await.unwrap();
     rig.kafka.until_led(&rig.topic, 1).await;
     rig.fill(0, 1..2);
-    let (record, second) = soon(spout.next()).await.unwrap().unwrap();
+    let (record, second) = soon(spout.recv()).await.unwrap().unwrap();
     second.ack();
     spout.close().await.unwrap();
     assert_eq!((record.offset(), rig.committed(0).await), (1, Some(2)));
@@ -151,17 +151,17 @@ impl OffsetStore for BrokenStore {
 async fn an_at_most_once_spout_that_loses_its_membership_before_it_has_saved_joins_again() {
     let (rig, store) = (Rig::on(Kafka::local().await, 1).await, BrokenStore::default());
     rig.fill(0, 0..2);
-    let spout = Spout::builder(&rig.client).group(&rig.group).properties(QUICK);
+    let spout = Spout::builder(&rig.client).group(&rig.group).consumer_properties(QUICK);
     let spout = spout.offset_store(store.clone()).guarantee(Guarantee::AtMostOnce);
     let mut spout = spout.subscribe([&rig.topic]).unwrap();
-    soon(spout.next()).await.unwrap_err();
+    soon(spout.recv()).await.unwrap_err();
     let group = rig.client.admin().describe_groups([&rig.group]).await.all().unwrap().remove(0);
     let member = MemberIdentity::Id(group.members()[0].id().into());
     rig.client.admin().remove_members(&rig.group, [member]).await.all().unwrap();
     store.removed.open();
     let emitted = async {
         loop {
-            if let Ok(emitted) = spout.next().await {
+            if let Ok(emitted) = spout.recv().await {
                 break emitted.unwrap().0.offset();
             }
         }
@@ -173,7 +173,7 @@ async fn an_at_most_once_spout_that_loses_its_membership_before_it_has_saved_joi
 async fn topics_for_failed_records_get_their_sources_replica_count() {
     // The one broker could not hold that many.
     let kafka =
-        Kafka::local_with(TestCluster::builder().setting("default.replication.factor", 3)).await;
+        Kafka::local_with(TestCluster::builder().set("default.replication.factor", 3)).await;
     let client = kafka.client().await;
     let source = NewTopic::new("orders").partitions(1).replication_factor(1);
     client.admin().create_topics([source]).await.all().unwrap();

@@ -16,7 +16,7 @@ use crate::harness::PATIENCE;
 fn with_ann() -> TestClusterBuilder {
     TestCluster::builder()
         .user("ann", "hunter2")
-        .setting("connection.failed.authentication.delay.ms", 0)
+        .set("connection.failed.authentication.delay.ms", 0)
 }
 
 fn sasl(cluster: &TestCluster) -> ClientBuilder {
@@ -50,7 +50,7 @@ async fn eventually(mut holds: impl AsyncFnMut() -> bool) {
 
 #[tokio::test]
 async fn a_wrong_password_fails_every_kind_of_call_and_says_why() {
-    let cluster = with_ann().setting("sasl.enabled.mechanisms", "PLAIN").start().await.unwrap();
+    let cluster = with_ann().set("sasl.enabled.mechanisms", "PLAIN").start().await.unwrap();
     let wrong = login(&cluster, "PLAIN", "ann", "hunter3");
     let error = wrong.clone().connect().await.unwrap_err();
     assert_eq!(error.code(), Some(ErrorCode::SASL_AUTHENTICATION_FAILED));
@@ -123,8 +123,8 @@ async fn scram_users_are_made_changed_and_removed_and_outlive_a_restart() {
 
 #[tokio::test]
 async fn logins_are_renewed_between_requests_and_nothing_is_lost() {
-    let cluster = with_ann().setting("sasl.enabled.mechanisms", "PLAIN");
-    let cluster = cluster.setting("connections.max.reauth.ms", 500).start().await.unwrap();
+    let cluster = with_ann().set("sasl.enabled.mechanisms", "PLAIN");
+    let cluster = cluster.set("connections.max.reauth.ms", 500).start().await.unwrap();
     let client = cluster.client().await.unwrap();
     let producer = client.producer::<String, String>().build().unwrap();
     let [greetings, logins] =
@@ -150,10 +150,10 @@ async fn a_token_source_has_a_thread_of_its_own_and_is_asked_only_when_needed() 
     let keys = folder.path().join("keys.json");
     std::fs::write(&keys, signer.key_set()).unwrap();
     let cluster = with_ann()
-        .setting("sasl.enabled.mechanisms", "OAUTHBEARER")
-        .setting("sasl.oauthbearer.jwks.endpoint.url", format!("file:{}", keys.display()))
-        .setting("sasl.oauthbearer.expected.issuer", ISSUER)
-        .setting("sasl.oauthbearer.expected.audience", AUDIENCE);
+        .set("sasl.enabled.mechanisms", "OAUTHBEARER")
+        .set("sasl.oauthbearer.jwks.endpoint.url", format!("file:{}", keys.display()))
+        .set("sasl.oauthbearer.expected.issuer", ISSUER)
+        .set("sasl.oauthbearer.expected.audience", AUDIENCE);
     let (cluster, calls) = (cluster.start().await.unwrap(), Arc::new(AtomicUsize::new(0)));
     let counted = calls.clone();
     let builder = sasl(&cluster).token_source(move || {

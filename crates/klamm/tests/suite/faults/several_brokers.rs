@@ -9,7 +9,7 @@ use crate::harness::{Kafka, soon};
 
 /// Three brokers, none of which is given up for dead because the machine is busy.
 pub(super) fn steady() -> TestClusterBuilder {
-    TestCluster::builder().brokers(3).setting("broker.session.timeout.ms", 600_000)
+    TestCluster::builder().brokers(3).set("broker.session.timeout.ms", 600_000)
 }
 
 impl Kafka {
@@ -50,7 +50,7 @@ async fn a_shape_that_cannot_be_is_refused() {
         (TestCluster::builder().brokers(0), "1 to 9 brokers, not 0"),
         (TestCluster::builder().brokers(10), "1 to 9 brokers, not 10"),
         (steady().rack(4, "d"), "no broker 4"),
-        (steady().setting("process.roles", "broker"), "it sets \"process.roles\" itself"),
+        (steady().set("process.roles", "broker"), "it sets \"process.roles\" itself"),
     ] {
         let error = builder.start().await.unwrap_err();
         assert!(error.to_string().contains(expected), "{error}");
@@ -96,7 +96,7 @@ async fn requests_go_to_each_partitions_leader_and_a_silent_one_holds_up_no_othe
 async fn a_consumer_reads_from_the_follower_in_its_rack_until_that_stops() {
     let selector = "org.apache.kafka.common.replica.RackAwareReplicaSelector";
     let builder = steady().rack(1, "a").rack(2, "b").rack(3, "c");
-    let kafka = Kafka::local_with(builder.setting("replica.selector.class", selector)).await;
+    let kafka = Kafka::local_with(builder.set("replica.selector.class", selector)).await;
     let (cluster, topic) = (kafka.cluster(), kafka.topic_on(&[&[1, 2, 3]]).await);
     kafka.fill(&topic, 0, 0..3);
     let at_follower = cluster.on(Api::Fetch).broker(3).watch();

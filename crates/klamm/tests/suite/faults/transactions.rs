@@ -204,7 +204,7 @@ async fn closing_while_the_broker_is_down_returns_and_leaves_the_commit_in_doubt
 
 #[tokio::test]
 async fn a_commit_whose_coordinator_dies_before_it_replies_is_confirmed_by_the_next() {
-    let cluster = TestCluster::builder().brokers(3).setting("broker.session.timeout.ms", 2000);
+    let cluster = TestCluster::builder().brokers(3).set("broker.session.timeout.ms", 2000);
     let bank = Bank::on(Kafka::local_with(cluster).await, false).await;
     let (writer, cluster) = (bank.writer().await, bank.kafka.cluster());
     let open = bank.written(&writer, &["a"]).await;

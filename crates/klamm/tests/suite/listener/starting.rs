@@ -89,7 +89,7 @@ fn without_tokio_listeners_and_spouts_say_that_they_need_it() {
     let error = Listeners::new("group").start(&client).wait().unwrap_err();
     assert_eq!(error.to_string(), "starting listeners needs a Tokio runtime");
     let spout = klamm::spout::Spout::builder(&client).group("group").task(0, 1);
-    let error = spout.subscribe(["topic"]).unwrap().next().wait().unwrap_err();
+    let error = spout.subscribe(["topic"]).unwrap().recv().wait().unwrap_err();
     assert_eq!(error.to_string(), "a spout needs a Tokio runtime");
 }
 

@@ -11,7 +11,7 @@ use crate::harness::soon;
 use crate::listener::{NEVER, QUICK, Rig, tries};
 
 fn builder(rig: &Rig) -> SpoutBuilder {
-    let builder = Spout::builder(&rig.client).group(&rig.group).properties(QUICK);
+    let builder = Spout::builder(&rig.client).group(&rig.group).consumer_properties(QUICK);
     builder
         .commit_interval(BRIEF)
         .retry(tries(1).forever())
@@ -23,7 +23,7 @@ fn builder(rig: &Rig) -> SpoutBuilder {
 async fn take(spout: &mut Spout, count: usize) -> (Vec<i64>, Vec<Receipt>) {
     let mut taken = (Vec::new(), Vec::new());
     for _ in 0..count {
-        let (record, receipt) = soon(spout.next()).await.unwrap().unwrap();
+        let (record, receipt) = soon(spout.recv()).await.unwrap().unwrap();
         taken.extend([(number(&record), receipt)]);
     }
     taken
@@ -40,7 +40,7 @@ async fn ack(spout: &mut Spout, count: usize) -> Vec<i64> {
 async fn quiet_until<T>(spout: &mut Spout, end: impl Future<Output = T>) -> T {
     tokio::select! {
         biased;
-        emitted = spout.next() => panic!("{emitted:?}"),
+        emitted = spout.recv() => panic!("{emitted:?}"),
         ended = end => ended,
     }
 }

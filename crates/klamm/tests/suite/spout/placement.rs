@@ -64,7 +64,8 @@ async fn a_task_keeps_its_offsets_in_a_store_and_needs_no_group() {
     let (rig, store) = (Rig::new(1).await, MemoryStore::new());
     rig.fill(0, 0..4);
     for expected in [[0, 1], [2, 3]] {
-        let spout = Spout::builder(&rig.client).offset_store(store.clone()).properties(QUICK);
+        let spout =
+            Spout::builder(&rig.client).offset_store(store.clone()).consumer_properties(QUICK);
         let mut spout = spout.task(0, 1).subscribe([&rig.topic]).unwrap();
         assert_eq!(ack(&mut spout, 2).await, expected);
         spout.close().await.unwrap();

@@ -23,7 +23,7 @@ async fn acks_from_any_thread_commit_up_to_the_first_unacked_record() {
     third.ack();
     rig.until_committed(0, 4).await;
     spout.handle().stop();
-    assert!(spout.next().await.unwrap().is_none());
+    assert!(spout.recv().await.unwrap().is_none());
     spout.close().await.unwrap();
 }
 
@@ -156,10 +156,10 @@ async fn a_spout_at_its_cap_rebalances_and_ignores_the_receipts_from_before() {
 async fn cancelled_calls_lose_no_record() {
     let rig = Rig::new(1).await;
     (0..20).for_each(|batch| rig.fill(0, 5 * batch..5 * batch + 5));
-    let spout = builder(&rig).properties([("max.partition.fetch.bytes", 1)]).task(0, 1);
+    let spout = builder(&rig).consumer_properties([("max.partition.fetch.bytes", 1)]).task(0, 1);
     let (mut spout, mut offsets) = (spout.subscribe([&rig.topic]).unwrap(), Vec::new());
     eventually(async || {
-        while let Some(emitted) = futures_util::FutureExt::now_or_never(spout.next()) {
+        while let Some(emitted) = futures_util::FutureExt::now_or_never(spout.recv()) {
             let (record, receipt) = emitted.unwrap().unwrap();
             offsets.push(record.offset());
             receipt.ack();

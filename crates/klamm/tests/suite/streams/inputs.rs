@@ -32,7 +32,7 @@ async fn missing_topics_misshapen_changelogs_and_bad_settings_are_refused() {
     refused(counting().cache_bytes(0), "use `every_update`").await;
     let slow = counting().exactly_once(true).commit_interval(Duration::from_hours(1));
     refused(slow, "less than transaction.timeout.ms").await;
-    rig.kafka.create_topic(&format!("{}-counts-changelog", rig.application), 1, &[]).await;
+    rig.kafka.create_topic(&rig.changelog("counts"), 1, &[]).await;
     refused(counting(), "has 1 partitions, and the inputs now call for 2").await;
 }
 
@@ -66,7 +66,7 @@ async fn an_undecodable_record_stops_it_until_it_is_dead_lettered() {
         rig.builder(topology).exactly_once(true)
     };
     rig.send(&rig.input, "a=00 b=bad c=01").await;
-    let stopped = soon(rig.start(builder()).await.run_until(std::future::pending::<()>())).await;
+    let stopped = soon(rig.start(builder()).await.run(std::future::pending::<()>())).await;
     let error = stopped.unwrap_err().to_string();
     assert!(error.contains(&format!("at offset 1 of {}-0 is undecodable", rig.input)), "{error}");
 
@@ -90,4 +90,54 @@ async fn a_result_that_is_refused_for_good_stops_it_and_nothing_is_committed() {
         assert_eq!(soon(streams.failed()).await.code(), Some(ErrorCode::MESSAGE_TOO_LARGE));
         assert_eq!(committed(&rig.client, &rig.application, &rig.input, 0).await, None);
     }
+}
+
+#[tokio::test]
+async fn a_partitioner_that_ignores_keys_cannot_repartition() {
+    let (rig, topology) = (Rig::new(2).await, Topology::new());
+    topology.stream(&text(&rig.input)).repartition("again").to(&text(&rig.output));
+    let client = Rig::settings(&rig.kafka).set("partitioner.ignore.keys", true).build().unwrap();
+    let error = soon(rig.builder(topology).start(&client)).await.unwrap_err().to_string();
+    assert!(error.contains("by key, which partitioner.ignore.keys=true prevents"), "{error}");
+}
+
+/// Counts a record, deletes a topic, and gives what then runs.
+async fn after_deleting(rig: &Rig, topic: &str, is_exactly_once: bool) -> Streams {
+    let client = Rig::settings(&rig.kafka).set("metadata.max.age.ms", 1000).build().unwrap();
+    let builder = rig.builder(rig.counting()).exactly_once(is_exactly_once);
+    let streams = soon(builder.start(&client)).await.unwrap();
+    rig.send(&rig.input, "a").await;
+    until_counted(&[&streams], 1).await;
+    rig.client.admin().delete_topics([topic]).await.all().unwrap();
+    streams
+}
+
+async fn assert_stops_for(streams: Streams, topic: &str) {
+    let error = soon(streams.failed()).await.to_string();
+    assert!(error.contains(&format!("the topic {topic:?} has been deleted")), "{error}");
+}
+
+#[tokio::test]
+async fn a_deleted_output_stops_it_by_name() {
+    for is_exactly_once in [false, true] {
+        let rig = Rig::new(1).await;
+        let streams = after_deleting(&rig, &rig.output, is_exactly_once).await;
+        rig.send(&rig.input, "b").await;
+        assert_stops_for(streams, &rig.output).await;
+    }
+}
+
+#[tokio::test]
+async fn a_deleted_input_stops_it_by_name() {
+    let rig = Rig::new(1).await;
+    assert_stops_for(after_deleting(&rig, &rig.input, false).await, &rig.input).await;
+}
+
+#[tokio::test]
+async fn a_changelog_that_is_deleted_stops_it_even_if_it_is_created_again() {
+    let rig = Rig::new(1).await;
+    let changelog = rig.changelog("counts");
+    let streams = after_deleting(&rig, &changelog, true).await;
+    rig.kafka.create_topic(&changelog, 1, &[]).await;
+    assert_stops_for(streams, &changelog).await;
 }

@@ -1,5 +1,7 @@
 //! Topologies that run against a broker.
 
+mod checkpoints;
+mod formats;
 mod inputs;
 mod state;
 mod tasks;
@@ -106,6 +108,10 @@ impl Rig {
             results.push(format!("{}={}", key.unwrap(), value.unwrap()));
         }
         results
+    }
+
+    pub(crate) fn changelog(&self, store: &str) -> String {
+        format!("{}-{store}-changelog", self.application)
     }
 
     /// The last report of each restoration since the last call.

@@ -129,3 +129,19 @@ async fn a_repartition_topic_is_created_and_purged() {
     .await;
     close(streams).await;
 }
+
+#[tokio::test]
+async fn at_least_once_a_store_is_not_logged_before_one_that_it_feeds() {
+    let rig = Rig::new(1).await;
+    rig.kafka.create_topic(&rig.changelog("long"), 1, &[("max.message.bytes", "200")]).await;
+    let topology = Topology::new();
+    let latest = topology.table(&text(&rig.input), "latest");
+    latest.to_stream().map_values(|value| value.repeat(999)).to_table("long");
+    rig.send(&rig.input, "a").await;
+    let streams = rig.start(rig.builder(topology)).await;
+    assert_eq!(soon(streams.failed()).await.code(), Some(klamm::ErrorCode::MESSAGE_TOO_LARGE));
+    let changelog = rig.changelog("latest");
+    let asked = [((&*changelog, 0), OffsetSpec::Latest)];
+    let ends = rig.client.admin().list_offsets(asked, IsolationLevel::ReadUncommitted).await;
+    assert_eq!(ends.all().unwrap()[0].unwrap().offset(), 0);
+}

@@ -63,9 +63,8 @@ async fn threads_share_the_tasks_of_one_process() {
     close(streams).await;
 }
 
-#[tokio::test]
-async fn a_thread_that_the_group_has_dropped_commits_nothing() {
-    let rig = Rig::new(1).await;
+/// Starts a process that stalls at its first record, and lets it go on once its heir has counted two.
+async fn zombie_and_heir(rig: &Rig, is_exactly_once: bool) -> (Streams, Streams) {
     let (reached, gate) = (Arc::new(Mutex::new(false)), Arc::new(std::sync::OnceLock::new()));
     let (topology, its) = (Topology::new(), (reached.clone(), gate.clone()));
     let stall = move |_: Option<&String>, _: &String| {
@@ -75,18 +74,37 @@ async fn a_thread_that_the_group_has_dropped_commits_nothing() {
     let counted = topology.stream(&text(&rig.input)).peek(stall).group_by_key().count("counts");
     counted.map_values(|count| count.to_string()).to(&text(&rig.output));
     let impatient = Rig::settings(&rig.kafka).set("max.poll.interval.ms", 2000).build().unwrap();
-    let zombie = soon(rig.builder(topology).exactly_once(true).start(&impatient)).await.unwrap();
+    let zombie = rig.builder(topology).exactly_once(is_exactly_once);
+    let zombie = soon(zombie.start(&impatient)).await.unwrap();
     rig.send(&rig.input, "a").await;
     eventually(async || *reached.lock().unwrap()).await;
 
-    let heir = rig.start(rig.builder(rig.counting()).exactly_once(true)).await;
+    let heir = rig.start(rig.builder(rig.counting()).exactly_once(is_exactly_once)).await;
     until_counted(&[&heir], 1).await;
+    rig.send(&rig.input, "a").await;
+    until_counted(&[&heir], 2).await;
     let rollbacks = zombie.metrics().rollbacks;
     gate.get_or_init(|| ());
     eventually(async || zombie.metrics().rollbacks > rollbacks).await;
+    (zombie, heir)
+}
+
+#[tokio::test]
+async fn a_thread_that_the_group_has_dropped_commits_nothing() {
+    let rig = Rig::new(1).await;
+    let (_zombie, heir) = zombie_and_heir(&rig, true).await;
     rig.send(&rig.input, "a").await;
-    assert_eq!(rig.results(2).await, ["a=1", "a=2"]);
+    assert_eq!(rig.results(3).await, ["a=1", "a=2", "a=3"]);
     close(heir).await;
+}
+
+#[tokio::test]
+async fn at_least_once_a_dropped_thread_does_not_write_over_the_state_of_its_heir() {
+    let rig = Rig::new(1).await;
+    let (zombie, heir) = zombie_and_heir(&rig, false).await;
+    close(heir).await;
+    // It takes the task back, with what the changelog says.
+    until_counted(&[&zombie], 2).await;
 }
 
 /// Once the wall clock has ticked, forwards the stream time.

@@ -29,7 +29,9 @@ async fn offsets_are_committed_with_their_transaction_or_not_at_all(bank: Bank) 
         soon(transaction.send_offsets([(at, 5)], group)).await.unwrap();
         soon(transaction.send_offsets([(at, last.clone())], group)).await.unwrap();
     }
+    let handle = transaction.handle();
     soon(transaction.commit()).await.unwrap();
+    refused(soon(handle.send_offsets([(at, 8)], &groups[0])).await, Recovery::Misuse);
 
     let transaction = bank.buffered(&writer, &["x"]).await;
     soon(transaction.send_offsets([(at, 9)], &groups[0])).await.unwrap();
@@ -46,7 +48,8 @@ async fn offsets_are_committed_with_their_transaction_or_not_at_all(bank: Bank) 
 
 async fn a_member_that_has_been_replaced_commits_nothing(bank: Bank) {
     let (writer, group) = (bank.writer().await, bank.kafka.name("group"));
-    // The members read nothing, and so commit nothing themselves.
+    // Left to itself, a member that has found its position commits that as it closes.
+    let member = || in_group(&bank.client, &group).enable_auto_commit(false);
     let output = bank.kafka.topic(1).await;
     let try_as = async |member: &GroupMetadata, value: &str, offset: i64| {
         let transaction = bank.buffered(&writer, &[]).await;
@@ -56,16 +59,16 @@ async fn a_member_that_has_been_replaced_commits_nothing(bank: Bank) {
         assert_eq!(sent.is_ok(), committed.is_ok());
         committed
     };
-    let unjoined = in_group(&bank.client, &group).subscribe([&bank.topic]).unwrap();
+    let unjoined = member().subscribe([&bank.topic]).unwrap();
     let outside =
         refused(try_as(&unjoined.group_metadata().unwrap(), "x", 1).await, Recovery::Abort);
     assert_eq!(outside.kind(), ErrorKind::NotAssigned);
 
-    let mut first = Running::start(in_group(&bank.client, &group), &bank.topic);
+    let mut first = Running::start(member(), &bank.topic);
     first.until_owning(2).await;
     let stale = first.handle.group_metadata().unwrap();
     first.close().await;
-    let mut second = Running::start(in_group(&bank.client, &group), &bank.topic);
+    let mut second = Running::start(member(), &bank.topic);
     second.until_owning(2).await;
     let fenced = refused(try_as(&stale, "y", 2).await, Recovery::Abort);
     assert_eq!(fenced.code(), Some(ErrorCode::UNKNOWN_MEMBER_ID));

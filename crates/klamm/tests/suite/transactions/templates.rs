@@ -1,7 +1,7 @@
 //! Transactional templates, alone and inside listeners.
 
 use klamm::listener::{Failure, Metadata, State, listen};
-use klamm::producer::Record;
+use klamm::producer::{Record, Recovery};
 use klamm::template::{Template, TemplateError, TransactionalTemplate};
 use klamm::{BoxError, ErrorKind};
 
@@ -39,7 +39,8 @@ async fn a_body_commits_if_it_succeeds_and_a_lone_send_is_its_own_transaction() 
     let stranger = Template::<String, String>::builder(&kafka.client().await);
     let stranger = soon(stranger.transactional(kafka.name("other"))).await.unwrap();
     let joined = soon(template.in_transaction(|_| stranger.send(Record::to(&topic)))).await;
-    assert!(matches!(joined, Err(TemplateError::Transaction(e)) if e.kind() == ErrorKind::Usage));
+    let Err(TemplateError::Transaction(error)) = joined else { panic!("{joined:?}") };
+    assert_eq!((error.kind(), error.recovery()), (ErrorKind::Usage, Recovery::Misuse));
 }
 
 #[tokio::test]

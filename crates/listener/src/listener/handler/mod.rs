@@ -29,7 +29,8 @@ use super::{Failure, Reply};
 use crate::ambient::Joined;
 use crate::tracker::Ticket;
 
-/// An async function or closure that a listener can call. It takes up to 12 of these, in any order:
+/// An async function or closure that a listener can call. Only this crate implements it. It takes
+/// up to 12 of these, in any order:
 ///
 /// | Argument | Is |
 /// |---|---|

@@ -130,8 +130,12 @@ impl Driver {
         }
         while let Some(first) = records.first() {
             let partition = first.topic_partition().clone();
-            let other = records.iter().position(|record| *record.topic_partition() != partition);
-            let rest = other.map_or_else(Vec::new, |index| records.split_off(index));
+            // Records that were fetched together share their partition, which saves comparing names.
+            let other = records.windows(2).position(|pair| {
+                let (one, next) = (pair[0].topic_partition(), pair[1].topic_partition());
+                !std::ptr::eq(one, next) && one != next
+            });
+            let rest = other.map_or_else(Vec::new, |index| records.split_off(index + 1));
             let run = std::mem::replace(&mut records, rest);
             let Some(lane) = member.lane(&partition) else { continue };
             if self.quiet_partitions.get_mut(&partition).is_some_and(Quiet::end) {

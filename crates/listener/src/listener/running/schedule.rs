@@ -65,11 +65,13 @@ async fn one_by_one(
             true => None,
             false => Some(worker.call(&records.as_slice()[..1], ticket, 1, None, None).await),
         };
-        let (record, next) = (records.next().expect("there is one"), ticket.plus(1));
+        let next = ticket.plus(1);
         if matches!(&tried, Some(Ok(returned)) if returned.is_plain()) {
+            drop(records.next());
             lane.streak_end.store(next.number, Release);
         } else {
-            Box::pin(worker.finish(Job::new(vec![record], ticket), tried)).await?;
+            let job = Job::new(Vec::from_iter(records.next()), ticket);
+            Box::pin(worker.finish(job, tried)).await?;
             lane.begin_streak(next);
         }
         ticket = next;

@@ -3,8 +3,10 @@ use klamm_protocol::messages::fetch::AbortedTransaction;
 use klamm_protocol::record::{Attributes, Decompressor};
 
 use super::*;
+use crate::consumer::TimestampType::{CreateTime, LogAppendTime};
 use crate::consumer::fetch::Chunk;
 
+const APPEND_TIME: u16 = 0x08;
 const TRANSACTIONAL: u16 = 0x10;
 const CONTROL: u16 = 0x20;
 
@@ -115,6 +117,18 @@ fn a_cut_batch_at_the_end_is_fetched_again() {
     let (mut rig, mut chunk) = fetched("read_uncommitted", &[batch(header(0, 0), 3), cut], &[]);
     assert_eq!(shown(&mut chunk), [(0, 3)]);
     assert_eq!(rig.exchange(vec![]), [(0, 3)]);
+}
+
+#[test]
+fn each_batch_gives_its_records_its_own_epoch_and_kind_of_timestamp() {
+    let appended = BatchHeader { attributes: Attributes(APPEND_TIME), ..header(3, 1) };
+    let log = [header(0, 0), header(1, 0), header(2, 1), appended].map(|header| batch(header, 1));
+    let (_, mut chunk) = fetched("read_uncommitted", &log, &[]);
+    for (epoch, kind) in [(0, CreateTime), (0, CreateTime), (1, CreateTime), (1, LogAppendTime)] {
+        let origin = chunk.open(0, true, &mut Decompressor::default()).unwrap().unwrap().origin;
+        assert_eq!((origin.epoch, origin.timestamp_type), (Some(LeaderEpoch(epoch)), kind));
+        chunk.close_batch();
+    }
 }
 
 #[test]
