@@ -6,6 +6,7 @@
 mod admin;
 mod completions;
 mod connect;
+mod console;
 mod consume;
 mod data_client;
 mod dead_letters;
@@ -31,6 +32,8 @@ use clap::Parser;
 enum Command {
     /// Runs a broker.
     Serve(serve::Args),
+    /// Serves a web console for any Kafka cluster.
+    Console(console::Args),
     /// Lists, describes, creates, grows and deletes topics.
     Topics(admin::topics::Args),
     /// Lists, describes and deletes consumer groups, and resets their offsets.
@@ -72,6 +75,7 @@ enum Command {
 fn run(command: Command) -> anyhow::Result<()> {
     match command {
         Command::Serve(args) => serve::serve(&args),
+        Command::Console(args) => console::run(&args),
         Command::Topics(args) => admin::topics::run(&args),
         Command::Groups(args) => admin::groups::run(&args),
         Command::Configs(args) => admin::configs::run(&args),
@@ -93,8 +97,18 @@ fn run(command: Command) -> anyhow::Result<()> {
     }
 }
 
+/// A broken invariant must end the node, not one of its tasks, whatever profile it is built with.
+fn abort_on_panic() {
+    let report = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        report(panic);
+        std::process::abort();
+    }));
+}
+
 /// Every failure exits with 1, as in Kafka's tools, a mistake in the arguments included.
 fn main() -> ExitCode {
+    abort_on_panic();
     let command = match invocation::parse(std::env::args_os()) {
         Ok(command) => command,
         // Clap hands over help and the version as errors too, and those go to standard output.

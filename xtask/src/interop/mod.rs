@@ -4,6 +4,7 @@ mod acls;
 mod cases;
 mod client;
 mod cluster;
+mod console;
 mod differential;
 mod member;
 mod programs;
@@ -21,6 +22,7 @@ use anyhow::{Result, anyhow, ensure};
 
 use crate::peers::{self, Broker, Built, CHEAP_JVM, Jars, Java, Kafka, Klamm, Program, process};
 use cases::{Case, ON_KAFKA};
+pub(crate) use console::screenshots;
 use stage::Stage;
 
 /// What both brokers are started with, so that tests need not wait.
@@ -131,6 +133,7 @@ pub(crate) fn run(options: &Options) -> Result<()> {
 
     acls::run(&java, options, &mut tally)?;
     cluster::run(&java, options, &mut tally)?;
+    console::run(options, &mut tally);
     programs::run(&java, options, &mut tally)?;
     security::run(&java, options, &mut tally)?;
     streams::run(options, &mut tally);

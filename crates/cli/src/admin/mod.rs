@@ -9,7 +9,6 @@ pub(crate) mod delete_records;
 pub(crate) mod elect;
 pub(crate) mod groups;
 pub(crate) mod offsets;
-mod partitions;
 pub(crate) mod reassign;
 mod refusal;
 mod text_file;
@@ -18,6 +17,8 @@ pub(crate) mod topics;
 pub(crate) mod transactions;
 
 use std::fmt::Display;
+
+use klamm_operations::partitions;
 
 fn joined(items: impl IntoIterator<Item = impl Display>, separator: &str) -> String {
     Vec::from_iter(items.into_iter().map(|item| item.to_string())).join(separator)

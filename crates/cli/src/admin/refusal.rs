@@ -1,6 +1,7 @@
 //! A broker's refusal in the words of Kafka's tools, which scripts search their output for.
 
 use klamm::{Error, ErrorCode, ErrorKind};
+pub(super) use klamm_operations::is_missing;
 
 use crate::output::plain;
 
@@ -69,12 +70,6 @@ pub(super) fn json(error: Option<&Error>) -> serde_json::Value {
         serde_json::json!({ "code": code, "message": error.to_string() })
     };
     error.map(object).into()
-}
-
-/// Whether there is no such topic, partition or group.
-pub(super) fn is_missing(error: &Error) -> bool {
-    let codes = [ErrorCode::UNKNOWN_TOPIC_OR_PARTITION, ErrorCode::GROUP_ID_NOT_FOUND];
-    error.kind() == ErrorKind::Refused && error.code().is_some_and(|code| codes.contains(&code))
 }
 
 /// Whether a question of minor importance must go unanswered, as it does in Kafka's tools.

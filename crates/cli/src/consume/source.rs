@@ -88,7 +88,8 @@ fn look_up(client: &Client, topic: &str, args: &Args) -> Result<Option<Vec<Topic
         Err(error) if error.code() == Some(ErrorCode::UNKNOWN_TOPIC_OR_PARTITION) => {
             let can_wait = !args.until_end && args.partition.is_none();
             ensure!(can_wait, "the topic {topic:?} does not exist");
-            note(format_args!("warning: the topic {topic:?} does not exist yet"));
+            let outlook = "the broker may now create it";
+            note(format_args!("warning: the topic {topic:?} does not exist yet; {outlook}"));
             return Ok(None);
         }
         found => found?,

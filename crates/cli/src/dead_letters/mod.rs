@@ -69,19 +69,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     let mut properties = args.connect.properties()?;
     // The file may be an application's, whose offsets must be left alone.
     properties.set("group.id", GROUP);
-    // A replay must take whatever a listener's producer did. Each has a second name in librdkafka.
-    for (key, alias, value) in [
-        ("max.request.size", "message.max.bytes", "16777216"),
-        ("compression.type", "compression.codec", "lz4"),
-    ] {
-        if properties.get(alias).is_none() {
-            connect::set_default(&mut properties, key, value);
-        }
-    }
-    // A letter that an aborted transaction wrote is still in its own topic.
-    connect::set_default(&mut properties, "isolation.level", "read_committed");
-    // Nothing is read that is not there already.
-    connect::set_default(&mut properties, "fetch.max.wait.ms", "20");
+    klamm_operations::replay::add_defaults(&mut properties);
     let client = connect::client(properties)?;
     Output::with(|out| match &args.topic {
         None => list::topics(&client, args.format, out),

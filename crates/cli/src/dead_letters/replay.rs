@@ -1,14 +1,10 @@
 //! `--replay`.
 
-use std::collections::BTreeMap;
-
 use anyhow::{Context, Result};
-use bytes::Bytes;
-use klamm::config::Acks;
 use klamm::consumer::{ConsumerHandle, ConsumerRecord};
-use klamm::listener::DeadLetter;
-use klamm::producer::{Delivery, Producer, Record};
+use klamm::producer::Delivery;
 use klamm::{Blocking, Client};
+use klamm_operations::replay::Replayer;
 use serde_json::json;
 
 use super::{Args, reading};
@@ -17,9 +13,7 @@ use crate::output::Output;
 struct Replay<'a> {
     args: &'a Args,
     consumer: ConsumerHandle,
-    producer: Producer<Bytes, Bytes>,
-    /// Of each topic that has been written to.
-    partition_counts: BTreeMap<String, usize>,
+    replayer: Replayer,
     replayed: u64,
 }
 
@@ -28,8 +22,7 @@ pub(super) fn replay(client: &Client, topic: &str, args: &Args, out: &mut Output
     let mut replay = Replay {
         args,
         consumer: consumer.handle(),
-        producer: client.producer().acks(Acks::All).allow_auto_create_topics(false).build()?,
-        partition_counts: BTreeMap::new(),
+        replayer: Replayer::new(client, consumer.handle(), args.to.clone())?,
         replayed: 0,
     };
     for extent in reading::extents(&consumer, topic, args.partition)? {
@@ -73,27 +66,7 @@ impl Replay<'_> {
     }
 
     fn enqueue(&mut self, dead: &ConsumerRecord) -> Result<Delivery> {
-        let letter = DeadLetter::read(dead);
-        let topic = self.args.to.as_deref().or(letter.map(|letter| letter.topic()));
-        let topic = topic.context("its headers name no original topic: give one with --to")?;
-        if !self.partition_counts.contains_key(topic) {
-            let count = self.consumer.partitions(topic).wait()?.len();
-            self.partition_counts.insert(topic.to_owned(), count);
-        }
-        let mut record = letter.map_or_else(|| copy(dead), |letter| letter.replay());
-        let stays = |&partition: &i32| {
-            self.args.to.is_none() && (partition as usize) < self.partition_counts[topic]
-        };
-        record.set_partition(record.get_partition().filter(stays));
-        record.set_topic(topic);
-        Ok(self.producer.enqueue(record).wait()?)
+        let delivery = self.replayer.enqueue(dead).wait()?;
+        delivery.context("its headers name no original topic: give one with --to")
     }
-}
-
-/// Anyone can write to a dead-letter topic, with any headers.
-fn copy(stray: &ConsumerRecord) -> Record<'_, [u8], [u8]> {
-    let mut record = Record::to(stray.topic()).headers(stray.headers().clone());
-    record.set_key(stray.key().map(|key| key[..].into()));
-    record.set_value(stray.value().map(|value| value[..].into()));
-    record
 }

@@ -14,7 +14,8 @@ use klamm_log::disk::OsDisk;
 use klamm_net::Tcp;
 use tokio::signal::unix::{SignalKind, signal};
 
-use crate::output::Format;
+use crate::console::{self, Port};
+use crate::output::{Format, note};
 use teller::{Event, Teller};
 
 /// Within what every system allows a process without asking.
@@ -27,6 +28,10 @@ pub(crate) struct Args {
     #[arg(long, default_value_t = 9092)]
     port: u16,
 
+    /// Where to serve the web console [default: 127.0.0.1:8080, or any free port if that is taken]
+    #[arg(long, value_name = "HOST:PORT", conflicts_with = "once")]
+    console: Option<String>,
+
     /// Ends after the tour, where it would keep the broker running until Ctrl-C
     #[arg(long)]
     once: bool,
@@ -37,6 +42,11 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: &Args) -> Result<()> {
     let teller = Teller::new(args.format)?;
+    let port = match &args.console {
+        _ if args.once => None,
+        Some(address) => Some(Port::take(address)?),
+        None => Some(Port::take(console::DEFAULT_ADDRESS).or_else(|_| Port::take(":0"))?),
+    };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     // Before the folder is made, so that no signal can leave it behind.
     let [mut interrupt, mut terminate, mut hangup] = {
@@ -60,8 +70,13 @@ pub(crate) fn run(args: &Args) -> Result<()> {
 
     let shown = runtime.block_on(async {
         teller.tell(Event::Started { address, taken_port, folder: folder.path() })?;
+        let console = port.map(|port| port.serve_plain(address)).transpose()?;
+        if let Some(warning) = console.as_ref().and_then(|console| console.warning) {
+            note(format_args!("warning: {warning}"));
+        }
+        let url = console.as_ref().map(|console| console.url.as_str());
         tokio::select! {
-            shown = show::run(address, &teller, args.once) => shown,
+            shown = show::run(address, &teller, url) => shown,
             failure = broker.failed() => Err(failure.into()),
             _ = interrupt.recv() => Ok(()),
             _ = terminate.recv() => Ok(()),

@@ -27,8 +27,8 @@ const ORDERS: [(&str, &str); 6] = [
     ("table-2", "two coffees"),
 ];
 
-/// Unless `is_once`, it ends only with an error.
-pub(super) async fn run(address: SocketAddr, teller: &Teller, is_once: bool) -> Result<()> {
+/// With the URL of a console, it stays after the tour, and ends only with an error.
+pub(super) async fn run(address: SocketAddr, teller: &Teller, console: Option<&str>) -> Result<()> {
     let client = Client::connect(address.to_string()).await?;
     client.admin().create_topics([NewTopic::new(TOPIC).partitions(PARTITIONS)]).await.all()?;
     teller.tell(Event::Created { topic: TOPIC, partitions: PARTITIONS })?;
@@ -45,8 +45,8 @@ pub(super) async fn run(address: SocketAddr, teller: &Teller, is_once: bool) -> 
     let received = watch::Sender::new(0);
     let tour = async {
         tour(&client, teller, &handles, &received).await?;
-        teller.tell(Event::Ready { address, is_running: !is_once })?;
-        if is_once { Ok(()) } else { std::future::pending().await }
+        teller.tell(Event::Ready { address, is_running: console.is_some(), console })?;
+        if console.is_none() { Ok(()) } else { std::future::pending().await }
     };
     tokio::select! {
         biased;

@@ -49,6 +49,7 @@ pub(super) enum Event<'a> {
         address: SocketAddr,
         #[serde(rename = "running")]
         is_running: bool,
+        console: Option<&'a str>,
     },
     Stopped,
 }
@@ -121,18 +122,20 @@ impl Teller {
                 "\n{} marks these {records} orders as done, so {group:?} would resume after them.",
                 bold("5. A commit")
             ),
-            Event::Ready { is_running: false, .. } => format!(
+            Event::Ready { console: None, .. } => format!(
                 "\n{}\n   klamm demo     keeps this broker running, for you to try\n   \
                  klamm serve    runs a broker that keeps its data",
                 bold("What next?")
             ),
-            Event::Ready { address, .. } => suggestions(address, &bold("Your turn.")),
+            Event::Ready { address, console: Some(url), .. } => {
+                suggestions(address, &bold(url), &bold("Your turn."))
+            }
             Event::Stopped => "\nThe broker has stopped, and its data is gone.".into(),
         }
     }
 }
 
-fn suggestions(address: SocketAddr, title: &str) -> String {
+fn suggestions(address: SocketAddr, url: &str, title: &str) -> String {
     // As it was called, since a newcomer may not have it on their path yet.
     let klamm =
         std::env::args_os().next().map_or("klamm".into(), |name| name.display().to_string());
@@ -142,7 +145,8 @@ fn suggestions(address: SocketAddr, title: &str) -> String {
     };
     format!(
         "
-{title} Any Kafka client can connect to {address}. In another terminal, try:
+{title} Open {url} in a browser, to see the topic, its records and the group.
+Any Kafka client can connect to {address}. In another terminal, try:
 
    echo 'apple pie' | {klamm} produce --topic {TOPIC}{at}
    {klamm} consume --topic {TOPIC} --from-beginning --until-end --json{at}

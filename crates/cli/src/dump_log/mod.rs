@@ -129,6 +129,7 @@ impl Dump<'_> {
             Some("aborted") => self.aborted_index(),
             Some("txnindex") => self.aborted_transactions(),
             Some("snapshot") => self.producer_snapshot(),
+            _ if self.path.is_dir() => bail!("it is a folder: name its files, such as its *.log"),
             _ => self.remark(&format!("Ignoring unknown file {shown}")),
         }
     }

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use super::console;
 use super::logging::LogFormat;
 
 #[derive(Debug, clap::Args)]
@@ -39,4 +40,7 @@ pub(crate) struct Args {
     /// How the log is written to standard error
     #[arg(long, value_name = "FORMAT", default_value = "text")]
     pub(super) log_format: LogFormat,
+
+    #[command(flatten)]
+    pub(super) console: console::Flags,
 }

@@ -124,7 +124,7 @@ impl Plan<'_> {
     }
 }
 
-fn join(host: &str, port: u16) -> String {
+pub(super) fn join(host: &str, port: u16) -> String {
     if host.contains(':') { format!("[{host}]:{port}") } else { format!("{host}:{port}") }
 }
 

@@ -1,6 +1,7 @@
 //! `klamm serve`.
 
 mod args;
+mod console;
 mod local;
 mod logging;
 mod run;
@@ -22,12 +23,12 @@ fn start(args: &Args) -> anyhow::Result<()> {
     if args.nodes > 1 {
         let (plan, warnings) = local::Plan::new(args, given)?;
         args.log_format.warn(warnings);
-        return run::cluster(&plan);
+        return run::cluster(&plan, args.console.prepare()?);
     }
     let (settings, warnings) = Settings::parse(given)?;
     args.log_format.warn(warnings);
     for directory in settings.resolve(&Configs::new(), &Configs::new()).log_dirs {
         shape::check(&directory, 1)?;
     }
-    run::node(settings)
+    run::node(settings, args.console.prepare()?)
 }

@@ -16,21 +16,25 @@ use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::runtime::Builder;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
+use super::console::Pending;
 use super::local::Plan;
+use crate::console::Served;
 
 /// Plenty, and as many as Linux lets a process have.
 const WANTED_DESCRIPTORS: u64 = 1 << 20;
 /// What macOS allows when it claims to have no limit.
 const FALLBACK_DESCRIPTORS: u64 = 10_240;
+/// For its visitors' connections, and their clients'.
+const CONSOLE_DESCRIPTORS: usize = 2048;
 
-pub(super) fn node(settings: Settings) -> Result<()> {
-    let max_descriptors = raise_descriptor_limit();
+pub(super) fn node(settings: Settings, console: Option<Pending>) -> Result<()> {
+    let max_descriptors = descriptors_for_nodes(console.is_some());
     let threads = Threads::start(&settings).context("cannot start threads")?;
-    threads.network().block_on(live(vec![(settings, &threads)], &Tcp, max_descriptors))
+    threads.network().block_on(live(vec![(settings, &threads)], &Tcp, max_descriptors, console))
 }
 
-pub(super) fn cluster(plan: &Plan<'_>) -> Result<()> {
-    let max_descriptors = raise_descriptor_limit();
+pub(super) fn cluster(plan: &Plan<'_>, console: Option<Pending>) -> Result<()> {
+    let max_descriptors = descriptors_for_nodes(console.is_some());
     let main =
         Builder::new_current_thread().enable_all().build().context("cannot start threads")?;
     let (nodes, network) = main.block_on(plan.claim())?;
@@ -38,7 +42,7 @@ pub(super) fn cluster(plan: &Plan<'_>) -> Result<()> {
     let threads: io::Result<Vec<_>> = (1..).zip(&nodes).map(start).collect();
     let threads = threads.context("cannot start threads")?;
     let nodes = nodes.into_iter().zip(&threads).collect();
-    main.block_on(live(nodes, &network, max_descriptors / threads.len()))
+    main.block_on(live(nodes, &network, max_descriptors / threads.len(), console))
 }
 
 /// Starts the nodes together, and stops them together at a signal or when one fails.
@@ -46,8 +50,10 @@ async fn live(
     nodes: Vec<(Settings, &Threads)>,
     network: &dyn Network,
     max_descriptors: usize,
+    console: Option<Pending>,
 ) -> Result<()> {
     let mut signals = Signals::listen().context("cannot listen for signals")?;
+    let console = console.map(|console| (console, nodes[0].0.clone()));
     let starts = nodes.into_iter().map(|(settings, threads)| {
         let host = threads.host(Arc::new(OsDisk));
         let start = Broker::start(settings, host, network, max_descriptors);
@@ -68,14 +74,21 @@ async fn live(
     for address in brokers.iter().filter_map(|(broker, _)| broker.http_address()) {
         let _ = writeln!(io::stdout(), "Listening on http://{address}");
     }
+    let start =
+        |(console, settings): (Pending, _)| console.start(&settings, brokers[0].0.listening());
+    let console = console.map(start).transpose();
+    console.iter().flatten().for_each(Served::announce);
     let failures = brokers.iter().map(|(broker, _)| Box::pin(broker.failed()));
-    let failure = tokio::select! {
-        failure = select_all(failures).map(|(failure, ..)| failure) => Some(failure),
-        () = signals.next() => None,
+    let failure = match console {
+        Ok(_console) => tokio::select! {
+            failure = select_all(failures).map(|(failure, ..)| failure) => Some(failure.into()),
+            () = signals.next() => None,
+        },
+        Err(error) => Some(error),
     };
     let stops = brokers.into_iter().map(|(broker, threads)| within(threads, broker.shutdown()));
     tokio::select! {
-        stopped = join_all(stops) => Ok(failure.map_or(stopped.into_iter().collect(), Err)?),
+        stopped = join_all(stops) => failure.map_or_else(|| Ok(stopped.into_iter().collect::<Result<(), _>>()?), Err),
         () = signals.next() => bail!("stopped at once; the next start recovers the logs"),
     }
 }
@@ -88,6 +101,11 @@ async fn within<T>(threads: &Threads, work: impl Future<Output = T>) -> T {
         work.as_mut().poll(cx)
     })
     .await
+}
+
+fn descriptors_for_nodes(has_console: bool) -> usize {
+    let all = raise_descriptor_limit();
+    if has_console { all - CONSOLE_DESCRIPTORS.min(all / 4) } else { all }
 }
 
 /// Gives the number of files and sockets that the process may then have open.

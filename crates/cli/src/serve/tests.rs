@@ -135,6 +135,7 @@ fn a_malformed_override_is_not_repeated() {
 fn ports(listen: Option<&str>, setting: &str) -> anyhow::Result<Vec<String>> {
     let (listen, overrides) = (listen.map(String::from), vec![setting.to_owned()]);
     let args = Args {
+        console: Default::default(),
         file: None,
         overrides,
         data_dir: None,

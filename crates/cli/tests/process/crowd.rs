@@ -6,14 +6,17 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
+use bytes::BytesMut;
 use klamm::config::OffsetReset;
 use klamm::producer::Record;
-use klamm_protocol::messages::MetadataRequest;
 use klamm_protocol::messages::metadata::MetadataRequestTopic;
+use klamm_protocol::messages::{FetchRequest, MetadataRequest};
+use klamm_protocol::{ApiKey, RequestHeader};
 use klamm_tests::records::filler;
 use klamm_tests::{PATIENCE, requests, until};
 use rustix::process::Signal;
 use tempfile::tempdir;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpSocket, TcpStream};
 use tokio::time::{Instant, sleep};
 
@@ -26,6 +29,8 @@ const STALLED: usize = 500;
 const DEAF: usize = 100;
 /// `socket.request.max.bytes`.
 const LARGEST_FRAME_BYTES: usize = 100 << 20;
+/// A client's `fetch.max.bytes`.
+const DEFAULT_FETCH_BYTES: i32 = 50 << 20;
 const PARTITIONS: i32 = 64;
 
 /// A memory cgroup below this process's own.
@@ -107,6 +112,14 @@ impl Staller {
     }
 }
 
+/// A request of 8 MB, whose reply repeats it.
+fn echo() -> MetadataRequest {
+    let name = |it| Some(format!("{it:03}{}", "x".repeat(29_997)));
+    let topic = |it| MetadataRequestTopic { name: name(it), ..Default::default() };
+    let topics = Some((0..267).map(topic).collect());
+    MetadataRequest { topics, allow_auto_topic_creation: false, ..Default::default() }
+}
+
 /// Writes and reads records of 900 kB, on new connections.
 async fn work_as_usual(server: &Server, topic: &str) {
     let builder = klamm::Client::builder().bootstrap_servers(server.address.to_string());
@@ -142,9 +155,12 @@ async fn an_ordinary_client_keeps_working_among_idle_stalled_and_deaf_peers() {
     let (http, mut client) = (server.http(), server.connect().await);
     // Batches so small that a reply holds copies of them.
     client.create("small", PARTITIONS, &[]).await.unwrap();
-    for index in 0..PARTITIONS {
-        until("it is led", async || client.produce("small", index, filler(16_000)).await.is_ok())
-            .await;
+    client.create("large", PARTITIONS, &[]).await.unwrap();
+    for (topic, batch) in [("small", filler(16_000)), ("large", filler(900_000))] {
+        for index in 0..PARTITIONS {
+            until("it is led", async || client.produce(topic, index, batch.clone()).await.is_ok())
+                .await;
+        }
     }
 
     let mut idle = Vec::new();
@@ -157,19 +173,19 @@ async fn an_ordinary_client_keeps_working_among_idle_stalled_and_deaf_peers() {
     }
 
     let mut deaf = Vec::new();
-    let fetch = requests::fetch("small", (0..PARTITIONS).map(|index| (index, 0)));
-    let name =
-        |it| MetadataRequestTopic { name: Some(format!("{it:030000}")), ..Default::default() };
-    let topics = Some((0..100).map(name).collect());
-    let echo = MetadataRequest { topics, allow_auto_topic_creation: false, ..Default::default() };
+    let fetches = ["small", "large"].map(|topic| FetchRequest {
+        max_bytes: DEFAULT_FETCH_BYTES,
+        ..requests::fetch(topic, (0..PARTITIONS).map(|index| (index, 0)))
+    });
+    let echo = echo();
     for number in 0..DEAF {
         let mut peer = server.connect().await;
-        // Replies of 3 MB and of 1 MB. The system's buffers take a part of the first.
+        // Replies of 8 MB, 1 MB and 50 MiB. The system's buffers take a part of the first.
         match number % 4 {
             0..3 => peer.send(&echo).await.unwrap(),
             _ => {
                 for _ in 0..20 {
-                    peer.send(&fetch).await.unwrap();
+                    peer.send(&fetches[number / 4 % 2]).await.unwrap();
                 }
             }
         }
@@ -222,4 +238,25 @@ async fn an_ordinary_client_keeps_working_among_idle_stalled_and_deaf_peers() {
     }
     assert!(resident < CAP_BYTES);
     assert_eq!(server.end(Signal::TERM).code(), Some(0));
+}
+
+#[tokio::test]
+async fn a_deaf_peer_does_not_keep_the_memory_of_its_last_request() {
+    let data = tempdir().unwrap();
+    let server = Server::start(data.path(), &["request.timeout.ms=3600000", PATIENT]);
+    let mut frame = BytesMut::new();
+    RequestHeader { key: ApiKey::Metadata, version: 4, correlation_id: 0, client_id: None }
+        .encode_request(&echo(), &mut frame);
+    // What follows a request in its frame is ignored.
+    frame.resize(LARGEST_FRAME_BYTES, 0);
+    frame[..4].copy_from_slice(&(LARGEST_FRAME_BYTES as u32 - 4).to_be_bytes());
+    // As many as have room for their replies.
+    let mut deaf = Vec::new();
+    for _ in 0..6 {
+        let mut peer = TcpStream::connect(server.address).await.unwrap();
+        peer.write_all(&frame).await.unwrap();
+        peer.read_u32().await.unwrap();
+        deaf.push(peer);
+    }
+    assert!(peak_resident_bytes(&server) < CAP_BYTES);
 }

@@ -7,8 +7,9 @@ use std::process::Command;
 
 use klamm::admin::{NewTopic, QuotaChanges, QuotaEntity, QuotaEntityType};
 use klamm::producer::Record;
+use klamm_protocol::ErrorCode;
 use klamm_tests::records::batch;
-use klamm_tests::{Member, until};
+use klamm_tests::{Member, Transactor, Trouble, until};
 use rustix::process::Signal;
 use tempfile::tempdir;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -125,6 +126,40 @@ async fn the_page_counts_what_happened_and_has_what_the_alerts_and_the_manual_na
         .map(|path| std::fs::read_to_string(root.join(path)).unwrap());
     assert!(metric_names(&alerts).len() > 5 && metric_names(&alerts).is_subset(&served));
     assert_eq!(metric_names(&manual), served);
+}
+
+#[tokio::test]
+async fn a_transactional_batch_counts_only_once_it_is_verified() {
+    let data = tempdir().unwrap();
+    let mut server =
+        monitored(data.path(), &["transaction.state.log.num.partitions=1", PATIENT], "1");
+    let (http, mut client) = (server.http(), server.connect().await);
+    client.create("t", 1, &[]).await.unwrap();
+    until("it is led", async || client.end_offset("t", 0).await.is_ok()).await;
+    let find = klamm_protocol::messages::FindCoordinatorRequest {
+        key_type: 1,
+        coordinator_keys: vec!["id".into()],
+        ..Default::default()
+    };
+    let mut producer = None;
+    until("it has a coordinator", async || {
+        client.call(&find).await.unwrap();
+        producer = Transactor::init(&mut client, "id", 600_000, false).await.ok();
+        producer.is_some()
+    })
+    .await;
+    let producer = producer.unwrap();
+    let counted = async || {
+        value(&get(http, "/metrics").await.1, r#"klamm_topic_produced_records_total{topic="t"}"#)
+    };
+    let outside = producer.write(&mut client, ("t", 0), ("k", "v")).await;
+    assert_eq!(outside, Err(Trouble::Refused(ErrorCode::TRANSACTION_ABORTABLE)));
+    assert_eq!(counted().await, Some(0.0));
+    producer.add(&mut client, &[("t", 0)]).await.unwrap();
+    for count in [1.0, 2.0] {
+        producer.write(&mut client, ("t", 0), ("k", "v")).await.unwrap();
+        assert_eq!(counted().await, Some(count));
+    }
 }
 
 #[tokio::test]

@@ -61,8 +61,16 @@ impl Server {
 
     /// The next address that it announces for HTTP.
     pub(crate) fn http(&mut self) -> SocketAddr {
+        self.announced("Listening on http://")
+    }
+
+    pub(crate) fn console(&mut self) -> SocketAddr {
+        self.announced("Console on http://")
+    }
+
+    fn announced(&mut self, prefix: &str) -> SocketAddr {
         let lines = self.announcements.by_ref();
-        let address = |line: &str| line.strip_prefix("Listening on http://")?.parse().ok();
+        let address = |line: &str| line.strip_prefix(prefix)?.parse().ok();
         lines.find_map(|line| address(&line.unwrap())).expect("it serves HTTP")
     }
 
@@ -76,6 +84,10 @@ impl Server {
 
     pub(crate) fn end(&mut self, signal: Signal) -> ExitStatus {
         kill_process(Pid::from_child(&self.child), signal).unwrap();
+        self.wait()
+    }
+
+    pub(crate) fn wait(&mut self) -> ExitStatus {
         self.child.wait().unwrap()
     }
 

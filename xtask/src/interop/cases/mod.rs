@@ -95,6 +95,8 @@ pub(super) fn all() -> Result<Vec<Case>> {
     ];
     let commands = admin_commands::on_both().into_iter().chain(admin_commands::on_kafka());
     let on_kafka = commands.chain(on_kafka).chain(transactions::on_both()).chain(shared_groups());
+    // Last, since it leaves a group with a hostile name behind.
+    let on_kafka = on_kafka.chain([case("console", super::console::on_kafka)]);
     cases.extend(on_kafka.map(|case| Case { name: format!("{ON_KAFKA}{}", case.name), ..case }));
     Ok(cases)
 }

@@ -26,9 +26,10 @@ impl Tool<'_> {
         let committed =
             self.admin.list_group_offsets(groups.iter().map(|g| g.id())).wait().all()?;
         let rows = Vec::from_iter(groups.iter().zip(&committed).map(|(group, c)| rows(group, c)));
-        let mut led = partitions::led(&self.admin, rows.iter().flatten().map(|r| r.partition))?;
+        let mut led =
+            partitions::led(&self.admin, rows.iter().flatten().map(|r| r.partition)).wait()?;
         led.retain(|_, is_led| *is_led);
-        let ends = partitions::offsets(&self.admin, led.keys(), OffsetSpec::Latest)?;
+        let ends = partitions::offsets(&self.admin, led.keys(), OffsetSpec::Latest).wait()?;
         for (group, rows) in groups.iter().zip(&rows) {
             self.note_state(group)?;
             self.print_lag(group.id(), rows, &ends)?;

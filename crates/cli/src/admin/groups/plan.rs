@@ -1,26 +1,20 @@
-//! Working out a group's new offsets.
+//! From the flags to a group's new offsets.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
-use klamm::admin::{Admin, OffsetSpec};
-use klamm::consumer::Offset;
+use anyhow::{Context, Result, bail};
+use klamm::admin::Admin;
 use klamm::{Blocking, TopicPartition};
+use klamm_operations::reset::{self, Caveat, Position, Step};
 
 use super::plan_file::{self, Plan};
 use super::{Args, Tool};
-use crate::admin::{joined, partitions, refusal, text_file};
+use crate::admin::{refusal, text_file};
 use crate::output::{note, plain};
 
 /// Where offsets are reset to.
 pub(super) enum Target {
-    Earliest,
-    Latest,
-    Current,
-    Offset(i64),
-    Shift(i64),
-    /// In milliseconds since 1970.
-    Time(i64),
+    All(Position),
     File(BTreeMap<String, Plan>),
 }
 
@@ -35,14 +29,14 @@ impl Target {
         }
         let now = chrono::Utc::now().timestamp_millis();
         let targets = [
-            args.to_earliest.then_some(Target::Earliest),
-            args.to_latest.then_some(Target::Latest),
-            args.to_current.then_some(Target::Current),
-            args.to_offset.map(Target::Offset),
-            args.shift_by.map(Target::Shift),
-            args.to_datetime.or(args.by_duration.map(|span| now - span)).map(Target::Time),
+            args.to_earliest.then_some(Position::Earliest),
+            args.to_latest.then_some(Position::Latest),
+            args.to_current.then_some(Position::Current),
+            args.to_offset.map(Position::Offset),
+            args.shift_by.map(Position::Shift),
+            args.to_datetime.or(args.by_duration.map(|span| now - span)).map(Position::Time),
         ];
-        targets.into_iter().flatten().next().context(
+        targets.into_iter().flatten().next().map(Target::All).context(
             "--reset-offsets needs one of --to-earliest, --to-latest, --to-current, --to-offset, \
              --shift-by, --to-datetime, --by-duration and --from-file",
         )
@@ -59,7 +53,9 @@ impl Tool<'_> {
                     BTreeSet::new()
                 }
             },
-            _ if self.args.all_topics => committed(&self.admin, group)?.into_keys().collect(),
+            _ if self.args.all_topics => {
+                reset::committed(&self.admin, group).wait()?.into_keys().collect()
+            }
             _ => match self.named_partitions() {
                 (named, failures) if failures.is_empty() => named,
                 (_, failures) => {
@@ -88,62 +84,24 @@ pub(super) fn offsets_at(
     target: &Target,
     scope: BTreeSet<TopicPartition>,
 ) -> Result<(Plan, Vec<TopicPartition>)> {
-    let committed = committed(admin, group)?;
-    check_led(admin, &scope)?;
-    let look_up = |spec| partitions::offsets(admin, &scope, spec);
-    let starts = look_up(OffsetSpec::Earliest)?;
-    let timed = match target {
-        Target::Time(time) => look_up(OffsetSpec::Timestamp(*time))?,
-        _ => BTreeMap::new(),
-    };
-    let ends = look_up(OffsetSpec::Latest)?;
-
-    let (mut plan, mut empty) = (Plan::new(), Vec::new());
-    for partition in scope {
-        let range = starts.get(&partition).zip(ends.get(&partition));
-        let (&start, &end) = range.ok_or_else(|| anyhow!("{partition} has been deleted"))?;
-        let current = committed.get(&partition).map(|offset| offset.offset());
-        let nearest = |wanted| nearest(&partition, wanted, start, end);
-        let offset = match target {
-            Target::Earliest => start,
-            Target::Latest => end,
-            Target::Current => current.unwrap_or(end),
-            Target::Offset(offset) => nearest(*offset),
-            Target::File(plans) => nearest(plans[group][&partition]),
-            Target::Shift(count) => nearest(count.saturating_add(current.ok_or_else(|| {
-                anyhow!(
-                    "Cannot shift offset for partition {partition} since there is no current \
-                         committed offset"
-                )
-            })?)),
-            Target::Time(_) if timed.contains_key(&partition) => timed[&partition],
-            Target::Time(_) => {
-                empty.push(partition.clone());
-                end
-            }
+    let wanted = scope.into_iter().map(|partition| {
+        let position = match target {
+            Target::All(position) => *position,
+            Target::File(plans) => Position::Offset(plans[group][&partition]),
         };
+        (partition, position)
+    });
+    let (mut plan, mut empty) = (Plan::new(), Vec::new());
+    for step in reset::plan(admin, group, wanted.collect()).wait()? {
+        let Step { partition, offset, caveat, .. } = step;
+        match caveat {
+            Some(Caveat::NoSuchOffset(wanted)) => note(format_args!(
+                "warning: {partition} has no offset {wanted}, so {offset} is taken"
+            )),
+            Some(Caveat::NothingSoLate) => empty.push(partition.clone()),
+            None => {}
+        }
         plan.insert(partition, offset);
     }
     Ok((plan, empty))
-}
-
-fn check_led(admin: &Admin, scope: &BTreeSet<TopicPartition>) -> Result<()> {
-    let led = partitions::led(admin, scope)?;
-    for (state, fault) in [(None, "do not exist"), (Some(&false), "have no leader")] {
-        let faulty = joined(scope.iter().filter(|p| led.get(p) == state), ",");
-        ensure!(faulty.is_empty(), "The partitions \"{faulty}\" {fault}");
-    }
-    Ok(())
-}
-
-fn committed(admin: &Admin, group: &str) -> Result<BTreeMap<TopicPartition, Offset>> {
-    Ok(admin.list_group_offsets([group]).wait().all()?.remove(0))
-}
-
-fn nearest(partition: &TopicPartition, wanted: i64, start: i64, end: i64) -> i64 {
-    let offset = wanted.max(start).min(end);
-    if offset != wanted {
-        note(format_args!("warning: {partition} has no offset {wanted}, so {offset} is taken"));
-    }
-    offset
 }

@@ -6,6 +6,9 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result, bail, ensure};
 use klamm::TopicPartition;
 
+/// Spreadsheets also write the last two. No topic's name has any of them.
+const SEPARATORS: [char; 3] = [',', ';', '\t'];
+
 /// One group's new offsets.
 pub(super) type Plan = BTreeMap<TopicPartition, i64>;
 
@@ -32,8 +35,8 @@ fn unquoted(field: &str) -> String {
 pub(super) fn parse(text: &str, only_group: Option<&str>) -> Result<BTreeMap<String, Plan>> {
     let mut plans = BTreeMap::<String, Plan>::new();
     let text = text.replace("\r\n", "\n");
-    // Spreadsheets write an empty row as commas.
-    let is_blank = |line: &str| line.chars().all(|c| c == ',' || c.is_whitespace());
+    // Spreadsheets write an empty row as separators.
+    let is_blank = |line: &str| line.chars().all(|c| SEPARATORS.contains(&c) || c.is_whitespace());
     for (number, line) in (1..).zip(text.split(['\n', '\r'])).filter(|(_, line)| !is_blank(line)) {
         let mut add = || {
             let (group, partition, offset) = entry(line, only_group)?;
@@ -48,8 +51,11 @@ pub(super) fn parse(text: &str, only_group: Option<&str>) -> Result<BTreeMap<Str
 }
 
 fn entry(line: &str, only_group: Option<&str>) -> Result<(String, TopicPartition, i64)> {
-    // Only a group's id can hold a comma, so the fields are taken from the right.
-    let mut fields = line.trim_end().trim_end_matches(',').rsplitn(4, ',').map(unquoted);
+    // Only a group's id can hold a separator, so the fields are taken from the right.
+    let line = line.trim_end().trim_end_matches(SEPARATORS);
+    let before_offset = line.trim_end_matches(|c: char| !SEPARATORS.contains(&c)).trim_end();
+    let separator = before_offset.chars().next_back().filter(|c| SEPARATORS.contains(c));
+    let mut fields = line.rsplitn(4, separator.unwrap_or('\t')).map(unquoted);
     let (Some(offset), Some(partition), Some(topic)) =
         (fields.next(), fields.next(), fields.next())
     else {
@@ -79,17 +85,30 @@ mod tests {
     }
 
     #[test]
-    fn line_ends_spaces_and_quotes_do_not_count() {
+    fn line_ends_separators_spaces_and_quotes_do_not_count() {
         let clean = parse("t,0,1\nt,1,2\n", Some("g")).unwrap();
-        for text in ["t,0,1\r\n\r\nt,1,2", "t,0,1,\rt,1,2\r,,\r", " t , 0 ,1 \n\"t\",\"1\",\"2\""] {
+        for text in [
+            "t;0;1;\n;;\nt;1;2",
+            "t\t0\t1\nt,\t1,\t2",
+            "t,0,1\r\n\r\nt,1,2",
+            "t,0,1,\rt,1,2\r,,\r",
+            " t , 0 ,1 \n\"t\",\"1\",\"2\"",
+        ] {
             assert_eq!(parse(text, Some("g")).unwrap(), clean, "{text:?}");
+        }
+    }
+
+    #[test]
+    fn a_group_may_hold_another_separator_than_the_files() {
+        for text in ["a,b;c\tt\t0\t1", "a,b;c;t;0;1", "a,b;c,t,0,1"] {
+            assert!(parse(text, None).unwrap().contains_key("a,b;c"), "{text:?}");
         }
     }
 
     #[test]
     fn a_fault_names_its_line() {
         for (text, group, fault) in [
-            ("t,0,1\r\n\r\nt;1;2", Some("g"), "line 3: it must be TOPIC"),
+            ("t,0,1\r\n\r\nt 1 2", Some("g"), "line 3: it must be TOPIC"),
             ("topic,partition,offset", Some("g"), "line 1: \"offset\" is not an offset"),
             ("t,0,1\nt,0,2", Some("g"), "line 2: t-0 has two offsets"),
             ("t,0,1", None, "line 1: it must start with a group"),

@@ -7,6 +7,7 @@ use anyhow::{Context, Result, ensure};
 use clap::ArgGroup;
 use klamm::admin::{Admin, GroupFilter, MemberIdentity};
 use klamm::{Blocking, TopicPartition};
+use klamm_operations::reset::Position;
 
 use super::plan::{Target, offsets_at};
 use super::plan_file::{self, Plan};
@@ -98,12 +99,12 @@ impl Args {
         }
         let since = self.by_duration.map(|span| chrono::Utc::now().timestamp_millis() - span);
         let targets = [
-            self.to_latest.then_some(Target::Latest),
-            self.to_offset.map(Target::Offset),
-            self.shift_by.map(Target::Shift),
-            self.to_datetime.or(since).map(Target::Time),
+            self.to_latest.then_some(Position::Latest),
+            self.to_offset.map(Position::Offset),
+            self.shift_by.map(Position::Shift),
+            self.to_datetime.or(since).map(Position::Time),
         ];
-        Ok(targets.into_iter().flatten().next().unwrap_or(Target::Earliest))
+        Ok(Target::All(targets.into_iter().flatten().next().unwrap_or(Position::Earliest)))
     }
 }
 
@@ -133,7 +134,7 @@ pub(crate) fn run(args: &Args) -> Result<()> {
     };
     let (inputs, intermediates) = (names(&args.input_topics), names(&args.intermediate_topics));
     let mut plan = Plan::new();
-    for (names, target) in [(&inputs, &target), (&intermediates, &Target::Latest)] {
+    for (names, target) in [(&inputs, &target), (&intermediates, &Target::All(Position::Latest))] {
         let scope = partitions_of(names)?;
         if let Target::File(plans) = target {
             let has =

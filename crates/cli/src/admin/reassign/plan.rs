@@ -140,7 +140,7 @@ pub(super) fn log_dirs(admin: &Admin, plan: &Plan, running: &BTreeSet<i32>) -> L
     for (id, dirs) in admin.describe_log_dirs(&holders & running).wait() {
         for dir in dirs.iter().flatten() {
             let current = dir.replicas().iter().filter(|replica| !replica.is_future());
-            let held = current.map(|it| it.partition()).filter(|it| plan.contains_key(it));
+            let held = current.map(|it| it.topic_partition()).filter(|it| plan.contains_key(it));
             log_dirs.extend(held.map(|partition| ((partition.clone(), id), dir.path().to_owned())));
         }
     }

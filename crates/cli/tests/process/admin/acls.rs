@@ -9,8 +9,8 @@ use super::{Bench, Ran};
 /// Everything is allowed that no ACL covers.
 fn guarded() -> Bench {
     let cluster = TestCluster::builder()
-        .setting("authorizer.class.name", "org.apache.kafka.metadata.authorizer.StandardAuthorizer")
-        .setting("allow.everyone.if.no.acl.found", true);
+        .set("authorizer.class.name", "org.apache.kafka.metadata.authorizer.StandardAuthorizer")
+        .set("allow.everyone.if.no.acl.found", true);
     let cluster = cluster.start().wait().unwrap();
     let client = cluster.client().wait().unwrap();
     Bench { cluster, client, folder: tempfile::tempdir().unwrap() }

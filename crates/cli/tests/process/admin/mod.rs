@@ -18,10 +18,9 @@ use klamm::admin::NewTopic;
 use klamm::producer::Record;
 use klamm::testing::TestCluster;
 use klamm::{Blocking, Client};
-use serde_json::Value;
 
-use crate::PATIENT;
 use crate::server::KLAMM;
+use crate::tool::{self, Ran};
 
 const PATIENCE: Duration = Duration::from_secs(60);
 
@@ -30,40 +29,6 @@ struct Bench {
     cluster: TestCluster,
     client: Client,
     folder: tempfile::TempDir,
-}
-
-#[derive(Debug)]
-struct Ran {
-    code: Option<i32>,
-    stdout: String,
-    stderr: String,
-}
-
-impl Ran {
-    fn of(command: &mut Command) -> Ran {
-        let output = command.output().unwrap();
-        let [stdout, stderr] =
-            [output.stdout, output.stderr].map(|b| String::from_utf8(b).unwrap());
-        Ran { code: output.status.code(), stdout, stderr }
-    }
-
-    #[track_caller]
-    fn ok(self) -> String {
-        assert_eq!(self.code, Some(0), "{self:?}");
-        self.stdout
-    }
-
-    #[track_caller]
-    fn fails(self, saying: &str) -> Ran {
-        let has_said = self.stdout.contains(saying) || self.stderr.contains(saying);
-        assert!(self.code == Some(1) && has_said, "expected {saying:?} from {self:?}");
-        self
-    }
-
-    #[track_caller]
-    fn json(&self) -> Vec<Value> {
-        self.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
-    }
 }
 
 impl Bench {
@@ -86,11 +51,9 @@ impl Bench {
         bench
     }
 
-    /// `line` is split at spaces.
     fn command(&self, line: &str) -> Command {
-        let mut command = Command::new(KLAMM);
-        command.current_dir(self.folder.path()).args(line.split(' '));
-        command.args(PATIENT).args(["--bootstrap-server", self.cluster.bootstrap_servers()]);
+        let mut command = tool::command(self.cluster.bootstrap_servers(), line);
+        command.current_dir(self.folder.path());
         command
     }
 

@@ -107,3 +107,8 @@ fn it_prints_the_aborted_index_and_reports_a_damaged_entry() {
     let damaged = dump(&index, "");
     assert!(damaged.stderr.contains("damaged at byte 0") && damaged.stdout.contains(last));
 }
+
+#[test]
+fn a_folder_is_refused() {
+    dump(tempfile::tempdir().unwrap().path(), "").fails_with(&["it is a folder"]);
+}

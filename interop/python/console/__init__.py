@@ -1,0 +1,1 @@
+"""The web console in headless Chromium. `cargo xtask interop console` runs it."""
