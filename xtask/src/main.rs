@@ -6,6 +6,7 @@ mod codegen;
 mod compatibility;
 mod franz_go;
 mod fuzz;
+mod install_check;
 mod interop;
 mod peers;
 mod settings_page;
@@ -37,8 +38,12 @@ enum Task {
     },
     /// Runs franz-go's own integration tests on Apache Kafka and on Klamm.
     FranzGo(franz_go::Options),
+    /// Installs the binary and uses the library from outside the checkout, as a user would.
+    InstallCheck(install_check::Options),
     /// Tests Klamm against Apache Kafka, its tools and outside clients.
     Interop(interop::Options),
+    /// Takes the pictures in docs/console.md.
+    Screenshots,
     /// Writes docs/settings.md from the table of settings.
     Settings {
         /// Fail if the committed page differs, and write nothing.
@@ -47,6 +52,8 @@ enum Task {
     },
     /// Runs the seeded simulation of a cluster, optimised.
     Simulate(simulate::Options),
+    /// Keeps a broker under a light load, and checks that its memory and descriptors stay flat.
+    Soak(bench::soak::Options),
 }
 
 fn main() -> anyhow::Result<()> {
@@ -57,9 +64,12 @@ fn main() -> anyhow::Result<()> {
         Task::Fuzz(options) => fuzz::run(&options),
         Task::Compatibility { check } => compatibility::run(check),
         Task::FranzGo(options) => franz_go::run(&options),
+        Task::InstallCheck(options) => install_check::run(&options),
         Task::Interop(options) => interop::run(&options),
+        Task::Screenshots => interop::screenshots(),
         Task::Settings { check } => settings_page::run(check),
         Task::Simulate(options) => simulate::run(&options),
+        Task::Soak(options) => bench::soak::run(&options),
     }
 }
 

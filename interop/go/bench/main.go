@@ -59,6 +59,12 @@ func translate(settings []string) (options []kgo.Opt) {
 			// It does so anyway.
 		case "compression.type=none":
 			options = append(options, kgo.ProducerBatchCompression(kgo.NoCompression()))
+		case "compression.type=lz4":
+			options = append(options, kgo.ProducerBatchCompression(kgo.Lz4Compression()))
+		case "compression.type=zstd":
+			// Its library has four levels, and says that the second is like zstd's third.
+			options = append(options, kgo.ProducerBatchCompression(kgo.ZstdCompression().WithLevel(2)))
+		case "compression.zstd.level=3":
 		default:
 			name, value, _ := strings.Cut(setting, "=")
 			options = append(options, option(name, value))
@@ -90,14 +96,23 @@ func option(name, value string) kgo.Opt {
 	return nil
 }
 
+func readValues(size int) (values [][]byte) {
+	text, err := os.ReadFile(os.Args[1])
+	check(err)
+	for ; len(text) >= size; text = text[size:] {
+		binary.BigEndian.PutUint64(text, uint64(len(values)))
+		values = append(values, text[:size])
+	}
+	return values
+}
+
 // produce reuses each record once it is acknowledged, so that it makes no garbage of its own.
 func produce(r round) {
 	client, err := kgo.NewClient(append(r.options, kgo.RecordPartitioner(kgo.ManualPartitioner()))...)
 	check(err)
 	defer client.Close()
-	pool := sync.Pool{New: func() any {
-		return &kgo.Record{Topic: r.topic, Value: []byte(strings.Repeat("x", r.size))}
-	}}
+	values := readValues(r.size)
+	pool := sync.Pool{New: func() any { return &kgo.Record{Topic: r.topic} }}
 	var acknowledged atomic.Int64
 	promise := func(record *kgo.Record, err error) {
 		check(err)
@@ -107,7 +122,7 @@ func produce(r round) {
 	ctx := context.Background()
 	for n := range r.records {
 		record := pool.Get().(*kgo.Record)
-		binary.BigEndian.PutUint64(record.Value, uint64(n))
+		record.Value = values[n%len(values)]
 		record.Partition, record.Timestamp = int32(n%r.partitions), time.Time{}
 		client.Produce(ctx, record, promise)
 		if n == 0 {

@@ -6,6 +6,8 @@ import java.io.BufferedReader;
 import java.io.IOException;
 import java.io.InputStreamReader;
 import java.nio.ByteBuffer;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.time.Duration;
 import java.util.Arrays;
 import java.util.HashMap;
@@ -44,7 +46,7 @@ public final class Bench {
           new Round(
               f[1], Integer.parseInt(f[2]), Long.parseLong(f[3]), Integer.parseInt(f[4]), settings);
       switch (f[0]) {
-        case "produce" -> produce(round);
+        case "produce" -> produce(round, values(args, round.size()));
         case "consume" -> consume(round);
         default -> throw new IllegalArgumentException("no such command: " + f[0]);
       }
@@ -71,16 +73,26 @@ public final class Bench {
     }
   }
 
-  private static void produce(Round round) throws IOException {
+  private static byte[][] values(String[] args, int size) throws IOException {
+    byte[] text =
+        args.length == 0 ? "x".repeat(size).getBytes(UTF_8) : Files.readAllBytes(Path.of(args[0]));
+    byte[][] values = new byte[text.length / size][];
+    for (int number = 0; number < values.length; number++) {
+      values[number] = Arrays.copyOfRange(text, number * size, (number + 1) * size);
+      ByteBuffer.wrap(values[number]).putLong(number);
+    }
+    return values;
+  }
+
+  private static void produce(Round round, byte[][] values) throws IOException {
     var bytes = new ByteArraySerializer();
     var acknowledgements = new Acknowledgements();
-    byte[] value = "x".repeat(round.size()).getBytes(UTF_8);
     try (var producer = new KafkaProducer<>(round.settings(), bytes, bytes)) {
-      send(producer, round, 0, value, acknowledgements);
+      send(producer, round, 0, values, acknowledgements);
       producer.flush();
       awaitStart();
       for (long number = 1; number < round.records(); number++) {
-        send(producer, round, number, value, acknowledgements);
+        send(producer, round, number, values, acknowledgements);
       }
       producer.flush();
       System.out.println("done\t" + acknowledgements.count);
@@ -88,8 +100,11 @@ public final class Bench {
   }
 
   private static void send(
-      KafkaProducer<byte[], byte[]> producer, Round round, long number, byte[] value, Callback then) {
-    ByteBuffer.wrap(value).putLong(number);
+      KafkaProducer<byte[], byte[]> producer, Round round, long number, byte[][] all, Callback then) {
+    byte[] value = all[(int) (number % all.length)];
+    if (all.length == 1) {
+      ByteBuffer.wrap(value).putLong(number);
+    }
     int partition = (int) (number % round.partitions());
     producer.send(new ProducerRecord<>(round.topic(), partition, null, value), then);
   }

@@ -9,6 +9,7 @@ import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.locks.LockSupport;
+import org.apache.kafka.common.Uuid;
 import org.apache.kafka.common.protocol.ApiKeys;
 
 /**
@@ -19,17 +20,16 @@ import org.apache.kafka.common.protocol.ApiKeys;
  * and bob; a token of ann's; and a token that has expired.
  */
 public final class Logins {
-  private static final String MID_LOGIN = "after the handshake";
-  private static final Deliberate ONLY_CLOSED =
+  private static final Deliberate MADE_UP =
       new Deliberate(
           "logins",
-          MID_LOGIN,
-          "\\(reply\\)",
-          "\\{'instead':'closed'}",
-          "Kafka says ILLEGAL_SASL_STATE in the request's own reply before it closes");
+          "SCRAM with n,,n=nobody,r=a",
+          "errorCode|authBytes",
+          ".*",
+          "Kafka refuses an unknown user before the proof, which tells a stranger who exists");
 
   private final List<Reply> replies = new ArrayList<>();
-  private final Requests requests = new Requests(name -> null);
+  private final Requests requests = new Requests(name -> new Uuid(7, 7));
   private final InetSocketAddress open;
   private final InetSocketAddress login;
   private final InetSocketAddress brief;
@@ -60,8 +60,8 @@ public final class Logins {
     }
     Mismatches mismatches = new Mismatches();
     mismatches.compare(kafka.replies, klamm.replies);
-    if (!mismatches.excuse(ONLY_CLOSED)) {
-      System.out.println("a listed difference does not occur: " + ONLY_CLOSED);
+    if (!mismatches.excuse(MADE_UP)) {
+      System.out.println("a listed difference does not occur: " + MADE_UP);
     }
     mismatches.lines().forEach(System.out::println);
   }
@@ -69,15 +69,7 @@ public final class Logins {
   /** Every API that Klamm serves, from a caller who has not logged in. */
   private void strangers(List<ApiKeys> served) {
     for (ApiKeys api : served) {
-      String json =
-          switch (api) {
-            case CREATE_TOPICS -> "{topics: [{name: 'x', numPartitions: 1, replicationFactor: 1}]}";
-            case METADATA -> "{topics: [{name: 'x'}], allowAutoTopicCreation: true}";
-            case DELETE_TOPICS -> "{topics: [{name: 'secured'}]}";
-            case ALTER_USER_SCRAM_CREDENTIALS -> "{deletions: [{name: 'ann', mechanism: 1}]}";
-            case PRODUCE -> "{acks: 1}";
-            default -> "{}";
-          };
+      String json = naming(api);
       short version = api.latestVersion(false);
       connect(login);
       send("at once", api, version, json);
@@ -85,7 +77,7 @@ public final class Logins {
       ask("", API_VERSIONS, 0, "{}").ok();
       send("after ApiVersions", api, version, json);
       begin(login, "PLAIN");
-      Reply reply = send(MID_LOGIN, api, version, json);
+      Reply reply = send("after the handshake", api, version, json);
       // However it is put, the connection is over.
       if (!reply.json().has("instead")) {
         require(ask("", METADATA, 1, "{topics: []}").json().has("instead"), api + " is served");
@@ -97,6 +89,39 @@ public final class Logins {
     require(names.contains("secured") && !names.contains("x"), "the topics are " + names);
     Reply ann = ask("", DESCRIBE_USER_SCRAM_CREDENTIALS, 0, "{users: [{name: 'ann'}]}");
     require(ann.all("mechanism").size() == 2, "ann has " + ann.json());
+  }
+
+  /** A request that names something, since a refusal often stands once for each thing named. */
+  private static String naming(ApiKeys api) {
+    String partition = "{topics: [{name: 'x', partitions: [{partitionIndex: 3}]}]}";
+    String indexes = "{topics: [{name: 'x', partitionIndexes: [3]}]}";
+    return switch (api) {
+      case PRODUCE -> "{acks: 1, topicData: [{name: 'x', partitionData: [{index: 3, records: ''}]}]}";
+      case FETCH, OFFSET_FOR_LEADER_EPOCH -> "{topics: [{topic: 'x', partitions: [{partition: 3}]}]}";
+      case LIST_OFFSETS, DELETE_RECORDS, OFFSET_COMMIT, OFFSET_DELETE, TXN_OFFSET_COMMIT -> partition;
+      case ALTER_PARTITION_REASSIGNMENTS -> partition;
+      case DESCRIBE_PRODUCERS, LIST_PARTITION_REASSIGNMENTS -> indexes;
+      case WRITE_TXN_MARKERS -> "{markers: [" + indexes + "]}";
+      case ELECT_LEADERS -> "{topicPartitions: [{topic: 'x', partitions: [3]}]}";
+      case CREATE_TOPICS -> "{topics: [{name: 'x', numPartitions: 1, replicationFactor: 1}]}";
+      case METADATA -> "{topics: [{name: 'x'}], allowAutoTopicCreation: true}";
+      case DELETE_TOPICS, CREATE_PARTITIONS, DESCRIBE_TOPIC_PARTITIONS -> "{topics: [{name: 'secured'}]}";
+      case DESCRIBE_CONFIGS, ALTER_CONFIGS, INCREMENTAL_ALTER_CONFIGS ->
+          "{resources: [{resourceType: 2, resourceName: 'x'}]}";
+      case DESCRIBE_ACLS -> "{resourceTypeFilter: 1, operation: 1, permissionType: 1}";
+      case DELETE_ACLS -> "{filters: [{resourceTypeFilter: 1, operation: 1, permissionType: 1}]}";
+      case CREATE_ACLS -> "{creations: [{resourceType: 2, operation: 3, permissionType: 3}]}";
+      case ALTER_CLIENT_QUOTAS -> "{entries: [{entity: [{entityType: 'user', entityName: 'ann'}]}]}";
+      case DESCRIBE_USER_SCRAM_CREDENTIALS -> "{users: [{name: 'ann'}]}";
+      case ALTER_USER_SCRAM_CREDENTIALS -> "{deletions: [{name: 'ann', mechanism: 1}]}";
+      case FIND_COORDINATOR -> "{coordinatorKeys: ['g']}";
+      case OFFSET_FETCH -> "{groups: [{groupId: 'g'}]}";
+      case DESCRIBE_GROUPS -> "{groups: ['g']}";
+      case CONSUMER_GROUP_DESCRIBE -> "{groupIds: ['g']}";
+      case DELETE_GROUPS -> "{groupsNames: ['g']}";
+      case DESCRIBE_TRANSACTIONS -> "{transactionalIds: ['t']}";
+      default -> "{}";
+    };
   }
 
   private void handshakes() {

@@ -1,5 +1,6 @@
 //! Klamm's client, behind the benchmark's commands that interop/README.md describes.
 
+use std::collections::VecDeque;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
@@ -8,6 +9,9 @@ use klamm::config::Properties;
 use klamm::producer::{Producer, Record, RecordMetadata, SendError};
 use klamm::serialization::Bytes;
 use klamm::{Blocking, Client, ErrorKind, TopicPartition};
+
+/// As the other async clients' programs have it.
+const WINDOW_BYTES: usize = 4 << 20;
 
 static ACKNOWLEDGED: AtomicU64 = AtomicU64::new(0);
 
@@ -38,7 +42,10 @@ fn main() -> Result<()> {
             client: Client::with_properties(properties).connect().wait()?,
         };
         match command {
-            "produce" => produce(round).wait()?,
+            "produce" => match std::env::args().nth(1) {
+                Some(file) => produce_from(round, std::fs::read(file)?).wait()?,
+                None => produce(round).wait()?,
+            },
             "consume" => consume(round).wait()?,
             "overflow" => overflow(round).wait()?,
             _ => bail!("no such command: {command}"),
@@ -92,6 +99,39 @@ async fn produce(round: Round<'_>) -> Result<()> {
     }
     producer.flush().await?;
     println!("done\t{}", ACKNOWLEDGED.load(Relaxed));
+    Ok(producer.close(Duration::from_secs(60)).await?)
+}
+
+/// Sends the values that `text` is cut into, and awaits each delivery.
+async fn produce_from(round: Round<'_>, mut text: Vec<u8>) -> Result<()> {
+    let producer: Producer<(), Bytes> = round.client.producer().build()?;
+    for (number, value) in (0u64..).zip(text.chunks_exact_mut(round.size)) {
+        value[..8].copy_from_slice(&number.to_be_bytes());
+    }
+    let partitions = (0..round.partitions as i32).cycle();
+    let records = partitions.zip(text.chunks_exact(round.size).cycle());
+    let (mut pending, mut acknowledged) = (VecDeque::new(), 0u64);
+    let window = WINDOW_BYTES / round.size;
+    for (number, (partition, value)) in (0..round.records).zip(records) {
+        let record = Record::to(round.topic).partition(partition).value(value);
+        pending.push_back(producer.enqueue(record).await?);
+        if number == 0 {
+            producer.flush().await?;
+            await_start()?;
+        } else if pending.len() > window {
+            // The newest of the oldest quarter first, so that this thread sleeps only once.
+            for delivery in pending.drain(..=window / 4).rev() {
+                delivery.await?;
+                acknowledged += 1;
+            }
+        }
+    }
+    producer.flush().await?;
+    for delivery in pending {
+        delivery.await?;
+        acknowledged += 1;
+    }
+    println!("done\t{acknowledged}");
     Ok(producer.close(Duration::from_secs(60)).await?)
 }
 

@@ -82,7 +82,7 @@ fn dead_letters(client: &Client) -> BTreeSet<u32> {
 
 #[test]
 fn every_record_is_handled_or_dead_lettered_and_first_deliveries_keep_key_order() {
-    let cluster = TestCluster::builder().setting("group.min.session.timeout.ms", 1000);
+    let cluster = TestCluster::builder().set("group.min.session.timeout.ms", 1000);
     let cluster = cluster.start().wait().unwrap();
     let (client, folder) = (cluster.client().wait().unwrap(), tempfile::tempdir().unwrap());
     let (admin, folder, log) = (client.admin(), folder.path(), folder.path().join("deliveries"));

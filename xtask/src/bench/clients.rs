@@ -11,8 +11,10 @@ use anyhow::{Context, Result, bail, ensure};
 use super::connection::PATIENCE;
 use super::load::PARTITIONS;
 use super::machine::{self, Usage};
+use super::programs::Programs;
 use super::stage::Side;
-use crate::peers::{self, Built, Jars, Java, KAFKA_VERSION};
+use super::values;
+use crate::peers::{self, Jars, Java, KAFKA_VERSION};
 
 /// The collector that costs the least CPU, and room for it to run seldom.
 pub(super) const CLIENT_JVM: &[&str] = &["-Xms1G", "-Xmx1G", "-XX:+UseParallelGC"];
@@ -25,11 +27,20 @@ pub(super) const CONSUMER: &str = "check.crcs=true max.partition.fetch.bytes=104
      fetch.max.bytes=52428800 fetch.max.wait.ms=10 isolation.level=read_uncommitted \
      enable.auto.commit=false";
 
+/// The most that a producer in the client's rows has unacknowledged.
+pub(super) const WINDOW_BYTES: u32 = 4 << 20;
+
+pub(super) const PLAIN: &str = "compression.type=none";
+
 pub(super) fn producer_settings() -> String {
+    producer_settings_with(PLAIN, BUFFER_MEMORY)
+}
+
+pub(super) fn producer_settings_with(codec: &str, buffer_bytes: u32) -> String {
     format!(
-        "batch.size=131072 linger.ms=5 acks=all enable.idempotence=true compression.type=none \
+        "batch.size=131072 linger.ms=5 acks=all enable.idempotence=true {codec} \
          max.in.flight.requests.per.connection=5 max.request.size=1048576 \
-         buffer.memory={BUFFER_MEMORY}"
+         buffer.memory={buffer_bytes}"
     )
 }
 
@@ -43,8 +54,15 @@ pub(super) struct Work {
 impl Work {
     /// What a program says once it has read them: their count, their bytes and their numbers' sum.
     pub(super) fn when_read(self) -> String {
+        self.when_read_among(self.records)
+    }
+
+    /// The same if the numbers start again after so many `values`.
+    fn when_read_among(self, values: u64) -> String {
         let Work { records, size } = self;
-        format!("done\t{records}\t{}\t{}", records * size, records * (records - 1) / 2)
+        let below = |end: u64| end * end.saturating_sub(1) / 2;
+        let sum = records / values * below(values) + below(records % values);
+        format!("done\t{records}\t{}\t{sum}", records * size)
     }
 }
 
@@ -57,26 +75,27 @@ pub(super) struct Clients {
 }
 
 impl Clients {
-    pub(super) fn prepare(mut sides: BTreeSet<Side>) -> Result<Clients> {
+    pub(super) fn prepare(mut sides: BTreeSet<Side>, programs: &Programs) -> Result<Clients> {
         if !sides.is_empty() {
             // It fills and checks the others' topics.
             sides.insert(Side::Klamm);
         }
         let (mut commands, mut classes) = (BTreeMap::new(), None);
         for side in sides {
-            let command = match side {
-                Side::Klamm => {
-                    Command::new(Built::release("klamm-interop")?.path("bin", "bench-client")?)
-                }
+            let mut command = match side {
+                Side::Klamm => Command::new(programs.find("klamm-interop", "bench-client")?),
                 Side::Java => classes
                     .insert(Java::compile(Jars::fetch(KAFKA_VERSION)?)?)
                     .command_with(CLIENT_JVM, "bench.Bench"),
-                Side::Rdkafka => Command::new(peers::rdkafka()?),
+                Side::Rdkafka => Command::new(peers::rival("rdkafka")?),
+                Side::Kacrab => Command::new(peers::rival("kacrab")?),
+                Side::Krafka => Command::new(peers::rival("krafka")?),
                 Side::FranzGo => Command::new(peers::go_program("bench")?),
                 Side::Kafka | Side::Spring | Side::KafkaStreams | Side::Kcat => {
                     bail!("{side} is not a client")
                 }
             };
+            command.arg(values::write()?);
             commands.insert(side, command);
         }
         Ok(Clients { commands, running: BTreeMap::new(), _java: classes })
@@ -122,15 +141,21 @@ impl Program {
     }
 
     /// Produces, and checks that every record was acknowledged.
-    pub(super) fn produce(&mut self, broker: SocketAddr, topic: &str, work: Work) -> Result<Usage> {
-        self.order("produce", broker, topic, work, &producer_settings())?;
+    pub(super) fn produce(
+        &mut self,
+        broker: SocketAddr,
+        topic: &str,
+        work: Work,
+        settings: &str,
+    ) -> Result<Usage> {
+        self.order("produce", broker, topic, work, settings)?;
         self.measure(&format!("done\t{}", work.records))
     }
 
-    /// Consumes, and checks the records' count, their bytes and the sum of their numbers.
+    /// Consumes what one of the [`Clients`] produced, and checks its count, bytes and numbers' sum.
     pub(super) fn consume(&mut self, broker: SocketAddr, topic: &str, work: Work) -> Result<Usage> {
         self.order("consume", broker, topic, work, CONSUMER)?;
-        self.measure(&work.when_read())
+        self.measure(&work.when_read_among(values::BYTES as u64 / work.size))
     }
 
     /// Produces one record, runs `outage`, and produces until the buffer has stayed full for a

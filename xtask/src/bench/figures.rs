@@ -1,5 +1,7 @@
 //! Samples, their medians and spreads, and how numbers are written.
 
+use std::fmt;
+
 use super::rows::Row;
 use super::stage::Side;
 
@@ -10,35 +12,64 @@ pub(super) struct Sample {
     pub(super) rate: Option<f64>,
 }
 
-/// One side's rounds, of which there is at least one.
+impl Sample {
+    pub(super) fn of(figure: f64) -> Sample {
+        Sample { figure, rate: None }
+    }
+}
+
+/// What a round is run on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Subject {
+    Side(Side),
+    /// The bare program that shows what the machine can do.
+    Limit,
+}
+
+impl fmt::Display for Subject {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Subject::Side(side) => side.fmt(f),
+            Subject::Limit => f.write_str("The machine's limit"),
+        }
+    }
+}
+
+/// One subject's rounds.
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Series {
-    pub(super) side: Side,
-    pub(super) samples: Vec<Sample>,
+    pub(super) subject: Subject,
+    pub(super) figure: Spread,
+    pub(super) rate: Option<Spread>,
 }
 
 impl Series {
-    pub(super) fn figure(&self) -> Spread {
-        Spread::of(self.samples.iter().map(|sample| sample.figure)).expect("a series has a round")
-    }
-
-    pub(super) fn rate(&self) -> Option<Spread> {
-        Spread::of(self.samples.iter().filter_map(|sample| sample.rate))
+    /// None if there is no sample.
+    pub(super) fn of(subject: Subject, samples: &[Sample]) -> Option<Series> {
+        let figure = Spread::of(samples.iter().map(|sample| sample.figure))?;
+        let rate = Spread::of(samples.iter().filter_map(|sample| sample.rate));
+        Some(Series { subject, figure, rate })
     }
 }
 
 /// A row, measured.
+#[derive(Clone)]
 pub(super) struct Outcome {
     pub(super) row: &'static Row,
     pub(super) series: Vec<Series>,
 }
 
 impl Outcome {
-    pub(super) fn of(&self, side: Side) -> Option<&Series> {
-        self.series.iter().find(|series| series.side == side)
+    pub(super) fn of(&self, subject: Subject) -> Option<&Series> {
+        self.series.iter().find(|series| series.subject == subject)
+    }
+
+    pub(super) fn ours(&self) -> Option<&Series> {
+        self.of(Subject::Side(Side::Klamm))
     }
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Spread {
     pub(super) least: f64,
     pub(super) median: f64,
@@ -46,7 +77,7 @@ pub(super) struct Spread {
 }
 
 impl Spread {
-    fn of(values: impl Iterator<Item = f64>) -> Option<Spread> {
+    pub(super) fn of(values: impl Iterator<Item = f64>) -> Option<Spread> {
         let mut values: Vec<f64> = values.collect();
         values.sort_by(f64::total_cmp);
         let (least, most) = (*values.first()?, *values.last()?);
@@ -61,6 +92,9 @@ impl Spread {
 
 /// Three significant digits, with commas between thousands.
 pub(super) fn number(value: f64) -> String {
+    if !value.is_finite() {
+        return "∞".to_owned();
+    }
     let magnitude = if value > 0.0 { value.log10().floor() as i32 } else { 2 };
     if magnitude < 2 {
         return format!("{value:.*}", (2 - magnitude) as usize);

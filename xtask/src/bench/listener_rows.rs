@@ -10,9 +10,10 @@ use super::clients::{CONSUMER, Program, Work};
 use super::figures::Sample;
 use super::load;
 use super::machine::{self, Usage};
+use super::programs::Programs;
 use super::rows::{Better, Row};
 use super::stage::{Side, Stage};
-use crate::peers::{Broker, Built, Java};
+use crate::peers::{Broker, Java};
 
 const MANY: Work = Work { records: 3_000_000, size: 100 };
 const SLOW: Work = Work { records: 200_000, size: 100 };
@@ -46,11 +47,11 @@ pub(super) const ROWS: &[Row] = &[
         unit: "records/s",
         better: Better::More,
         rate_unit: Some("records per CPU-second"),
-        targets: &[(Side::Spring, 2.0)],
+        targets: &[(Side::Spring, 4.0)],
         bound: None,
         method: "3,000,000 records in 4 partitions, to a handler that only counts. Each process \
-                 lives through all the rounds, of which the first two are not counted.",
-        practice_rounds: 2,
+                 lives through all the rounds, of which the first three are not counted.",
+        practice_rounds: 3,
         measure: empty,
     },
     Row {
@@ -90,12 +91,12 @@ pub(super) struct Listeners {
 }
 
 impl Listeners {
-    pub(super) fn prepare(sides: &BTreeSet<Side>) -> Result<Listeners> {
+    pub(super) fn prepare(sides: &BTreeSet<Side>, programs: &Programs) -> Result<Listeners> {
         if sides.is_empty() {
             return Ok(Listeners::default());
         }
         Ok(Listeners {
-            klamm: Some(Built::release("klamm-interop")?.path("bin", "interop-listener")?),
+            klamm: Some(programs.find("klamm-interop", "interop-listener")?),
             spring: sides.contains(&Side::Spring).then(Java::spring).transpose()?,
             running: BTreeMap::new(),
         })

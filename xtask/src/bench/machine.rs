@@ -3,12 +3,15 @@
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::process::Command;
+use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
-use super::rows::Group;
 use crate::peers;
+
+const MIB: f64 = (1 << 20) as f64;
 
 /// How long some work took, and the CPU time, user and system, that one process spent meanwhile.
 #[derive(Clone, Copy, Debug)]
@@ -37,8 +40,72 @@ fn cpu_time(_: u32) -> Result<Duration> {
     anyhow::bail!("reading another process's CPU time needs Linux")
 }
 
-pub(super) fn resident_bytes(pid: u32) -> Result<f64> {
-    kilobyte_field(&format!("/proc/{pid}/status"), "VmRSS")
+/// The resident set, without mapped files.
+pub(super) fn anonymous_mib(pid: u32) -> Result<f64> {
+    let part = |name: &str| kilobyte_field(&format!("/proc/{pid}/status"), name);
+    Ok((part("RssAnon")? + part("RssShmem")?) / MIB)
+}
+
+/// The most of [`anonymous_mib`] that is seen during `work`. Linux keeps no such peak.
+pub(super) fn peak_anonymous_mib<T>(
+    pid: u32,
+    work: impl FnOnce() -> Result<T>,
+) -> Result<(f64, T)> {
+    let (running, ended) = channel::<()>();
+    let watcher = std::thread::spawn(move || -> Result<f64> {
+        let mut peak = anonymous_mib(pid)?;
+        while ended.recv_timeout(Duration::from_millis(25)) == Err(RecvTimeoutError::Timeout) {
+            peak = peak.max(anonymous_mib(pid)?);
+        }
+        Ok(peak)
+    });
+    let result = work();
+    drop(running);
+    let peak = watcher.join().expect("the watcher does not panic");
+    let result = result?;
+    Ok((peak?, result))
+}
+
+pub(super) fn descriptors(pid: u32) -> Result<usize> {
+    Ok(std::fs::read_dir(format!("/proc/{pid}/fd"))?.count())
+}
+
+pub(super) fn mappings(pid: u32) -> Result<usize> {
+    Ok(read(&format!("/proc/{pid}/maps"))?.lines().count())
+}
+
+/// How much a process has had read from the disk, not from the page cache.
+pub(super) fn disk_reads_bytes(pid: u32) -> Result<f64> {
+    Ok(field(&format!("/proc/{pid}/io"), "read_bytes")?.parse()?)
+}
+
+/// Lets this process and its children have that many descriptors and mappings, or says why not.
+pub(super) fn make_room(descriptors: u64, mappings: u64) -> Result<()> {
+    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+    let allows = |limit: Option<u64>| limit.is_none_or(|limit| limit >= descriptors);
+    ensure!(allows(maximum), "this row needs `ulimit -Hn` to be {descriptors} or more");
+    if !allows(current) {
+        setrlimit(Resource::Nofile, Rlimit { current: Some(descriptors), maximum })?;
+    }
+    let most: u64 = read("/proc/sys/vm/max_map_count")?.trim().parse()?;
+    ensure!(most >= mappings, "this row needs `vm.max_map_count` to be {mappings} or more");
+    Ok(())
+}
+
+/// Syncs a folder's files, and has the page cache let go of them.
+#[cfg(target_os = "linux")]
+pub(super) fn evict(folder: &Path) -> Result<()> {
+    for entry in folder.read_dir()? {
+        let file = std::fs::File::open(entry?.path())?;
+        file.sync_all()?;
+        rustix::fs::fadvise(&file, 0, None, rustix::fs::Advice::DontNeed)?;
+    }
+    Ok(())
+}
+
+#[cfg(not(target_os = "linux"))]
+pub(super) fn evict(_: &Path) -> Result<()> {
+    anyhow::bail!("evicting files from the page cache needs Linux")
 }
 
 pub(super) fn peak_resident_bytes(pid: u32) -> Result<f64> {
@@ -57,7 +124,7 @@ pub(super) fn stored_bytes(folder: &Path) -> u64 {
 }
 
 /// The hardware and software of this run, as names and values.
-pub(super) fn describe(group: Group) -> Result<Vec<(&'static str, String)>> {
+pub(super) fn describe(with_go: bool) -> Result<Vec<(String, String)>> {
     let line = |command: &mut Command, index: usize| -> Result<String> {
         let output = peers::run(command)?;
         let line =
@@ -79,12 +146,12 @@ pub(super) fn describe(group: Group) -> Result<Vec<(&'static str, String)>> {
         ("Rust", line(Command::new("rustc").arg("--version"), 0)?),
         ("Java", line(Command::new("java").arg("--version"), 0)?),
     ];
-    if group == Group::Client {
+    if with_go {
         let mut go = Command::new("go");
         go.args(["env", "GOVERSION"]).current_dir(crate::root().join("interop/go"));
         parts.push(("Go", line(&mut go, 0)?));
     }
-    Ok(parts)
+    Ok(parts.into_iter().map(|(name, value)| (name.to_owned(), value)).collect())
 }
 
 fn read(path: &str) -> Result<String> {

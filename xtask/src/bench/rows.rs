@@ -5,80 +5,96 @@ use anyhow::Result;
 use super::figures::Sample;
 use super::stage::{Side, Stage};
 use super::{
-    broker_rows, client_rows, cluster_rows, listener_rows, streams_rows, tool_rows,
-    transaction_rows,
+    broker_rows, client_rows, cluster_rows, failover_rows, growth_rows, listener_rows,
+    partition_rows, streams_rows, system_rows, tool_rows, transaction_rows,
 };
 
-/// Rows that are measured together, and have a part of the page to themselves.
+/// Rows that share a method, and the processes that they work on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub(super) enum Group {
     Broker,
-    Cluster,
+    System,
     Transactions,
+    Partitions,
+    Cluster,
+    Failover,
     Client,
     Listener,
     Streams,
     Tools,
+    Growth,
 }
 
 impl Group {
-    pub(super) const ALL: [Group; 7] = [
+    pub(super) const ALL: [Group; 11] = [
         Group::Broker,
-        Group::Cluster,
+        Group::System,
         Group::Transactions,
+        Group::Partitions,
+        Group::Cluster,
+        Group::Failover,
         Group::Client,
         Group::Listener,
         Group::Streams,
         Group::Tools,
+        Group::Growth,
     ];
 
-    pub(super) fn name(self) -> &'static str {
+    /// Its heading, its rows, and what holds for all of them.
+    fn facts(self) -> (&'static str, &'static [Row], fn() -> String) {
         match self {
-            Group::Broker => "broker",
-            Group::Cluster => "cluster",
-            Group::Transactions => "transactions",
-            Group::Client => "client",
-            Group::Listener => "listener",
-            Group::Streams => "streams",
-            Group::Tools => "tools",
+            Group::Broker => ("The broker", broker_rows::ROWS, broker_rows::method),
+            Group::System => ("End to end", system_rows::ROWS, system_rows::method),
+            Group::Transactions => {
+                ("Transactions", transaction_rows::ROWS, transaction_rows::method)
+            }
+            Group::Partitions => {
+                ("10,000 partitions", partition_rows::ROWS, partition_rows::method)
+            }
+            Group::Cluster => ("Three nodes", cluster_rows::ROWS, cluster_rows::method),
+            Group::Failover => ("Failover", failover_rows::ROWS, failover_rows::method),
+            Group::Client => ("The client", client_rows::ROWS, client_rows::method),
+            Group::Listener => ("The listener", listener_rows::ROWS, listener_rows::method),
+            Group::Streams => ("Streams", streams_rows::ROWS, streams_rows::method),
+            Group::Tools => ("The tools", tool_rows::ROWS, tool_rows::method),
+            Group::Growth => ("Growth", growth_rows::ROWS, growth_rows::method),
         }
+    }
+
+    /// As `--group` takes it.
+    pub(super) fn name(self) -> String {
+        format!("{self:?}").to_lowercase()
+    }
+
+    pub(super) fn heading(self) -> &'static str {
+        self.facts().0
     }
 
     pub(super) fn rows(self) -> &'static [Row] {
-        match self {
-            Group::Broker => broker_rows::ROWS,
-            Group::Cluster => cluster_rows::ROWS,
-            Group::Transactions => transaction_rows::ROWS,
-            Group::Client => client_rows::ROWS,
-            Group::Listener => listener_rows::ROWS,
-            Group::Streams => streams_rows::ROWS,
-            Group::Tools => tool_rows::ROWS,
-        }
+        self.facts().1
+    }
+
+    pub(super) fn method(self) -> String {
+        self.facts().2()
     }
 
     pub(super) fn rounds(self) -> usize {
-        match self {
-            Group::Broker | Group::Tools => 5,
-            Group::Cluster
-            | Group::Transactions
-            | Group::Client
-            | Group::Listener
-            | Group::Streams => 3,
-        }
+        if self == Group::Tools { 5 } else { 3 }
     }
 
-    /// What holds for all its rows, for the page.
-    pub(super) fn method(self) -> String {
-        match self {
-            Group::Broker => broker_rows::method(),
-            Group::Cluster => cluster_rows::method(),
-            Group::Transactions => transaction_rows::method(),
-            Group::Client => client_rows::method(),
-            Group::Listener => listener_rows::method(),
-            Group::Streams => streams_rows::method(),
-            Group::Tools => tool_rows::method(),
-        }
+    /// Whether it can take over the warm processes of the group that ran before it.
+    pub(super) fn shares_with(self, other: Group) -> bool {
+        let sets: [&[Group]; 2] = [
+            &[Group::Broker, Group::System, Group::Transactions],
+            &[Group::Cluster, Group::Failover],
+        ];
+        sets.iter().any(|set| set.contains(&self) && set.contains(&other))
     }
+}
+
+/// Every row, in the order in which they are measured.
+pub(super) fn all() -> impl Iterator<Item = (Group, &'static Row)> {
+    Group::ALL.into_iter().flat_map(|group| group.rows().iter().map(move |row| (group, row)))
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -3,17 +3,21 @@
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
+use std::path::PathBuf;
 use std::time::Instant;
 
 use anyhow::{Context, Result, bail};
+use tempfile::TempDir;
 
 use super::clients::Clients;
 use super::listener_rows::{self, Listeners};
+use super::passes::Passes;
+use super::programs::Programs;
 use super::rows::Group;
 use super::streams_rows::Streams;
-use super::{cluster_rows, load};
+use super::{cluster_rows, load, system_rows};
 use crate::peers::{
-    Broker, Built, Cluster, Jars, Java, KAFKA_VERSION, Kafka, Klamm, SPRING_VERSION, Software,
+    Broker, Cluster, Jars, Java, KAFKA_VERSION, Kafka, Klamm, Place, SPRING_VERSION, Software,
 };
 
 /// The heap and collector that Kafka's own start script chooses.
@@ -37,6 +41,8 @@ pub(super) enum Side {
     Java,
     Rdkafka,
     FranzGo,
+    Kacrab,
+    Krafka,
     Spring,
     KafkaStreams,
     Kcat,
@@ -50,6 +56,8 @@ impl fmt::Display for Side {
             Side::Java => write!(f, "Java client {KAFKA_VERSION}"),
             Side::Rdkafka => f.write_str("rdkafka 0.40"),
             Side::FranzGo => f.write_str("franz-go 1.22"),
+            Side::Kacrab => f.write_str("kacrab 0.4"),
+            Side::Krafka => f.write_str("krafka 0.28"),
             Side::Spring => write!(f, "Spring Kafka {SPRING_VERSION}"),
             Side::KafkaStreams => write!(f, "Kafka Streams {KAFKA_VERSION}"),
             Side::Kcat => f.write_str("kcat"),
@@ -62,43 +70,55 @@ pub(super) struct Stage {
     software: BTreeMap<Side, Software>,
     warm: BTreeMap<Side, Broker>,
     clusters: BTreeMap<Side, Cluster>,
-    /// For the producer that works on the clusters.
+    /// For the Java clients that work on both sides' brokers.
     java: Option<Java>,
     clients: Clients,
     listeners: Listeners,
     pub(super) streams: Streams,
+    pub(super) system: system_rows::System,
+    pub(super) programs: Programs,
+    pub(super) passes: Passes,
+    lasting: Vec<TempDir>,
 }
 
 impl Stage {
-    pub(super) fn prepare(wanted: &[(Group, Side)]) -> Result<Stage> {
+    pub(super) fn prepare(wanted: &[(Group, Side)], mut programs: Programs) -> Result<Stage> {
         let sides = |of: Group| -> BTreeSet<Side> {
             wanted.iter().filter(|(group, _)| *group == of).map(|(_, side)| *side).collect()
         };
-        let (clusters, clients) = (sides(Group::Cluster), sides(Group::Client));
-        let (brokers, tools) = (
-            &(&sides(Group::Broker) | &sides(Group::Transactions)) | &clusters,
-            sides(Group::Tools),
-        );
+        let has = |groups: &[Group]| wanted.iter().any(|(group, _)| groups.contains(group));
+        let clients = sides(Group::Client);
+        if has(&[Group::Broker, Group::System, Group::Cluster, Group::Growth]) {
+            programs.prepare_bare()?;
+        }
+        if has(&[Group::System, Group::Growth]) {
+            programs.prepare_client()?;
+        }
         let mut software = BTreeMap::new();
         if wanted.iter().any(|&pair| pair != (Group::Broker, Side::Kafka)) {
-            let klamm = Klamm::among(&Built::release("klamm-cli")?)?;
-            software.insert(Side::Klamm, Software::Klamm(klamm));
+            software.insert(Side::Klamm, Software::Klamm(programs.klamm()?));
         }
-        if brokers.contains(&Side::Kafka) || tools.contains(&Side::Kafka) {
+        // Latency is taken at a rate that Kafka sets, even if only Klamm is measured.
+        if wanted.iter().any(|(_, side)| *side == Side::Kafka) || has(&[Group::System]) {
             software.insert(Side::Kafka, Software::Kafka(Jars::fetch(KAFKA_VERSION)?, KAFKA_JVM));
         }
-        let listeners = Listeners::prepare(&sides(Group::Listener))?;
-        let streams = Streams::prepare(&sides(Group::Streams))?;
-        let java = (!clusters.is_empty()).then(|| Java::compile(Jars::fetch(KAFKA_VERSION)?));
+        let listeners = Listeners::prepare(&sides(Group::Listener), &programs)?;
+        let streams = Streams::prepare(&sides(Group::Streams), &programs)?;
+        let java = has(&[Group::Failover, Group::System])
+            .then(|| Java::compile(Jars::fetch(KAFKA_VERSION)?));
         let (warm, clusters, java) = (BTreeMap::new(), BTreeMap::new(), java.transpose()?);
         Ok(Stage {
             software,
             warm,
             clusters,
             java,
-            clients: Clients::prepare(clients)?,
+            clients: Clients::prepare(clients, &programs)?,
             listeners,
             streams,
+            system: system_rows::System::default(),
+            programs,
+            passes: Passes::default(),
+            lasting: Vec::new(),
         })
     }
 
@@ -106,6 +126,38 @@ impl Stage {
     pub(super) fn fresh_broker(&mut self, side: Side) -> Result<(Broker, Instant)> {
         self.rest();
         self.start(side, &[])
+    }
+
+    /// A new node that can be killed and started again, with nothing else running. Without a
+    /// `data_dir`, its data goes when it does.
+    pub(super) fn fresh_node(&mut self, side: Side, data_dir: Option<PathBuf>) -> Result<Cluster> {
+        self.rest();
+        let place = Place { data_dir, ..Place::on_loopback()? };
+        Cluster::start_at(vec![place], self.software[&side].clone(), &[])
+    }
+
+    /// A new folder that stays until the run ends, for a round that makes thousands of files.
+    /// Without a journal, ext4 steps over each inode that was freed in the last minute whenever it
+    /// makes a file, so deleting them would slow the next round down.
+    pub(super) fn lasting_folder(&mut self) -> Result<PathBuf> {
+        let folder = tempfile::tempdir_in(crate::peers::folder("brokers")?)?;
+        Ok(self.lasting.push_mut(folder).path().to_owned())
+    }
+
+    /// Ends every process, and deletes the lasting folders unless it is to `leave` them.
+    pub(super) fn close(mut self, leave: bool) {
+        self.rest();
+        // A file system that discards blocks as it frees them waits for the disk at each file.
+        std::thread::scope(|scope| {
+            for folder in self.lasting {
+                if leave {
+                    eprintln!("left {}", folder.keep().display());
+                } else {
+                    eprintln!("deleting {}", folder.path().display());
+                    scope.spawn(|| drop(folder));
+                }
+            }
+        });
     }
 
     /// The side's long-running broker, which has been through [`load::warm_up`].
@@ -119,8 +171,8 @@ impl Stage {
         Ok(&self.warm[&side])
     }
 
-    /// The side's three long-running nodes, warmed up, and Kafka's client to work on them.
-    pub(super) fn warm_cluster(&mut self, side: Side) -> Result<(&mut Cluster, &Java)> {
+    /// The side's three long-running nodes, warmed up.
+    pub(super) fn warm_cluster(&mut self, side: Side) -> Result<&mut Cluster> {
         let cluster = match self.clusters.entry(side) {
             Entry::Occupied(running) => running.into_mut(),
             Entry::Vacant(place) => {
@@ -131,7 +183,11 @@ impl Stage {
                 place.insert(cluster)
             }
         };
-        Ok((cluster, self.java.as_ref().context("no cluster was prepared")?))
+        Ok(cluster)
+    }
+
+    pub(super) fn java(&self) -> Result<Java> {
+        self.java.clone().context("no row asked for the Java programs")
     }
 
     /// The client programs, and the Klamm that they all work on.
@@ -178,6 +234,7 @@ impl Stage {
         self.clients.end_all();
         self.listeners.end_all();
         self.streams.end_all();
+        self.system.end_all();
         self.warm.clear();
         self.clusters.clear();
     }

@@ -3,6 +3,8 @@
 //! The benchmark is a debug build and shares its cores with the broker, so nothing on the measured
 //! path may encode, decode or checksum a record.
 
+use std::collections::BTreeMap;
+use std::sync::Mutex;
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use anyhow::{Context, Result, ensure};
@@ -21,10 +23,24 @@ const VALUE_BYTES: usize = 100;
 const CRC_AT: usize = 17;
 const SEQUENCE_AT: usize = 53;
 
+/// What each batch holds.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Shape {
+    pub(super) records: usize,
+    pub(super) codec: Compression,
+}
+
+impl Shape {
+    pub(super) const fn plain(records: usize) -> Shape {
+        Shape { records, codec: Compression::None }
+    }
+}
+
 /// Batches that differ only in their sequence number, which is also the offset that each should get.
 pub(super) struct Stream {
     frame: Vec<u8>,
-    batch_at: usize,
+    partition_at: usize,
+    pub(super) batch_at: usize,
     /// The batch of sequence 0.
     first: Bytes,
     first_crc: u32,
@@ -34,11 +50,11 @@ pub(super) struct Stream {
 }
 
 impl Stream {
-    /// Fills each batch with `records` records. The producer is an id and epoch, if idempotent.
+    /// The producer is an id and epoch, if idempotent.
     pub(super) fn new(
         (topic_id, partition): (Uuid, i32),
         producer: Option<(i64, i16)>,
-        records: usize,
+        Shape { records, codec }: Shape,
     ) -> Result<Stream> {
         let now = Timestamp(SystemTime::now().duration_since(UNIX_EPOCH)?.as_millis().try_into()?);
         let mut header = BatchHeader::new(now);
@@ -48,18 +64,11 @@ impl Stream {
         }
         let mut builder = BatchBuilder::new(header);
         for record in 0..records {
-            let value: Vec<u8> = (0..VALUE_BYTES).map(|at| (record * 31 + at * 7) as u8).collect();
-            builder.append(now, None, Some(&value));
+            builder.append(now, None, Some(&value(record)));
         }
-        let first = builder.finish(Compression::None, None);
+        let first = builder.finish(codec, None);
         let header = BatchHeader::parse(&first)?;
-        let crc_flips = (0..31).map(|bit| {
-            let mut changed =
-                BatchHeader { base_sequence: header.base_sequence ^ 1 << bit, ..header };
-            changed.seal(&first[BatchHeader::SIZE..]);
-            changed.crc ^ header.crc
-        });
-        let crc_flips = if producer.is_some() { crc_flips.collect() } else { Vec::new() };
+        let crc_flips = if producer.is_some() { crc_flips(header, &first) } else { Vec::new() };
 
         let records_field = Some(Records::Bytes(first.clone()));
         let partition_data =
@@ -70,8 +79,15 @@ impl Stream {
         let frame = encode(&request).to_vec();
         let batch_at = frame.windows(first.len()).position(|window| window == first);
         let batch_at = batch_at.context("a request holds its batch")?;
-        let records_per_batch = records.try_into()?;
-        Ok(Stream { frame, batch_at, first, first_crc: header.crc, crc_flips, records_per_batch })
+        // Between the partition's index and the batch stands the batch's length, as a varint.
+        let partition_at = batch_at - ((first.len() + 1).ilog2() as usize / 7 + 1) - 4;
+        let (first_crc, records_per_batch) = (header.crc, records.try_into()?);
+        Ok(Stream { frame, partition_at, batch_at, first, first_crc, crc_flips, records_per_batch })
+    }
+
+    /// Sends its next requests to another partition of the topic.
+    pub(super) fn aim(&mut self, partition: i32) {
+        self.frame[self.partition_at..][..4].copy_from_slice(&partition.to_be_bytes());
     }
 
     pub(super) fn batch_bytes(&self) -> usize {
@@ -111,4 +127,29 @@ impl Stream {
         }
         crc.to_be_bytes()
     }
+}
+
+/// An event in JSON, some of whose fields repeat, so that a codec has work of the usual kind.
+fn value(record: usize) -> Vec<u8> {
+    let random = (record as u64 + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    let (user, cents) = (random % 100_000, (random >> 20) % 10_000);
+    let kind = ["viewed", "added", "ordered", "returned"][(random >> 62) as usize];
+    let mut value = format!(
+        r#"{{"id":"{random:016x}","user":{user},"kind":"{kind}","cents":{cents},"currency":"EUR"}}"#
+    )
+    .into_bytes();
+    value.resize(VALUE_BYTES, b' ');
+    value
+}
+
+/// They depend on the batch's length alone, and take long to work out for a large one.
+fn crc_flips(header: BatchHeader, batch: &[u8]) -> Vec<u32> {
+    static KNOWN: Mutex<BTreeMap<usize, Vec<u32>>> = Mutex::new(BTreeMap::new());
+    let flips = (0..31).map(|bit| {
+        let mut changed = BatchHeader { base_sequence: header.base_sequence ^ 1 << bit, ..header };
+        changed.seal(&batch[BatchHeader::SIZE..]);
+        changed.crc ^ header.crc
+    });
+    let mut known = KNOWN.lock().expect("no holder panics");
+    known.entry(batch.len()).or_insert_with(|| flips.collect()).clone()
 }

@@ -10,9 +10,10 @@ use super::clients::{Program, Work};
 use super::figures::Sample;
 use super::listener_rows::BROKER;
 use super::machine::{self, Usage};
+use super::programs::Programs;
 use super::rows::{Better, Row};
 use super::stage::{Side, Stage};
-use crate::peers::{self, Built, Java};
+use crate::peers::{self, Java};
 
 const CACHE_BYTES: u64 = 10 << 20;
 const SETTINGS: &str = "commit.interval.ms=1000 batch.size=65536 linger.ms=20 acks=all \
@@ -53,7 +54,7 @@ const fn rate(
         unit: "records/s",
         better: Better::More,
         rate_unit: Some("records per CPU-second"),
-        targets: &[(Side::KafkaStreams, 2.0)],
+        targets: &[(Side::KafkaStreams, 3.0)],
         bound: None,
         method,
         practice_rounds: 1,
@@ -129,8 +130,8 @@ pub(super) struct Streams {
 }
 
 impl Streams {
-    pub(super) fn prepare(sides: &BTreeSet<Side>) -> Result<Streams> {
-        let klamm = || Built::release("klamm-interop")?.path("bin", "interop-streams");
+    pub(super) fn prepare(sides: &BTreeSet<Side>, programs: &Programs) -> Result<Streams> {
+        let klamm = || programs.find("klamm-interop", "interop-streams");
         Ok(Streams {
             klamm: (!sides.is_empty()).then(klamm).transpose()?,
             java: sides.contains(&Side::KafkaStreams).then(Java::streams).transpose()?,

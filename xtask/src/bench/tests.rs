@@ -4,32 +4,69 @@ use klamm_protocol::record::Batch;
 use klamm_protocol::wire::{Message, Reader};
 use klamm_protocol::{RequestHeader, Uuid};
 
-use super::stream::Stream;
+use super::soak::Soak;
+use super::stream::{Shape, Stream};
 use super::*;
 
 fn stream(records: usize) -> Stream {
-    Stream::new((Uuid([1; 16]), 2), Some((7, 0)), records).unwrap()
+    Stream::new((Uuid([1; 16]), 2), Some((7, 0)), Shape::plain(records)).unwrap()
 }
 
-/// The batch that `stream` sends for `offset`, as a broker would store it.
-fn stored(stream: &mut Stream, offset: i64) -> Vec<u8> {
+/// The partition and the batch of the request that `stream` sends for `offset`.
+fn sent(stream: &mut Stream, offset: i64) -> (i32, Bytes) {
     let content = Bytes::copy_from_slice(&stream.request(offset)[4..]);
     let mut reader = Reader::new(&content);
     let version = RequestHeader::decode(&mut reader).unwrap().version;
     let mut request = ProduceRequest::decode_from(&mut reader, version).unwrap();
-    let records = request.topic_data.remove(0).partition_data.remove(0).records.unwrap();
-    [&offset.to_be_bytes(), &records.into_bytes()[8..]].concat()
+    let data = request.topic_data.remove(0).partition_data.remove(0);
+    (data.index, data.records.unwrap().into_bytes())
 }
 
-/// The `request` row, whose target is 1/3, with these costs for Klamm and 9 for Kafka.
-fn outcome(costs: [f64; 3]) -> Outcome {
-    let mut costs = [1e9].into_iter().chain(costs);
-    let measure = |side| {
-        let cost = if side == Side::Klamm { costs.next().unwrap() } else { 9.0 };
-        Ok(Sample { figure: cost, rate: Some(90_000.0 / cost) })
+/// That batch as a broker would store it.
+fn stored(stream: &mut Stream, offset: i64) -> Vec<u8> {
+    [&offset.to_be_bytes(), &sent(stream, offset).1[8..]].concat()
+}
+
+const KLAMM: Subject = Subject::Side(Side::Klamm);
+const KAFKA: Subject = Subject::Side(Side::Kafka);
+
+fn row(id: &str) -> &'static Row {
+    rows::all().find(|(_, row)| row.id == id).unwrap().1
+}
+
+/// Klamm scores `ours` in its three rounds, the limit 1, and the peers 9, 18 and so on.
+fn outcome(row: &'static Row, ours: [f64; 3]) -> Outcome {
+    let mut subjects = Vec::from_iter(row.sides().map(Subject::Side));
+    subjects.extend(limits::of(row).map(|_| Subject::Limit));
+    let mut ours = [1e9].into_iter().chain(ours);
+    let measure = |subject| {
+        let figure = match subject {
+            KLAMM => ours.next().unwrap(),
+            Subject::Limit => 1.0,
+            peer => 9.0 * subjects.iter().position(|each| *each == peer).unwrap() as f64,
+        };
+        Ok(Sample { figure, rate: Some(90_000.0 / figure) })
     };
-    let row = broker_rows::ROWS.iter().find(|row| row.id == "request").unwrap();
-    compare(row, &[Side::Klamm, Side::Kafka], 3, measure).unwrap()
+    compare(row, &subjects, (1, 3), measure).unwrap()
+}
+
+fn line(row: &'static Row, ours: [f64; 3]) -> String {
+    tables::all(&[outcome(row, ours)])
+}
+
+fn run_on(id: u64, memory: &str) -> Run {
+    let parts = [("Processor", "Z80"), ("Memory", memory)];
+    Run { id, machine: parts.map(|(name, value)| (name.into(), value.into())).into() }
+}
+
+#[test]
+fn a_stream_can_be_aimed_at_another_partition_whatever_its_batches_size() {
+    for records in [1, 148, 200] {
+        let mut stream = stream(records);
+        let (partition, batch) = sent(&mut stream, 0);
+        stream.aim(9_999);
+        assert_eq!((partition, sent(&mut stream, 0)), (2, (9_999, batch)));
+    }
 }
 
 #[test]
@@ -45,8 +82,8 @@ fn a_replayed_batch_has_its_sequence_and_a_right_crc() {
 
 #[test]
 fn a_full_batch_just_fits_in_16_kib() {
-    assert!(stream(load::FULL_BATCH).batch_bytes() <= 16 << 10);
-    assert!(stream(load::FULL_BATCH + 1).batch_bytes() > 16 << 10);
+    assert!(stream(load::FULL_BATCH.records).batch_bytes() <= 16 << 10);
+    assert!(stream(load::FULL_BATCH.records + 1).batch_bytes() > 16 << 10);
 }
 
 #[test]
@@ -66,90 +103,124 @@ fn a_missing_repeated_or_changed_batch_fails_the_round() {
 #[test]
 fn the_sides_take_turns_to_go_first() {
     let mut order = Vec::new();
-    let (a, b) = (Side::Klamm, Side::Kafka);
-    let measure = |side| {
-        order.push(side);
-        Ok(Sample { figure: 1.0, rate: None })
+    let measure = |subject| {
+        order.push(subject);
+        Ok(Sample::of(1.0))
     };
-    compare(&broker_rows::ROWS[0], &[a, b], 3, measure).unwrap();
-    assert_eq!(order, [a, b, b, a, a, b]);
+    compare(row("start"), &[KLAMM, KAFKA], (0, 3), measure).unwrap();
+    assert_eq!(order, [KLAMM, KAFKA, KAFKA, KLAMM, KLAMM, KAFKA]);
 }
 
 #[test]
-fn the_table_gives_median_spread_and_verdict_for_wins_and_losses() {
+fn the_table_gives_median_spread_verdict_and_distance_for_wins_and_losses() {
     for (costs, expected) in [
-        ([5.0, 1.0, 2.0], "| 2.00 µs (1.00–5.00) at 45,000 requests/s (18,000–90,000) |"),
-        ([3.0; 3], "| 1/3.00 | 1/3 | met |"),
-        ([4.5; 3], "| 1/2.00 | 1/3 | missed |"),
-        ([18.0; 3], "| 2.00 | 1/3 | missed: the peer wins |"),
+        ([5.0, 1.0, 2.0], "| 2.00 µs (1.00–5.00) at 45,000 requests/s |"),
+        ([1.5; 3], "| 1/6.00 | 1/6 | met | 1.50 × 1.00 µs |"),
+        ([4.5; 3], "| 1/2.00 | 1/6 | **missed** |"),
+        ([18.0; 3], "| 2.00 | 1/6 | **missed**: the peer wins |"),
     ] {
-        let table = page::table(&[outcome(costs)]);
+        let table = line(row("request"), costs);
         assert!(table.contains(expected), "{table}");
     }
 }
 
 #[test]
-fn the_page_links_to_a_chart_that_is_drawn_to_scale() {
-    let docs = tempfile::tempdir().unwrap();
-    let machine = [("Memory", "1 GiB".into())];
-    page::write(docs.path(), Group::Broker, &[outcome([4.5; 3])], &machine).unwrap();
-    let read = |file| std::fs::read_to_string(docs.path().join(file)).unwrap();
-    let (page, chart) = (read("performance.md"), read("charts/request.svg"));
-    assert!(page.contains("(charts/request.svg)") && page.contains("| Memory | 1 GiB |"));
-    assert!(chart.contains(r#"width="230.0""#) && chart.contains(r#"width="460.0""#));
-}
-
-/// A client row on which Klamm scores `ours` in its three rounds, and every peer 100.
-fn client_outcome(id: &str, ours: [f64; 3]) -> Outcome {
-    let row = client_rows::ROWS.iter().find(|row| row.id == id).unwrap();
-    let series = row.sides().map(|side| {
-        let figures = if side == Side::Klamm { ours } else { [100.0; 3] };
-        Series { side, samples: figures.map(|figure| Sample { figure, rate: None }).into() }
-    });
-    Outcome { row, series: series.collect() }
+fn a_row_without_a_peer_is_held_to_its_share_of_the_limit() {
+    assert!(line(row("produce-large"), [0.8; 3]).contains("| 0.800 | 0.8 | met |"));
+    assert!(line(row("produce-large"), [0.7; 3]).contains("| 0.700 | 0.8 | **missed** |"));
 }
 
 #[test]
-fn where_more_is_better_each_peer_has_its_own_verdict() {
-    let table = page::table(&[client_outcome("client-produce-100b", [150.0; 3])]);
-    assert_eq!(table.matches("| 1.50 | 2 | missed |").count(), 2, "{table}");
-    assert_eq!(table.matches("| 1.50 | 1 | met |").count(), 1, "{table}");
-    let table = page::table(&[client_outcome("client-produce-100b", [50.0; 3])]);
-    assert_eq!(table.matches("| missed: the peer wins |").count(), 3, "{table}");
+fn of_several_peers_the_hardest_decides() {
+    let targets = &[(Side::Java, 1.5), (Side::Rdkafka, 1.5)];
+    let row = Box::leak(Box::new(Row { targets, ..*row("transactions") }));
+    let table = line(row, [18.0; 3]);
+    assert!(table.contains("| rdkafka") && !table.contains("Java"), "{table}");
+    assert!(table.contains("| 1.00 | 1.5 | **missed** |"), "{table}");
 }
 
 #[test]
-fn one_round_over_a_bound_misses_it() {
-    let table = |ours| page::table(&[client_outcome("client-memory", ours)]);
-    assert!(table([40.0, 40.0, 52.0]).contains("| met |"));
-    assert!(table([40.0, 40.0, 53.0]).contains("| missed |"));
-}
-
-#[test]
-fn where_more_is_better_one_round_under_a_bound_misses_it() {
-    let row = listener_rows::ROWS.iter().find(|row| row.bound.is_some()).unwrap();
-    for (worst, verdict) in [(80.0, "| met |"), (79.0, "| missed |")] {
-        let samples = [95.0, worst, 95.0].map(|figure| Sample { figure, rate: None }).into();
-        let series = vec![Series { side: Side::Klamm, samples }];
-        assert!(page::table(&[Outcome { row, series }]).contains(verdict));
+fn one_round_beyond_a_bound_misses_it() {
+    for (id, within, beyond) in [("streams-state", 120.0, 121.0), ("listener-parallel", 80.0, 79.0)]
+    {
+        assert!(line(row(id), [100.0, within, 100.0]).contains("| met |"));
+        assert!(line(row(id), [100.0, beyond, 100.0]).contains("| **missed** |"));
     }
 }
 
 #[test]
-fn a_group_rewrites_its_own_part_of_the_page_and_keeps_the_other() {
+fn a_case_is_divided_by_its_base_and_every_base_has_a_case() {
+    let cases = [("growth-uncompressed", 2.0), ("growth-zstd", 5.0)];
+    let table = tables::all(&cases.map(|(id, cost)| outcome(row(id), [cost; 3])));
+    assert!(table.contains("| base |") && table.contains("| 2.50 |"), "{table}");
+    let ids = || growth_rows::ROWS.iter().map(|row| row.id);
+    for id in ids() {
+        let base = growth_rows::base(id);
+        assert_eq!(row(base).unit, row(id).unit);
+        assert!(ids().any(|case| case != base && growth_rows::base(case) == base), "{id}");
+    }
+}
+
+#[test]
+fn a_row_that_is_measured_again_leaves_the_others_and_the_page_says_which_go_together() {
     let docs = tempfile::tempdir().unwrap();
-    let write = |group, outcome| {
-        page::write(docs.path(), group, &[outcome], &[]).unwrap();
-        std::fs::read_to_string(docs.path().join(page::FILE)).unwrap()
+    let read = |file| std::fs::read_to_string(docs.path().join(file)).unwrap();
+    let keep = |run: &Run, id, cost| {
+        page::update(docs.path(), |results| results.keep(run, outcome(row(id), [cost; 3])))
+            .unwrap();
+        read(page::FILE)
     };
-    write(Group::Client, client_outcome("client-memory", [41.0; 3]));
-    let both = write(Group::Broker, outcome([4.5; 3]));
-    assert!(both.find("4.50 µs").unwrap() < both.find("41.0 MiB").unwrap());
-    let changed = write(Group::Client, client_outcome("client-memory", [43.0; 3]));
-    assert!(
-        changed.contains("4.50 µs") && changed.contains("43.0 MiB") && !changed.contains("41.0")
-    );
-    assert_eq!(write(Group::Client, client_outcome("client-memory", [41.0; 3])), both);
+    keep(&run_on(1, "1 GiB"), "fetch", 41.0);
+    let page = keep(&run_on(1, "1 GiB"), "request", 4.5);
+    assert!(page.find("4.50 µs").unwrap() < page.find("41.0 s").unwrap());
+    assert!(page.contains("1. `request`, `fetch`\n") && page.contains("| Memory | 1 GiB |"));
+    assert!(page.contains("(charts/request.svg)"));
+    let chart = read("charts/request.svg");
+    assert!(chart.contains(r#"width="230.0""#) && chart.contains(r#"width="460.0""#));
+
+    let page = keep(&run_on(2, "2 GiB"), "fetch", 43.0);
+    assert!(page.contains("4.50 µs") && page.contains("43.0 s") && !page.contains("41.0"));
+    assert!(page.contains("1. `request`\n2. `fetch`\n") && page.contains("2 GiB (run 2)"));
+    assert_eq!(page.matches("Z80").count(), 1);
+    assert!(!keep(&run_on(2, "2 GiB"), "request", 4.5).contains("1 GiB"));
+}
+
+#[test]
+fn the_committed_figures_can_be_read_and_a_newer_file_is_refused_and_left_alone() {
+    assert!(!Results::read(&crate::root().join("docs")).unwrap().rows.is_empty());
+    let docs = tempfile::tempdir().unwrap();
+    let (path, newer) = (docs.path().join(results::FILE), r#"{"version": 2}"#);
+    std::fs::write(&path, newer).unwrap();
+    let error = page::update(docs.path(), |_| ()).unwrap_err();
+    assert!(format!("{error:#}").contains("it has version 2"));
+    assert_eq!(std::fs::read_to_string(path).unwrap(), newer);
+}
+
+#[test]
+fn a_soak_forgives_the_warm_up_and_shows_a_slow_leak() {
+    let point = |at: u32| [f64::from(at.min(9)), 30.0 + f64::from(at / 4), 100.0, 8.0];
+    let soak = Soak { minutes: 30, records: 5, points: (0..60).map(point).collect() };
+    let flat = Vec::from_iter(soak.levels().map(|level| level.is_flat()));
+    assert_eq!(flat, [true, false, true, true]);
+
+    let docs = tempfile::tempdir().unwrap();
+    page::update(docs.path(), |results| results.keep_soak(&run_on(1, "1 GiB"), soak)).unwrap();
+    page::update(docs.path(), |_| ()).unwrap();
+    let page = std::fs::read_to_string(docs.path().join(page::FILE)).unwrap();
+    assert!(page.contains("**rising**") && page.contains("1. the soak"), "{page}");
+    assert!(docs.path().join("charts/soak.svg").exists());
+}
+
+#[test]
+fn a_stall_counts_against_every_step_that_it_delays() {
+    let mut stall = Some(std::time::Duration::from_millis(50));
+    let step = || {
+        stall.take().into_iter().for_each(std::thread::sleep);
+        Ok(())
+    };
+    // All ten were due in the stall's first 10 ms.
+    let latencies = pace::Latencies::of(1_000.0, |done| done < 10, step).unwrap();
+    assert!(latencies.quantile(0.1) >= 40_000.0);
 }
 
 #[test]
@@ -163,7 +234,9 @@ fn numbers_have_three_significant_digits() {
 fn cpu_time_is_read_from_the_named_process_and_fails_once_it_has_ended() {
     let mut idle =
         std::process::Command::new("cat").stdin(std::process::Stdio::piped()).spawn().unwrap();
-    let work = || Ok(std::thread::spawn(|| stream(load::FULL_BATCH).batch_bytes()).join().unwrap());
+    let work = || {
+        Ok(std::thread::spawn(|| stream(load::FULL_BATCH.records).batch_bytes()).join().unwrap())
+    };
     assert!(machine::measure(std::process::id(), work).unwrap().0.cpu_seconds > 0.0);
     idle.wait().unwrap();
     assert!(machine::measure(idle.id(), work).is_err());

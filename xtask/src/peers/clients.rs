@@ -1,4 +1,4 @@
-//! The Python and Go clients, and rdkafka.
+//! The Python and Go clients, and the other Rust ones.
 
 use std::path::PathBuf;
 use std::process::Command;
@@ -9,8 +9,17 @@ use super::{Program, cached, folder, require, run};
 
 /// The interpreter of an environment that holds `interop/python/requirements.txt`.
 pub(crate) fn python() -> Result<PathBuf> {
-    let requirements = crate::root().join("interop/python/requirements.txt");
-    let home = cached("python", &std::fs::read_to_string(&requirements)?, |home| {
+    environment("python", "interop/python/requirements.txt")
+}
+
+/// The same for the console's tests.
+pub(crate) fn playwright() -> Result<PathBuf> {
+    environment("playwright", "interop/python/console/requirements.txt")
+}
+
+fn environment(name: &str, requirements: &str) -> Result<PathBuf> {
+    let requirements = crate::root().join(requirements);
+    let home = cached(name, &std::fs::read_to_string(&requirements)?, |home| {
         require(&[Program::Python])?;
         run(Command::new("python3").args(["-m", "venv"]).arg(home))?;
         let mut pip = Command::new(home.join("bin/python"));
@@ -29,21 +38,20 @@ pub(crate) fn go_program(name: &str) -> Result<PathBuf> {
     Ok(program)
 }
 
-/// The program in `interop/rdkafka`. It is built only when the text of its source has changed, so
-/// its folder can be copied to another checkout.
-pub(crate) fn rdkafka() -> Result<PathBuf> {
-    const NAME: &str = "bench-rdkafka";
-    let source = crate::root().join("interop/rdkafka");
-    let files = ["Cargo.toml", "Cargo.lock", "src/main.rs"];
+/// A program in `interop/rivals`. It is built only when the text of its source has changed, so its
+/// folder can be copied to another checkout.
+pub(crate) fn rival(name: &str) -> Result<PathBuf> {
+    let source = crate::root().join("interop/rivals");
+    let files = ["Cargo.toml", "Cargo.lock", "src/lib.rs", &format!("src/bin/{name}.rs")];
     let texts = files.map(|file| std::fs::read_to_string(source.join(file)));
     let recipe = texts.into_iter().collect::<Result<String, _>>()?;
-    let home = cached("rdkafka", &recipe, |home| {
-        let target = folder("rdkafka-build")?;
+    let home = cached(name, &recipe, |home| {
+        let target = folder("rivals-build")?;
         let mut cargo = super::cargo();
-        cargo.args(["build", "--release", "--locked", "--target-dir"]).arg(&target);
+        cargo.args(["build", "--release", "--locked", "--bin", name, "--target-dir"]).arg(&target);
         run(cargo.current_dir(&source))?;
-        std::fs::copy(target.join("release").join(NAME), home.join(NAME))?;
+        std::fs::copy(target.join("release").join(name), home.join(name))?;
         Ok(())
     })?;
-    Ok(home.join(NAME))
+    Ok(home.join(name))
 }

@@ -20,7 +20,7 @@ use std::path::PathBuf;
 
 pub(crate) use broker::{Broker, segments};
 pub(crate) use cargo::{Built, cargo};
-pub(crate) use clients::{go_program, python, rdkafka};
+pub(crate) use clients::{go_program, playwright, python, rival};
 pub(crate) use cluster::{Cluster, Place, Software};
 pub(crate) use jars::{CHEAP_JVM, Jars, KAFKA_VERSION, SPRING_VERSION};
 pub(crate) use java::Java;

@@ -12,6 +12,7 @@ pub(crate) enum Program {
     Python,
     Kcat,
     OpenSsl,
+    Chromium,
 }
 
 impl Program {
@@ -39,6 +40,7 @@ impl Program {
                 "python",
             ),
             Program::OpenSsl => (&["openssl", "version"], "openssl", "openssl", "openssl"),
+            Program::Chromium => (&["chromium", "--version"], "chromium", "chromium", "chromium"),
             Program::Kcat => (&["kcat", "-V"], "kcat", "kcat", "kcat"),
         }
     }
