@@ -55,6 +55,7 @@ pub(crate) async fn open(
         backlog: settings.socket_listen_backlog_size,
         send_buffer_bytes: settings.socket_send_buffer_bytes,
         receive_buffer_bytes: settings.socket_receive_buffer_bytes,
+        large_buffers: settings.socket_max_large_buffers,
     };
     let mut opening = network.listen(host, port, options);
     let opened = poll_fn(|cx| {

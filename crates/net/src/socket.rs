@@ -33,6 +33,8 @@ pub struct ListenOptions {
     /// None leaves the size to the operating system.
     pub send_buffer_bytes: Option<usize>,
     pub receive_buffer_bytes: Option<usize>,
+    /// How many buffers at a time may grow to 1 MiB, of those that are found full. Only on Linux.
+    pub large_buffers: usize,
 }
 
 /// A port that takes connections.
@@ -61,6 +63,12 @@ pub trait Socket: AsyncRead + AsyncWrite + Unpin + Send + 'static {
     /// Asks not to be woken for reading until this many bytes wait, or the stream ends. The caller
     /// must know that they will come. A socket may ignore it.
     fn wake_at(&mut self, _bytes: usize) -> io::Result<()> {
+        Ok(())
+    }
+
+    /// While this is on, only full packets leave. Turning it off sends the rest. A socket may
+    /// ignore it.
+    fn set_cork(&mut self, _is_on: bool) -> io::Result<()> {
         Ok(())
     }
 

@@ -24,6 +24,9 @@ const COPY_BYTES: usize = 64 << 10;
 const COPY_SLICE_BYTES: usize = 16 << 10;
 /// The most that one reply holds in memory that way.
 const COPY_REPLY_BYTES: usize = 1 << 20;
+/// From this size on, a reply in several parts is sent in full packets. Otherwise each
+/// acknowledgement that arrives meanwhile sends off a scrap.
+const CORK_BYTES: usize = 128 << 10;
 /// A reply that takes more memory than this counts against the limit on unsent ones.
 const LARGE_REPLY_BYTES: usize = 32 << 10;
 /// Keeps a reply's length within the 31 bits of its frame, whatever the settings say.
@@ -126,6 +129,7 @@ pub(super) struct Outbox {
     ticket: Option<Ticket>,
     /// Whether `parts` are on the shelf.
     is_suspended: bool,
+    is_corked: bool,
 }
 
 impl Drop for Outbox {
@@ -136,8 +140,8 @@ impl Drop for Outbox {
 
 impl Outbox {
     pub(super) fn new(shelf: Arc<Unsent>) -> Outbox {
-        let (parts, large) = Default::default();
-        Outbox { parts, unsent_bytes: 0, large, shelf, ticket: None, is_suspended: false }
+        let (parts, large, is_suspended, is_corked) = Default::default();
+        Outbox { parts, unsent_bytes: 0, large, shelf, ticket: None, is_suspended, is_corked }
     }
 
     /// Says that the socket takes no more for now. Large replies go on the shelf.
@@ -198,10 +202,13 @@ impl Outbox {
         socket: &mut Box<dyn Socket>,
     ) -> Poll<io::Result<usize>> {
         let is_last = self.parts.len() == 1;
+        if !self.is_corked && !is_last && self.unsent_bytes >= CORK_BYTES {
+            self.is_corked = socket.set_cork(true).is_ok();
+        }
         let (sent, is_done) = match self.parts.front_mut().expect("there is something to send") {
             Part::Bytes(bytes) => {
                 let sent = ready!(match is_last {
-                    true => Pin::new(socket).poll_write(cx, bytes),
+                    true => Pin::new(&mut *socket).poll_write(cx, bytes),
                     false => socket.poll_write_more(cx, bytes),
                 })?;
                 bytes.advance(sent);
@@ -240,11 +247,83 @@ impl Outbox {
             self.parts.pop_front();
         }
         self.unsent_bytes -= sent;
+        if self.unsent_bytes == 0 && std::mem::take(&mut self.is_corked) {
+            socket.set_cork(false)?;
+        }
         self.ticket = None;
         self.large.retain_mut(|(left, _)| {
             *left = left.saturating_sub(sent);
             *left > 0
         });
         Poll::Ready(Ok(sent))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::task::Waker;
+
+    use parking_lot::Mutex;
+    use tokio::io::{AsyncRead, ReadBuf};
+
+    use super::*;
+
+    /// Notes what is done to it, and takes 100 KiB at a time.
+    struct Recorder(Arc<Mutex<Vec<String>>>);
+
+    impl Socket for Recorder {
+        fn set_cork(&mut self, is_on: bool) -> io::Result<()> {
+            self.0.lock().push(format!("cork {is_on}"));
+            Ok(())
+        }
+    }
+
+    impl AsyncRead for Recorder {
+        fn poll_read(
+            self: Pin<&mut Self>,
+            _: &mut Context<'_>,
+            _: &mut ReadBuf<'_>,
+        ) -> Poll<io::Result<()>> {
+            Poll::Pending
+        }
+    }
+
+    impl AsyncWrite for Recorder {
+        fn poll_write(
+            self: Pin<&mut Self>,
+            _: &mut Context<'_>,
+            bytes: &[u8],
+        ) -> Poll<io::Result<usize>> {
+            let taken = bytes.len().min(100 << 10);
+            self.0.lock().push(format!("{} KiB", taken >> 10));
+            Poll::Ready(Ok(taken))
+        }
+
+        fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+            Poll::Ready(Ok(()))
+        }
+
+        fn poll_shutdown(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+            Poll::Ready(Ok(()))
+        }
+    }
+
+    #[test]
+    fn only_much_in_several_parts_is_corked_and_its_end_is_not_held_back() {
+        let (done, mut outbox) = (Arc::<Mutex<Vec<String>>>::default(), Outbox::new(Shelf::new(0)));
+        let mut socket: Box<dyn Socket> = Box::new(Recorder(done.clone()));
+        let mut send = |sizes: &[usize]| {
+            sizes
+                .iter()
+                .for_each(|kib| outbox.push(Reply::from_frame(BytesMut::zeroed(kib << 10))));
+            while outbox.unsent_bytes() > 0 {
+                let sent = outbox.poll_send(&mut Context::from_waker(Waker::noop()), &mut socket);
+                assert!(matches!(sent, Poll::Ready(Ok(1..))));
+            }
+            std::mem::take(&mut *done.lock()).join(", ")
+        };
+        assert_eq!(send(&[150, 1]), "cork true, 100 KiB, 50 KiB, 1 KiB, cork false");
+        assert_eq!(send(&[50, 1]), "50 KiB, 1 KiB");
+        assert_eq!(send(&[150]), "100 KiB, 50 KiB");
     }
 }

@@ -64,6 +64,7 @@ impl Plan<'_> {
             backlog: settings.socket_listen_backlog_size,
             send_buffer_bytes: settings.socket_send_buffer_bytes,
             receive_buffer_bytes: settings.socket_receive_buffer_bytes,
+            large_buffers: settings.socket_max_large_buffers,
         };
         let http = settings.http_listener;
         http.as_ref().map(|&(_, first)| fit(first, count)).transpose()?;

@@ -78,6 +78,7 @@ pub struct BrokerSettings {
     pub socket_send_buffer_bytes: Option<usize>,
     /// None leaves it to the system.
     pub socket_receive_buffer_bytes: Option<usize>,
+    pub socket_max_large_buffers: usize,
     pub socket_request_max_bytes: usize,
     pub socket_listen_backlog_size: u32,
     pub queued_max_requests: usize,
@@ -203,6 +204,7 @@ impl BrokerSettings {
 
             socket_send_buffer_bytes: positive("socket.send.buffer.bytes"),
             socket_receive_buffer_bytes: positive("socket.receive.buffer.bytes"),
+            socket_max_large_buffers: values.integer("socket.max.large.buffers"),
             socket_request_max_bytes,
             socket_listen_backlog_size: values.integer("socket.listen.backlog.size"),
             queued_max_requests: values.integer("queued.max.requests"),

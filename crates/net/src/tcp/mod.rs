@@ -1,13 +1,20 @@
 //! The operating system's TCP.
 
+#[cfg(target_os = "linux")]
+mod growth;
+#[cfg(target_os = "linux")]
+pub(crate) mod linux;
+
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::task::Poll;
 
 use socket2::{Domain, Type};
-use tokio::net::{TcpListener, TcpStream};
+use tokio::net::TcpListener;
 
-use crate::{Accepted, BoxFuture, ListenOptions, Listener, Network, Socket};
+#[cfg(target_os = "linux")]
+use self::growth::Growth;
+use crate::{Accepted, BoxFuture, ListenOptions, Listener, Network};
 
 /// How often to look for a port that is free on all of a host's addresses.
 const FREE_PORT_TRIES: usize = 16;
@@ -55,6 +62,10 @@ async fn addresses_of(host: &str) -> io::Result<Vec<IpAddr>> {
 
 /// Passes over an address that this machine lacks, as long as there is another.
 fn bind_all(addresses: &[IpAddr], mut port: u16, options: ListenOptions) -> io::Result<Bound> {
+    #[cfg(target_os = "linux")]
+    let growth = Growth::new(options);
+    #[cfg(target_os = "linux")]
+    let options = growth.of_listener(options);
     let mut listeners = Vec::new();
     let mut failure = io::Error::from(io::ErrorKind::AddrNotAvailable);
     for &ip in addresses {
@@ -68,7 +79,12 @@ fn bind_all(addresses: &[IpAddr], mut port: u16, options: ListenOptions) -> io::
         }
     }
     let address = listeners.first().ok_or(failure)?.local_addr()?;
-    Ok(Bound { listeners, address })
+    Ok(Bound {
+        listeners,
+        address,
+        #[cfg(target_os = "linux")]
+        growth,
+    })
 }
 
 fn bind(address: SocketAddr, options: ListenOptions) -> io::Result<TcpListener> {
@@ -80,6 +96,8 @@ fn bind(address: SocketAddr, options: ListenOptions) -> io::Result<TcpListener> 
     socket.set_reuse_address(cfg!(unix))?;
     // Accepted sockets inherit these.
     socket.set_keepalive(true)?;
+    #[cfg(target_os = "linux")]
+    linux::skip_pacing(&socket, address.ip());
     if let Some(bytes) = options.send_buffer_bytes {
         socket.set_send_buffer_size(bytes)?;
     }
@@ -95,6 +113,8 @@ fn bind(address: SocketAddr, options: ListenOptions) -> io::Result<TcpListener> 
 struct Bound {
     listeners: Vec<TcpListener>,
     address: SocketAddr,
+    #[cfg(target_os = "linux")]
+    growth: Growth,
 }
 
 impl Listener for Bound {
@@ -110,7 +130,9 @@ impl Listener for Bound {
                 if let Poll::Ready((stream, peer)) = listener.poll_accept(cx)? {
                     // This fails only if the peer has already gone, which the first read will say.
                     let _ = stream.set_nodelay(true);
-                    return Poll::Ready(Ok((Box::new(stream) as Box<dyn Socket>, peer)));
+                    #[cfg(target_os = "linux")]
+                    let stream = self.growth.adopt(stream)?;
+                    return Poll::Ready(Ok((Box::new(stream) as _, peer)));
                 }
             }
             Poll::Pending
@@ -119,72 +141,20 @@ impl Listener for Bound {
 }
 
 #[cfg(not(target_os = "linux"))]
-impl Socket for TcpStream {}
-
-#[cfg(target_os = "linux")]
-mod linux {
-    use std::fs::File;
-    use std::os::fd::AsRawFd;
-    use std::task::{Context, ready};
-
-    use rustix::net::SendFlags;
-    use tokio::io::Interest;
-
-    use super::{Poll, Socket, TcpStream, io};
-
-    impl Socket for TcpStream {
-        fn poll_send_file(
-            &mut self,
-            cx: &mut Context<'_>,
-            file: &File,
-            mut position: u64,
-            len: usize,
-        ) -> Poll<io::Result<usize>> {
-            poll_send(self, cx, || rustix::fs::sendfile(&*self, file, Some(&mut position), len))
-        }
-
-        #[expect(unsafe_code, reason = "no crate that we use has this option")]
-        fn wake_at(&mut self, bytes: usize) -> io::Result<()> {
-            let bytes = libc::c_int::try_from(bytes).unwrap_or(libc::c_int::MAX);
-            let (value, len) = ((&raw const bytes).cast(), size_of_val(&bytes) as libc::socklen_t);
-            // SAFETY: the descriptor is open, and `value` points at `len` bytes for the whole call.
-            let result = unsafe {
-                libc::setsockopt(self.as_raw_fd(), libc::SOL_SOCKET, libc::SO_RCVLOWAT, value, len)
-            };
-            if result == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
-        }
-
-        fn poll_write_more(
-            &mut self,
-            cx: &mut Context<'_>,
-            bytes: &[u8],
-        ) -> Poll<io::Result<usize>> {
-            let flags = SendFlags::MORE | SendFlags::NOSIGNAL;
-            poll_send(self, cx, || rustix::net::send(&*self, bytes, flags))
-        }
-    }
-
-    fn poll_send(
-        stream: &TcpStream,
-        cx: &mut Context<'_>,
-        mut send: impl FnMut() -> rustix::io::Result<usize>,
-    ) -> Poll<io::Result<usize>> {
-        loop {
-            ready!(stream.poll_write_ready(cx))?;
-            match stream.try_io(Interest::WRITABLE, || Ok(rustix::io::retry_on_intr(&mut send)?)) {
-                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
-                result => return Poll::Ready(result),
-            }
-        }
-    }
-}
+impl crate::Socket for tokio::net::TcpStream {}
 
 #[cfg(test)]
 mod tests {
+    use tokio::net::TcpStream;
+
     use super::*;
 
-    const OPTIONS: ListenOptions =
-        ListenOptions { backlog: 8, send_buffer_bytes: None, receive_buffer_bytes: None };
+    const OPTIONS: ListenOptions = ListenOptions {
+        backlog: 8,
+        send_buffer_bytes: None,
+        receive_buffer_bytes: None,
+        large_buffers: 0,
+    };
 
     #[tokio::test]
     async fn loopback_answers_on_each_loopback_address_that_the_machine_has() {

@@ -1,0 +1,97 @@
+//! What only Linux's sockets can do.
+
+use std::fs::File;
+use std::io;
+use std::net::IpAddr;
+use std::os::fd::AsRawFd;
+use std::task::{Context, Poll, ready};
+
+use libc::c_int;
+use rustix::net::SendFlags;
+use socket2::SockRef;
+use tokio::io::Interest;
+use tokio::net::TcpStream;
+
+use crate::Socket;
+
+impl Socket for TcpStream {
+    fn poll_send_file(
+        &mut self,
+        cx: &mut Context<'_>,
+        file: &File,
+        mut position: u64,
+        len: usize,
+    ) -> Poll<io::Result<usize>> {
+        poll_send(self, cx, || rustix::fs::sendfile(&*self, file, Some(&mut position), len))
+    }
+
+    fn wake_at(&mut self, bytes: usize) -> io::Result<()> {
+        set_size(self, libc::SOL_SOCKET, libc::SO_RCVLOWAT, bytes)
+    }
+
+    fn set_cork(&mut self, is_on: bool) -> io::Result<()> {
+        SockRef::from(&*self).set_tcp_cork(is_on)
+    }
+
+    fn poll_write_more(&mut self, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
+        let flags = SendFlags::MORE | SendFlags::NOSIGNAL;
+        poll_send(self, cx, || rustix::net::send(&*self, bytes, flags))
+    }
+}
+
+fn poll_send(
+    stream: &TcpStream,
+    cx: &mut Context<'_>,
+    mut send: impl FnMut() -> rustix::io::Result<usize>,
+) -> Poll<io::Result<usize>> {
+    loop {
+        ready!(stream.poll_write_ready(cx))?;
+        match stream.try_io(Interest::WRITABLE, || Ok(rustix::io::retry_on_intr(&mut send)?)) {
+            Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
+            result => return Poll::Ready(result),
+        }
+    }
+}
+
+/// Where the system's congestion control is BBR, a timer spaces out the packets, which adds half to
+/// the cost of sending. Loopback has no congestion, so it gets Reno, which Linux always has. That
+/// must happen before the socket connects or listens, and is only a saving.
+pub(crate) fn skip_pacing(socket: &socket2::Socket, address: IpAddr) {
+    if address.is_loopback() {
+        let _ = socket.set_tcp_congestion(b"reno");
+    }
+}
+
+/// Sets an option whose value is a number of bytes.
+#[expect(unsafe_code, reason = "no crate that we use has these options")]
+pub(super) fn set_size(
+    stream: &TcpStream,
+    level: c_int,
+    option: c_int,
+    bytes: usize,
+) -> io::Result<()> {
+    let bytes = c_int::try_from(bytes).unwrap_or(c_int::MAX);
+    let (value, len) = ((&raw const bytes).cast(), size_of_val(&bytes) as libc::socklen_t);
+    // SAFETY: the descriptor is open, and `value` points at `len` bytes for the whole call.
+    let result = unsafe { libc::setsockopt(stream.as_raw_fd(), level, option, value, len) };
+    if result == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
+}
+
+#[cfg(test)]
+mod tests {
+    use socket2::{Domain, Type};
+
+    use super::*;
+
+    #[test]
+    fn only_loopback_leaves_the_systems_congestion_control() {
+        let chosen = |address: Option<[u8; 4]>| {
+            let socket = socket2::Socket::new(Domain::IPV4, Type::STREAM, None).unwrap();
+            address.into_iter().for_each(|address| skip_pacing(&socket, address.into()));
+            socket.tcp_congestion().unwrap()
+        };
+        assert!(chosen(Some([127, 0, 0, 1])).starts_with(b"reno"));
+        assert_eq!(chosen(Some([0, 0, 0, 0])), chosen(None));
+        assert_eq!(chosen(Some([192, 0, 2, 1])), chosen(None));
+    }
+}
