@@ -2,7 +2,7 @@
 
 use std::fmt::Debug;
 use std::sync::Arc;
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::time::Duration;
 
 use klamm_net::{Dialer, Tcp};
 use klamm_protocol::Timestamp;
@@ -32,12 +32,22 @@ pub(crate) struct Surroundings {
     pub(crate) thread: Option<oneshot::Sender<()>>,
 }
 
+/// It is read for every record, and the standard library's conversions cost half as much again.
+#[cfg(target_os = "linux")]
+fn clock() -> Timestamp {
+    let now = rustix::time::clock_gettime(rustix::time::ClockId::Realtime);
+    Timestamp(now.tv_sec.saturating_mul(1000).saturating_add(now.tv_nsec / 1_000_000).max(0))
+}
+
+#[cfg(not(target_os = "linux"))]
+fn clock() -> Timestamp {
+    Timestamp(0) + std::time::UNIX_EPOCH.elapsed().unwrap_or_default()
+}
+
 impl Surroundings {
     /// The operating system's, with a new I/O thread.
     pub(crate) fn real(connector: Option<Arc<Connector>>) -> Result<Surroundings, Error> {
         let (runtime, thread) = runtime_thread("klamm-io")?;
-        let clock =
-            || Timestamp(0) + SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
         let (dialer, rng) = (Arc::new(Tcp), rand::make_rng());
         Ok(Surroundings { runtime, dialer, connector, clock, rng, thread: Some(thread) })
     }
@@ -109,6 +119,7 @@ impl Core {
     }
 
     /// The wall clock.
+    #[inline]
     pub(crate) fn now(&self) -> Timestamp {
         (self.clock)()
     }

@@ -62,6 +62,7 @@ number! {
 impl Add<i64> for Offset {
     type Output = Offset;
 
+    #[inline]
     fn add(self, records: i64) -> Offset {
         Offset(self.0 + records)
     }
@@ -70,6 +71,7 @@ impl Add<i64> for Offset {
 impl Sub for Offset {
     type Output = i64;
 
+    #[inline]
     fn sub(self, earlier: Offset) -> i64 {
         self.0 - earlier.0
     }
@@ -86,6 +88,7 @@ impl Timestamp {
 impl Add<Duration> for Timestamp {
     type Output = Timestamp;
 
+    #[inline]
     fn add(self, duration: Duration) -> Timestamp {
         let millis = i64::try_from(duration.as_millis()).unwrap_or(i64::MAX);
         Timestamp(self.0.saturating_add(millis))

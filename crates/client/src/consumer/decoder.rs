@@ -83,7 +83,7 @@ fn deserialize<D: Deserializer>(
     context: &DeserializeContext<'_>,
 ) -> Result<Option<D::Output>, Error> {
     let Some(bytes) = bytes else { return Ok(None) };
-    match deserializer.deserialize(peeked.batch.body.slice_ref(bytes), context) {
+    match deserializer.deserialize(peeked.view(bytes), context) {
         Ok(output) => Ok(Some(output)),
         Err(cause) => Err(Undecodable::error(peeked.raw(), Some(context.field()), cause)),
     }

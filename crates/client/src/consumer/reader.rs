@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll, ready};
 
+use bytes::Bytes;
 use futures_util::future::BoxFuture;
 use klamm_protocol::record::{self, BatchError, Decompressor};
 use tokio::time::Instant;
@@ -61,8 +62,15 @@ impl Peeked<'_> {
     pub(super) fn headers(&self) -> Headers {
         match self.record.headers.as_bytes() {
             [] => Headers::new(),
-            encoded => Headers::from_encoded(self.batch.body.slice_ref(encoded)),
+            encoded => Headers::from_encoded(self.view(encoded)),
         }
+    }
+
+    /// Shares a part of the record. It is `Bytes::slice_ref`, which cannot be inlined.
+    #[inline(always)]
+    pub(super) fn view(&self, part: &[u8]) -> Bytes {
+        let start = part.as_ptr().addr() - self.batch.body.as_ptr().addr();
+        self.batch.body.slice(start..start + part.len())
     }
 
     #[inline(always)]
@@ -88,9 +96,9 @@ impl Peeked<'_> {
         self.mark.byte - self.batch.cursor.byte()
     }
 
-    #[cold]
+    #[inline(always)]
     pub(super) fn raw(&self) -> ConsumerRecord {
-        let view = |bytes: Option<&[u8]>| bytes.map(|bytes| self.batch.body.slice_ref(bytes));
+        let view = |bytes: Option<&[u8]>| bytes.map(|bytes| self.view(bytes));
         self.record(view(self.record.key), view(self.record.value), self.headers())
     }
 }
@@ -124,7 +132,8 @@ impl Reader {
         if record.offset.0 < self.at.offset || record.offset >= batch.header.next_offset() {
             return None;
         }
-        let offset = if batch.cursor.is_at_last() { batch.resume_at } else { record.offset.0 + 1 };
+        let is_last = batch.cursor.records_left() == 1;
+        let offset = if is_last { batch.resume_at } else { record.offset.0 + 1 };
         let mark = Mark { offset, byte };
         Some(Peeked { partition: &chunk.ticket.partition, batch, record, mark })
     }
@@ -141,6 +150,11 @@ impl Reader {
     /// About how many records the chunk had, which its sender may have overstated.
     pub(super) fn records_at_hand(&self) -> usize {
         self.chunk.as_ref().map_or(0, |chunk| chunk.record_count.min(1 << 12) as usize)
+    }
+
+    /// For records that are handed out together, and may well go to another thread.
+    pub(super) fn count_afresh(&mut self) {
+        self.batch.iter_mut().for_each(OpenBatch::count_afresh);
     }
 
     /// Has the next call look at the state first.

@@ -140,6 +140,10 @@ impl<K: Deserializer, V: Deserializer> Consumer<K, V> {
     #[inline(never)]
     fn poll_step(&mut self, cx: &mut Context<'_>, is_midway: bool) -> Poll<Result<bool, Error>> {
         Poll::Ready(Ok(match ready!(self.reader.poll_step(cx, is_midway))? {
+            Step::Read if is_midway => {
+                self.reader.count_afresh();
+                true
+            }
             Step::Read => true,
             Step::Stopped => false,
             Step::Committed(offsets) => {
@@ -159,6 +163,7 @@ impl<K: Deserializer, V: Deserializer> Consumer<K, V> {
         };
         let mut records = Vec::with_capacity(max_records.min(1 + self.reader.records_at_hand()));
         records.push(first);
+        self.reader.count_afresh();
         while records.len() < max_records && bytes < max_bytes {
             match self.poll_record(cx, true, &mut bytes) {
                 Poll::Ready(Ok(Some(record))) => records.push(record),

@@ -19,7 +19,7 @@ pub enum TimestampType {
 
 /// What a batch's records have in common. Sharing it keeps a raw record to 128 bytes, which is the
 /// most that is moved without a call to `memcpy`.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Origin {
     pub(super) partition: TopicPartition,
     pub(super) epoch: Option<LeaderEpoch>,

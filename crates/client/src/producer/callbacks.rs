@@ -1,6 +1,6 @@
 //! A batch's callbacks, kept side by side instead of in a box each.
 
-use std::any::Any;
+use std::any::{Any, TypeId};
 use std::cell::Cell;
 use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -94,53 +94,62 @@ impl<C: Callback> Run for Vec<(Place, C)> {
 }
 
 #[derive(Default)]
-pub(super) struct Callbacks(Vec<Box<dyn Run>>);
+pub(super) struct Callbacks {
+    runs: Vec<Box<dyn Run>>,
+    /// The type of the last run's callbacks, and how many it has room for in all.
+    last: Option<(TypeId, usize)>,
+    /// For how many more.
+    room: usize,
+}
 
 impl Callbacks {
     pub(super) fn is_empty(&self) -> bool {
-        self.0.is_empty()
-    }
-
-    #[inline]
-    fn last_run<C: Callback>(&mut self) -> Option<&mut Vec<(Place, C)>> {
-        (&mut **self.0.last_mut()? as &mut dyn Any).downcast_mut()
+        self.runs.is_empty()
     }
 
     /// The entries of the run that one more callback needs; None if the last run has room.
-    #[inline]
-    fn next_run<C: Callback>(&mut self) -> Option<usize> {
+    #[inline(always)]
+    fn next_run<C: Callback>(&self) -> Option<usize> {
         let most = (MAX_RUN_BYTES / size_of::<(Place, C)>()).max(1);
-        match self.last_run::<C>() {
-            Some(run) if run.len() < run.capacity() => None,
-            Some(run) => Some((4 * run.len()).min(most)),
+        match self.last.filter(|(kind, _)| *kind == TypeId::of::<C>()) {
+            Some(_) if self.room > 0 => None,
+            Some((_, entries)) => Some((4 * entries).min(most)),
             None => Some(4.min(most)),
         }
     }
 
     /// The memory that [`push`](Self::push) would take, which is mostly none.
-    #[inline]
-    pub(super) fn cost<C: Callback>(&mut self) -> usize {
+    #[inline(always)]
+    pub(super) fn cost<C: Callback>(&self) -> usize {
         self.next_run::<C>().map_or(0, |run| run * size_of::<(Place, C)>() + RUN_OVERHEAD_BYTES)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn push<C: Callback>(&mut self, place: Place, callback: C) {
         if let Some(entries) = self.next_run::<C>() {
-            self.0.push(Box::new(Vec::<(Place, C)>::with_capacity(entries)));
+            self.begin_run::<C>(entries);
         }
-        self.last_run().expect("there is a run of this type").push((place, callback));
+        let run = self.runs.last_mut().and_then(|run| (&mut **run as &mut dyn Any).downcast_mut());
+        Vec::<_>::push(run.expect("the last run is of this type"), (place, callback));
+        self.room -= 1;
+    }
+
+    #[cold]
+    fn begin_run<C: Callback>(&mut self, entries: usize) {
+        self.runs.push(Box::new(Vec::<(Place, C)>::with_capacity(entries)));
+        (self.last, self.room) = (Some((TypeId::of::<C>(), entries)), entries);
     }
 
     /// Tells the interceptors and then the callback of each record, in order.
     pub(super) fn call_all(self, completion: &Completion, hooks: &dyn Hooks) {
         IS_CALLING_BACK.set(true);
-        self.0.into_iter().for_each(|run| run.call_all(completion, hooks));
+        self.runs.into_iter().for_each(|run| run.call_all(completion, hooks));
         IS_CALLING_BACK.set(false);
     }
 }
 
 impl fmt::Debug for Callbacks {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} runs of callbacks", self.0.len())
+        write!(f, "{} runs of callbacks", self.runs.len())
     }
 }

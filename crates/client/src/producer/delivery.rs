@@ -56,6 +56,7 @@ impl Completion {
     }
 
     /// Empty until the batch has ended.
+    #[inline]
     pub(super) fn parts(&self) -> &[Part] {
         self.parts.get().map_or(&[], Vec::as_slice)
     }
@@ -117,6 +118,7 @@ impl Completion {
     }
 
     /// The result for one record of a batch that has ended.
+    #[inline(always)]
     pub(super) fn result(&self, place: Place) -> Result<RecordMetadata, SendError> {
         let parts = self.parts();
         let part = &parts[parts.partition_point(|part| part.first <= place.index) - 1];

@@ -63,16 +63,19 @@ impl<K: Serializer, V: Serializer> Producer<K, V> {
     ///
     /// If it is cancelled, the record is not sent, and interceptors hear no result for it.
     #[inline]
-    pub async fn enqueue(
+    #[expect(clippy::manual_async_fn, reason = "an async fn would copy the record once more")]
+    pub fn enqueue(
         &self,
         mut record: Record<'_, K::Item, V::Item>,
-    ) -> Result<Delivery, SendError> {
-        let Inner { stages, shared } = &*self.0;
-        let mut callback = (!stages.interceptors.is_empty()).then_some(NoCallback);
-        let added = |batch: &Arc<Completion>, place: Place| Delivery::new(batch.clone(), place);
-        let result =
-            stages.submit(shared, Serial::default(), &mut record, &mut callback, added).await;
-        result.map_err(|error| stages.refuse(shared, &record, callback, error))
+    ) -> impl Future<Output = Result<Delivery, SendError>> {
+        async move {
+            let Inner { stages, shared } = &*self.0;
+            let mut callback = (!stages.interceptors.is_empty()).then_some(NoCallback);
+            let added = |batch: &Arc<Completion>, place: Place| Delivery::new(batch.clone(), place);
+            let result =
+                stages.submit(shared, Serial::default(), &mut record, &mut callback, added).await;
+            result.map_err(|error| stages.refuse(shared, &record, callback, error))
+        }
     }
 
     /// As [`enqueue`](Self::enqueue), but the result goes to `callback`, exactly once.
@@ -86,17 +89,20 @@ impl<K: Serializer, V: Serializer> Producer<K, V> {
     ///
     /// If it is cancelled, the record is not sent, and the callback is dropped without a call.
     #[inline]
-    pub async fn enqueue_with(
+    #[expect(clippy::manual_async_fn, reason = "an async fn would copy the record once more")]
+    pub fn enqueue_with(
         &self,
         mut record: Record<'_, K::Item, V::Item>,
         callback: impl FnOnce(Result<RecordMetadata, SendError>) + Send + 'static,
-    ) -> Result<(), SendError> {
-        let Inner { stages, shared } = &*self.0;
-        let mut callback = Some(callback);
-        let added = |_: &Arc<Completion>, _: Place| ();
-        let result =
-            stages.submit(shared, Serial::default(), &mut record, &mut callback, added).await;
-        result.map_err(|error| stages.refuse(shared, &record, callback, error))
+    ) -> impl Future<Output = Result<(), SendError>> {
+        async move {
+            let Inner { stages, shared } = &*self.0;
+            let mut callback = Some(callback);
+            let added = |_: &Arc<Completion>, _: Place| ();
+            let result =
+                stages.submit(shared, Serial::default(), &mut record, &mut callback, added).await;
+            result.map_err(|error| stages.refuse(shared, &record, callback, error))
+        }
     }
 
     /// Sends all that is buffered without lingering, and waits for its results and callbacks.

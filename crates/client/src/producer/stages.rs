@@ -48,7 +48,7 @@ impl<K: Serializer, V: Serializer> Stages<K, V> {
         }
         let mut patience = Patience::default();
         let mut scratch = Scratch::take();
-        let [key_buffer, value_buffer] = &mut scratch.0;
+        let [key_buffer, value_buffer] = scratch.buffers();
         let (mut key, mut value) = (None, None);
         if let Some(item) = record.key.get() {
             let mut context = SerializeContext::new(&record.topic, Field::Key, &mut record.headers);
@@ -248,25 +248,32 @@ fn negative_timestamp() -> Error {
 }
 
 /// The serializers' buffers, for the key and for the value, which each thread keeps between records.
-struct Scratch([Vec<u8>; 2]);
+/// They are boxed so that taking them moves one word.
+struct Scratch(Option<Box<[Vec<u8>; 2]>>);
 
 thread_local! {
-    static SCRATCH: Cell<[Vec<u8>; 2]> = const { Cell::new([Vec::new(), Vec::new()]) };
+    static SCRATCH: Cell<Option<Box<[Vec<u8>; 2]>>> = const { Cell::new(None) };
 }
 
 impl Scratch {
     #[inline]
     fn take() -> Scratch {
-        Scratch(SCRATCH.try_with(Cell::take).unwrap_or_default())
+        Scratch(SCRATCH.try_with(Cell::take).ok().flatten())
+    }
+
+    #[inline]
+    fn buffers(&mut self) -> &mut [Vec<u8>; 2] {
+        self.0.get_or_insert_default()
     }
 }
 
 impl Drop for Scratch {
     #[inline]
     fn drop(&mut self) {
-        if (1..=MAX_SCRATCH_BYTES).contains(&self.0.iter().map(Vec::capacity).sum()) {
-            self.0.iter_mut().for_each(Vec::clear);
-            let _ = SCRATCH.try_with(|kept| kept.set(std::mem::take(&mut self.0)));
+        let Some(mut buffers) = self.0.take() else { return };
+        if buffers.iter().map(Vec::capacity).sum::<usize>() <= MAX_SCRATCH_BYTES {
+            buffers.iter_mut().for_each(Vec::clear);
+            let _ = SCRATCH.try_with(|kept| kept.set(Some(buffers)));
         }
     }
 }

@@ -113,6 +113,11 @@ pub struct RecordIter<'a> {
 }
 
 impl<'a> RecordIter<'a> {
+    /// The bytes of the records that are left.
+    pub(super) fn as_bytes(&self) -> &'a [u8] {
+        self.rest
+    }
+
     #[inline(always)]
     fn read(&mut self) -> Option<Record<'a>> {
         let mut fields = varint::read_bytes(&mut self.rest)??;
@@ -130,7 +135,7 @@ impl<'a> RecordIter<'a> {
         fields.is_empty().then_some(Record { offset, timestamp, key, value, headers })
     }
 
-    #[cold]
+    #[inline(always)]
     fn fail(&mut self, error: BatchError) -> Option<Result<Record<'a>, BatchError>> {
         (self.rest, self.left) = (&[], 0);
         Some(Err(error))
@@ -206,8 +211,8 @@ impl RecordCursor {
     }
 
     #[inline(always)]
-    pub fn is_at_last(&self) -> bool {
-        self.left == 1
+    pub fn records_left(&self) -> u32 {
+        self.left
     }
 }
 
@@ -241,13 +246,13 @@ impl<'a> Headers<'a> {
     }
 
     /// Takes what [`as_bytes`](Headers::as_bytes) gave, or [`append`](Headers::append) wrote.
-    #[inline]
+    #[inline(always)]
     pub fn from_encoded(encoded: &'a [u8]) -> Headers<'a> {
-        let uncounted = Headers { rest: encoded, count: 0 };
-        Headers {
-            count: if encoded.is_empty() { 0 } else { uncounted.iter().count() },
-            ..uncounted
+        #[inline(never)]
+        fn count(rest: &[u8]) -> usize {
+            Headers { rest, count: 0 }.iter().count()
         }
+        Headers { rest: encoded, count: if encoded.is_empty() { 0 } else { count(encoded) } }
     }
 
     /// The encoded headers, without their number.

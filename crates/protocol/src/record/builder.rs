@@ -3,6 +3,9 @@ use bytes::Bytes;
 use super::{BatchHeader, Compression, Compressor, Headers, Record, TimestampType, varint};
 use crate::Timestamp;
 
+/// A record's attributes and its six numbers, at their longest.
+const MAX_FRAMING_BYTES: usize = 1 + 6 * varint::MAX_BYTES;
+
 /// Writes one batch.
 #[derive(Debug)]
 pub struct BatchBuilder {
@@ -31,12 +34,17 @@ impl BatchBuilder {
         BatchHeader::SIZE + varint::size(size as i64) + size
     }
 
-    /// What [`size_bytes`](Self::size_bytes) would be once `record` is pushed.
-    #[inline]
-    pub fn size_with(&self, record: &Record<'_>) -> usize {
+    /// Whether [`size_bytes`](Self::size_bytes) stays within `limit_bytes` if `record` is pushed.
+    #[inline(always)]
+    pub fn fits(&self, record: &Record<'_>, limit_bytes: usize) -> bool {
+        let len = |bytes: Option<&[u8]>| bytes.map_or(0, <[u8]>::len);
+        let content = len(record.key) + len(record.value) + record.headers.as_bytes().len();
+        if self.bytes.len() + content + MAX_FRAMING_BYTES <= limit_bytes {
+            return true;
+        }
         let (offset_delta, timestamp_delta) = self.deltas(record);
         let size = fields_size(record, offset_delta, timestamp_delta);
-        self.bytes.len() + varint::size(size as i64) + size
+        self.bytes.len() + varint::size(size as i64) + size <= limit_bytes
     }
 
     #[inline]
@@ -60,10 +68,8 @@ impl BatchBuilder {
 
         let BatchBuilder { header, bytes: out } = self;
         out.reserve(varint::size(size as i64) + size);
-        varint::write(size as i64, out);
-        out.push(0);
-        varint::write(timestamp_delta, out);
-        varint::write(offset_delta, out);
+        // The attributes are a zero byte.
+        varint::write_four([size as i64, 0, timestamp_delta, offset_delta], out);
         varint::write_bytes(record.key, out);
         varint::write_bytes(record.value, out);
         varint::write(header_count as i64, out);

@@ -7,6 +7,7 @@ mod compressor;
 mod decompressor;
 mod header;
 mod marker;
+mod skim;
 #[cfg(test)]
 mod tests;
 mod validate;

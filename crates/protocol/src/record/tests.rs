@@ -105,6 +105,32 @@ proptest! {
             prop_assert_eq!(read(&stored(&valid)).len(), records.len());
         }
     }
+
+    #[test]
+    fn the_quick_check_passes_usual_records_and_nothing_that_the_full_one_would_not(
+        mut records in any_records(),
+        needs_keys in any::<bool>(),
+    ) {
+        records.iter_mut().for_each(|record| record.0 = NOW.0 - 50_000 + record.0 % 100_000);
+        let bytes = build(&records, Compression::None);
+        let (header, body) = (BatchHeader::parse(&bytes).unwrap(), &bytes[BatchHeader::SIZE..]);
+        prop_assert!(validate::check_usual_records(&header, body, &Rules::default(), NOW).is_some());
+
+        let span = Duration::from_secs(45);
+        let strict = Rules { needs_keys, timestamp_before_max: span, timestamp_after_max: span, ..Rules::default() };
+        let changed = (0..body.len()).flat_map(|at| {
+            [0, 1, 2, 0x80, 0xff, body[at] ^ 1, body[at].wrapping_add(2), body[at].wrapping_sub(2)]
+                .map(|byte| [&body[..at], &[byte], &body[at + 1..]].concat())
+        });
+        let resized = (0..=body.len()).map(|len| body[..len].to_vec()).chain([[body, &[0]].concat()]);
+        for body in changed.chain(resized) {
+            if let Some(quick) = validate::check_usual_records(&header, &body, &strict, NOW) {
+                let (bytes, mut scratch) = (reseal(header, &body), Vec::new());
+                let records = Batch::parse(&bytes).unwrap().records(&mut scratch, 0).unwrap();
+                prop_assert_eq!(validate::check_records(records, &strict, NOW), Ok(quick));
+            }
+        }
+    }
 }
 
 #[test]

@@ -1,9 +1,11 @@
 //! The checks that a producer's batch passes once, before it is stored.
 
+use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use bytes::Bytes;
 
+use super::skim::skim;
 use super::{
     Batch, BatchBuilder, BatchError, BatchHeader, Batches, Compression, MAX_DECOMPRESSED_BYTES,
     Marker, Record, RecordIter, TimestampType,
@@ -12,6 +14,7 @@ use crate::{ErrorCode, Offset, Timestamp};
 
 /// The most faulty records that a refusal names.
 const MAX_FAULTS: usize = 1000;
+const NO_TIMESTAMP: Timestamp = Timestamp(-1);
 
 /// What a topic asks of a batch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -121,7 +124,10 @@ impl ValidBatch {
             batch.header.attributes.with_timestamp_type(TimestampType::CreateTime);
         let mut scratch = Vec::new();
         let records = batch.records(&mut scratch, rules.max_decompressed_bytes)?;
-        let found = check_records(records.clone(), rules, now)?;
+        let found = match check_usual_records(&batch.header, records.as_bytes(), rules, now) {
+            Some(found) => found,
+            None => check_records(records.clone(), rules, now)?,
+        };
 
         let mut header = batch.header;
         header.attributes = header.attributes.with_timestamp_type(rules.timestamp_type);
@@ -208,17 +214,43 @@ fn check_header(batch: &Batch<'_>, rules: &Rules) -> Result<(), Invalid> {
     Err(Invalid::Shape(fault))
 }
 
-struct Found {
+#[derive(Debug, PartialEq, Eq)]
+pub(super) struct Found {
     max_timestamp: Timestamp,
     offsets_count_up: bool,
 }
 
-fn check_records(records: RecordIter<'_>, rules: &Rules, now: Timestamp) -> Result<Found, Invalid> {
-    const NO_TIMESTAMP: Timestamp = Timestamp(-1);
-    let keeps_timestamps = rules.timestamp_type == TimestampType::CreateTime;
+/// The times of creation that a record may have.
+fn allowed_times(rules: &Rules, now: Timestamp) -> RangeInclusive<Timestamp> {
+    if rules.timestamp_type == TimestampType::LogAppendTime {
+        return Timestamp(i64::MIN)..=Timestamp(i64::MAX);
+    }
     let before_ms = i64::try_from(rules.timestamp_before_max.as_millis()).unwrap_or(i64::MAX);
-    let allowed = Timestamp(now.0.saturating_sub(before_ms))..=now + rules.timestamp_after_max;
+    Timestamp(now.0.saturating_sub(before_ms))..=now + rules.timestamp_after_max
+}
 
+/// What [`check_records`] would find, if a quick look shows that nothing is amiss.
+pub(super) fn check_usual_records(
+    header: &BatchHeader,
+    body: &[u8],
+    rules: &Rules,
+    now: Timestamp,
+) -> Option<Found> {
+    let seen = skim(body, header.record_count.try_into().ok()?)?;
+    let time = |delta: i32| header.base_timestamp.0.checked_add(delta.into()).map(Timestamp);
+    let (earliest, latest) = (time(seen.least_timestamp_delta)?, time(seen.most_timestamp_delta)?);
+    let allowed = allowed_times(rules, now);
+    let is_timely = allowed.contains(&earliest) && allowed.contains(&latest);
+    (is_timely && !(rules.needs_keys && seen.lacks_a_key))
+        .then(|| Found { max_timestamp: latest.max(NO_TIMESTAMP), offsets_count_up: true })
+}
+
+pub(super) fn check_records(
+    records: RecordIter<'_>,
+    rules: &Rules,
+    now: Timestamp,
+) -> Result<Found, Invalid> {
+    let allowed = allowed_times(rules, now);
     let mut found = Found { max_timestamp: NO_TIMESTAMP, offsets_count_up: true };
     let mut faults = Vec::new();
     for (index, record) in (0..).zip(records) {
@@ -227,7 +259,7 @@ fn check_records(records: RecordIter<'_>, rules: &Rules, now: Timestamp) -> Resu
         found.offsets_count_up &= offset.0 == i64::from(index);
         let fault = if rules.needs_keys && key.is_none() {
             RecordFault::NoKey
-        } else if keeps_timestamps && timestamp != NO_TIMESTAMP && !allowed.contains(&timestamp) {
+        } else if timestamp != NO_TIMESTAMP && !allowed.contains(&timestamp) {
             RecordFault::Timestamp(timestamp)
         } else {
             continue;

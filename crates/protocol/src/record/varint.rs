@@ -1,6 +1,6 @@
 //! The zig-zag integers inside records.
 
-const MAX_BYTES: usize = 10;
+pub(super) const MAX_BYTES: usize = 10;
 
 #[inline(always)]
 pub(super) fn read(input: &mut &[u8]) -> Option<i64> {
@@ -53,7 +53,29 @@ pub(super) fn write(value: i64, out: &mut Vec<u8>) {
     out.push(rest as u8);
 }
 
-#[inline]
+/// The same as a [`write`] of each. Numbers of up to two bytes go in one store, if there is room.
+#[inline(always)]
+pub(super) fn write_four(values: [i64; 4], out: &mut Vec<u8>) {
+    let [a, b, c, d] = values;
+    let zigzagged = [zigzag(a), zigzag(b), zigzag(c), zigzag(d)];
+    if zigzagged.iter().fold(0, |all, value| all | value) >= 1 << 14
+        || out.capacity() - out.len() < 8
+    {
+        return values.into_iter().for_each(|value| write(value, out));
+    }
+    let (mut word, mut len) = (0u64, 0);
+    for value in zigzagged {
+        let is_long = value >= 0x80;
+        let bits = if is_long { value & 0x7f | 0x80 | value >> 7 << 8 } else { value };
+        word |= bits << (8 * len);
+        len += 1 + usize::from(is_long);
+    }
+    let end = out.len() + len;
+    out.extend_from_slice(&word.to_le_bytes());
+    out.truncate(end);
+}
+
+#[inline(always)]
 pub(super) fn write_bytes(bytes: Option<&[u8]>, out: &mut Vec<u8>) {
     let Some(bytes) = bytes else { return write(-1, out) };
     write(bytes.len() as i64, out);
@@ -78,6 +100,21 @@ fn zigzag(value: i64) -> u64 {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn four_at_once_are_written_as_each_alone_and_take_no_more_room() {
+        let edges = [0, -1, 63, 64, -65, 8191, 8192, -8192, -8193, i64::MIN];
+        for number in 0..edges.len().pow(4) {
+            let values = [1, 10, 100, 1000].map(|unit| edges[number / unit % 10]);
+            let mut each = Vec::new();
+            values.into_iter().for_each(|value| write(value, &mut each));
+            for room in [each.len(), 64] {
+                let mut out = Vec::with_capacity(room);
+                write_four(values, &mut out);
+                assert_eq!((&out, out.capacity()), (&each, room), "{values:?}");
+            }
+        }
+    }
 
     #[test]
     fn every_length_reads_back_and_a_cut_or_overlong_one_does_not() {

@@ -22,6 +22,8 @@ use crate::consumer::record::Origin;
 /// The key of a marker that aborts, after its version.
 const ABORT: [u8; 2] = [0, 0];
 const MAX_MARKER_BYTES: usize = 1 << 20;
+/// For fewer records than this, two allocations cost more than they save.
+const WORTH_OWN_COUNTS: u32 = 8;
 
 #[derive(Debug)]
 pub(crate) struct Chunk {
@@ -52,7 +54,21 @@ pub(crate) struct OpenBatch {
     pub(crate) cursor: RecordCursor,
     /// Where reading resumes after its last record: past markers and what compaction removed.
     pub(crate) resume_at: i64,
+    /// The first `body`, once there has been another.
+    source: Option<Bytes>,
     _unpacked: Option<Charge>,
+}
+
+impl OpenBatch {
+    /// Gives the records that follow reference counts of their own. Otherwise a thread that drops
+    /// earlier records would fight over the same counts with the one that makes these.
+    pub(crate) fn count_afresh(&mut self) {
+        if self.cursor.records_left() >= WORTH_OWN_COUNTS {
+            let source = self.source.get_or_insert_with(|| self.body.clone());
+            self.body = Bytes::from_owner(source.clone());
+            self.origin = Arc::new(Origin::clone(&self.origin));
+        }
+    }
 }
 
 /// A batch that cannot be read.
@@ -138,7 +154,8 @@ impl Chunk {
             let unpacked = batch.unpack(decompressor, MAX_DECOMPRESSED_BYTES)?;
             let _unpacked = unpacked.as_ref().map(|body| self.charge.also(body.capacity()));
             let body = unpacked.map_or_else(|| bytes.slice(BatchHeader::SIZE..), Bytes::from);
-            Ok(OpenBatch { header, origin, body, cursor, resume_at: *resume_at, _unpacked })
+            let resume_at = *resume_at;
+            Ok(OpenBatch { header, origin, body, cursor, resume_at, source: None, _unpacked })
         });
         opened.map(Some).map_err(|cause| self.damage(cause))
     }

@@ -24,6 +24,7 @@ impl From<&Offset> for Position {
 }
 
 impl From<Position> for Offset {
+    #[inline]
     fn from(position: Position) -> Offset {
         Offset::new(position.offset).with_leader_epoch(position.epoch.map(|epoch| epoch.0))
     }

@@ -10,12 +10,14 @@ pub struct Offset {
 
 impl Offset {
     /// Reading resumes at `offset`.
+    #[inline]
     pub fn new(offset: i64) -> Offset {
         Offset { offset, leader_epoch: None, metadata: String::new() }
     }
 
     /// Sets the [leader epoch](Offset::leader_epoch). A negative one counts as none.
     #[must_use]
+    #[inline]
     pub fn with_leader_epoch(self, leader_epoch: impl Into<Option<i32>>) -> Offset {
         Offset { leader_epoch: leader_epoch.into().filter(|&epoch| epoch >= 0), ..self }
     }
@@ -27,6 +29,7 @@ impl Offset {
     }
 
     /// The offset of the next record to read.
+    #[inline]
     pub fn offset(&self) -> i64 {
         self.offset
     }

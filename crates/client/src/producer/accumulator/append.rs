@@ -94,8 +94,7 @@ impl Accumulator {
                 self.after_push(key, record.route, size, effects);
                 return Ok(kept);
             };
-            let size = batch.records.size_with(&record.at(batch.records.record_count()));
-            if size > self.batch_bytes {
+            if !batch.records.fits(&record.at(batch.records.record_count()), self.batch_bytes) {
                 self.close_full(key, effects);
                 continue;
             }
@@ -107,7 +106,7 @@ impl Accumulator {
                 batch.receipt.charge.merge(charge);
                 self.pool.trim();
             }
-            let kept = push(batch, record, callback, added);
+            let (kept, size) = (push(batch, record, callback, added), batch.records.size_bytes());
             self.after_push(key, record.route, size, effects);
             return Ok(kept);
         }
