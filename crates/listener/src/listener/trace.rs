@@ -73,7 +73,7 @@ impl fmt::Display for TraceParent {
 }
 
 /// The span of one call of a handler. A batch has one, which names its first record.
-#[inline]
+#[inline(always)]
 pub(super) fn span(listener: &str, records: &[ConsumerRecord], attempt: u32) -> Span {
     let record = &records[0];
     let span = tracing::info_span!(

@@ -73,7 +73,7 @@ impl From<&ConsumerRecord> for Arrival {
 }
 
 /// What a record counts for against a cap: its key, value and headers.
-#[inline]
+#[inline(always)]
 pub(crate) fn size_bytes(record: &ConsumerRecord) -> usize {
     let mut bytes = record.key().map_or(0, |key| key.len());
     bytes += record.value().map_or(0, |value| value.len());

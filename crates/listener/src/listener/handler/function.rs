@@ -17,11 +17,13 @@ where
     B: Fn(&mut Call<'_>) -> Result<F, Unready> + Send + Sync,
     F: Future<Output: Outcome> + Send,
 {
+    #[inline(always)]
     fn begin(&mut self, call: &mut Call<'_>) -> Result<(), Unready> {
         self.future.set(Some((self.begin)(call)?));
         Ok(())
     }
 
+    #[inline(always)]
     fn poll(&mut self, cx: &mut Context<'_>) -> Poll<Result<Vec<Reply>, Failure>> {
         let outcome = ready!(self.future.as_mut().as_pin_mut().expect("it was begun").poll(cx));
         self.future.set(None);

@@ -24,7 +24,7 @@ use klamm_client::consumer::ConsumerRecord;
 pub use outcome::Outcome;
 use tokio::sync::oneshot;
 
-use super::running::Lane;
+use super::running::{Lane, caught};
 use super::{Failure, Reply};
 use crate::ambient::Joined;
 use crate::tracker::Ticket;
@@ -141,6 +141,40 @@ pub(super) trait Caller: Send {
 
     /// Drops the future of a call that has panicked.
     fn abandon(&mut self);
+
+    /// Begins a call and polls it once, with no dynamic dispatch in between. Gives nothing if it
+    /// has succeeded and left nothing to do.
+    fn start(&mut self, call: &mut Call<'_>, cx: &mut Context<'_>) -> Option<Progress> {
+        if let Err(unready) = self.begin_caught(call) {
+            return Some(Progress::Unready(unready));
+        }
+        match self.poll_caught(cx) {
+            Poll::Ready(Ok(replies)) if replies.is_empty() && call.verdict.is_none() => None,
+            Poll::Ready(outcome) => Some(Progress::Ended(outcome)),
+            Poll::Pending => Some(Progress::Running),
+        }
+    }
+
+    #[inline(always)]
+    fn begin_caught(&mut self, call: &mut Call<'_>) -> Result<(), Unready> {
+        caught(|| self.begin(call)).map_err(Unready::Failed)?
+    }
+
+    #[inline(always)]
+    fn poll_caught(&mut self, cx: &mut Context<'_>) -> Poll<Result<Vec<Reply>, Failure>> {
+        caught(|| self.poll(cx)).unwrap_or_else(|failure| {
+            _ = caught(|| self.abandon());
+            Poll::Ready(Err(failure))
+        })
+    }
+}
+
+/// How far a call has come.
+pub(super) enum Progress {
+    Unbegun,
+    Unready(Unready),
+    Running,
+    Ended(Result<Vec<Reply>, Failure>),
 }
 
 /// What arguments are taken from.

@@ -39,7 +39,7 @@ pub(super) fn blame(listener: &str, error: &Error) -> Error {
 }
 
 /// Runs the application's code, of which a panic is a failure like any other.
-#[inline]
-fn caught<T>(code: impl FnOnce() -> T) -> Result<T, Failure> {
+#[inline(always)]
+pub(super) fn caught<T>(code: impl FnOnce() -> T) -> Result<T, Failure> {
     catch_unwind(AssertUnwindSafe(code)).map_err(Failure::panicked)
 }

@@ -2,16 +2,20 @@
 
 use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::future::poll_fn;
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Relaxed, Release};
+use std::task::{Context, Poll};
+use std::vec;
 
+use klamm_client::consumer::ConsumerRecord;
 use tokio::task::{JoinSet, yield_now};
 
 use super::Lane;
-use super::job::Job;
+use super::job::{Job, Setback};
 use super::lane::{Draining, State};
-use super::worker::Worker;
+use super::worker::{Underway, Worker};
 use crate::listener::AckMode;
 use crate::listener::options::Order;
 use crate::tracker::Ticket;
@@ -51,34 +55,77 @@ async fn in_order(lane: &Lane, worker: &mut Worker) -> Result<std::convert::Infa
     }
 }
 
-/// The plain path: a record that simply succeeds costs a load and a store, and no lock.
 async fn one_by_one(
     lane: &Lane,
     worker: &mut Worker,
     job: Job,
     needs_more: bool,
 ) -> Result<(), Draining> {
-    let (mut records, mut ticket) = (job.records.into_iter(), job.first);
+    let (records, ticket) = (job.records.into_iter(), job.first);
+    let mut streak = Streak { lane, records, ticket };
     lane.begin_streak(ticket);
-    while !lane.is_alerted.load(Relaxed) && records.len() > 0 {
-        let tried = match needs_more {
-            true => None,
-            false => Some(worker.call(&records.as_slice()[..1], ticket, 1, None, None).await),
-        };
-        let next = ticket.plus(1);
-        if matches!(&tried, Some(Ok(returned)) if returned.is_plain()) {
-            drop(records.next());
-            lane.streak_end.store(next.number, Release);
-        } else {
-            let job = Job::new(Vec::from_iter(records.next()), ticket);
-            Box::pin(worker.finish(job, tried)).await?;
-            lane.begin_streak(next);
+    while streak.next().is_some() {
+        let mut tried = None;
+        if !needs_more {
+            let Some(started) = poll_fn(|cx| Poll::Ready(streak.run(cx, worker))).await else {
+                break;
+            };
+            let (record, ticket) = (&streak.records.as_slice()[..1], streak.ticket);
+            tried = Some(match started {
+                Ok(underway) => worker.go_on(underway, record, ticket, 1, None, None).await,
+                Err(setback) => Err(setback),
+            });
         }
-        ticket = next;
+        if matches!(&tried, Some(Ok(returned)) if returned.is_plain()) {
+            streak.extend();
+        } else {
+            let job = Job::new(Vec::from_iter(streak.records.next()), streak.ticket);
+            Box::pin(worker.finish(job, tried)).await?;
+            streak.ticket = streak.ticket.plus(1);
+            lane.begin_streak(streak.ticket);
+        }
     }
-    lane.begin_streak(ticket);
-    lane.put_back(Job::new(records.collect(), ticket));
+    lane.begin_streak(streak.ticket);
+    lane.put_back(Job::new(streak.records.collect(), streak.ticket));
     Ok(())
+}
+
+/// The plain path: a record that simply succeeds costs a load and a store, and no lock.
+struct Streak<'a> {
+    lane: &'a Lane,
+    /// Those that are left, and the first one's ticket.
+    records: vec::IntoIter<ConsumerRecord>,
+    ticket: Ticket,
+}
+
+impl Streak<'_> {
+    /// None if the lane's state must be looked at first.
+    #[inline(always)]
+    fn next(&self) -> Option<&ConsumerRecord> {
+        self.records.as_slice().first().filter(|_| !self.lane.is_alerted.load(Relaxed))
+    }
+
+    /// The first record is handled.
+    #[inline(always)]
+    fn extend(&mut self) {
+        drop(self.records.next());
+        self.ticket = self.ticket.plus(1);
+        self.lane.streak_end.store(self.ticket.number, Release);
+    }
+
+    /// Handles records until the call for one does not succeed at once, and gives that call.
+    fn run(
+        &mut self,
+        cx: &mut Context<'_>,
+        worker: &mut Worker,
+    ) -> Option<Result<Underway, Setback>> {
+        loop {
+            if let Some(started) = worker.start(cx, self.next()?, self.ticket) {
+                return Some(started);
+            }
+            self.extend();
+        }
+    }
 }
 
 /// The jobs of a parallel lane that have not started. Keys whose hashes collide merely take turns.

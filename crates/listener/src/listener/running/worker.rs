@@ -3,13 +3,14 @@
 use std::future::poll_fn;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
-use std::task::Poll;
+use std::task::Context;
 use std::time::Duration;
 
 use futures_util::FutureExt;
 use klamm_client::consumer::ConsumerRecord;
 use tokio::sync::oneshot;
 use tokio::task::JoinSet;
+use tracing::Span;
 
 use super::ending::{Ending, send};
 use super::job::{Job, Setback};
@@ -17,7 +18,8 @@ use super::lane::Draining;
 use super::transactions::{Turn, lost_a_race};
 use super::{Lane, caught, recovery};
 use crate::ambient::TRANSACTION;
-use crate::listener::handler::{Call, Caller, Unready, Verdict};
+use crate::listener::handler::{Call, Caller, Progress, Unready, Verdict};
+use crate::listener::plan::Plan;
 use crate::listener::retry_topics::Stage;
 use crate::listener::{AckMode, Failure, Reply, trace};
 use crate::tracker::Ticket;
@@ -32,6 +34,13 @@ pub(super) struct Worker {
     /// Each waits for the ack or the replies of a job whose handler has returned. Their records are
     /// pending, so the lane's cap bounds them.
     tails: JoinSet<()>,
+}
+
+/// A call that has not been seen to its end.
+pub(super) struct Underway {
+    span: Span,
+    progress: Progress,
+    verdict: Option<oneshot::Receiver<Verdict>>,
 }
 
 /// What a handler that succeeded has left to do.
@@ -67,10 +76,29 @@ impl Worker {
         Box::pin(transactions.turn_of(&self.lane)).await.map(Some)
     }
 
+    /// Makes the first call for a record, outside any transaction, as far as that goes at once.
+    /// Gives nothing if it has simply succeeded, and otherwise what to [`go_on`](Self::go_on) from.
+    #[inline(always)]
+    pub(super) fn start(
+        &mut self,
+        cx: &mut Context<'_>,
+        record: &ConsumerRecord,
+        first: Ticket,
+    ) -> Option<Result<Underway, Setback>> {
+        let (lane, records) = (&self.lane, std::slice::from_ref(record));
+        let span = match span(lane.plan(), records, 1) {
+            Ok(span) => span,
+            Err(setback) => return Some(Err(setback)),
+        };
+        let (failure, transaction, verdict) = (None, None, None);
+        let mut call = Call { lane, records, first, attempt: 1, failure, transaction, verdict };
+        let progress = span.in_scope(|| self.handler.start(&mut call, cx))?;
+        Some(Ok(Underway { span, progress, verdict: call.verdict }))
+    }
+
     /// Calls the handler once, or the error handler if there is a `failure`. If that fails, the
     /// transaction is aborted.
-    #[inline]
-    pub(super) async fn call(
+    async fn call(
         &mut self,
         records: &[ConsumerRecord],
         first: Ticket,
@@ -78,47 +106,58 @@ impl Worker {
         failure: Option<&Failure>,
         turn: Option<Box<Turn>>,
     ) -> Tried {
-        let (lane, plan) = (&self.lane, self.lane.plan());
+        let span = span(self.lane.plan(), records, attempt)?;
+        let underway = Underway { span, progress: Progress::Unbegun, verdict: None };
+        self.go_on(underway, records, first, attempt, failure, turn).await
+    }
+
+    /// Takes a call to its end.
+    #[inline]
+    pub(super) async fn go_on(
+        &mut self,
+        Underway { span, mut progress, verdict }: Underway,
+        records: &[ConsumerRecord],
+        first: Ticket,
+        attempt: u32,
+        failure: Option<&Failure>,
+        turn: Option<Box<Turn>>,
+    ) -> Tried {
         let caller = self.on_error.as_mut().filter(|_| failure.is_some());
-        let caller = caller.unwrap_or(&mut self.handler);
-        let span = match &plan.span {
-            Some(make) => caught(|| make(&records[0])).map_err(Setback::Undone)?,
-            None => trace::span(&plan.id, records, attempt),
-        };
+        let (lane, caller) = (&self.lane, caller.unwrap_or(&mut self.handler));
         let transaction = turn.as_ref().map(|turn| &*turn.transaction);
-        let mut call = Call { lane, records, first, attempt, failure, transaction, verdict: None };
+        let mut call = Call { lane, records, first, attempt, failure, transaction, verdict };
         let mut preparations = 0;
-        loop {
-            let failure = match caught(|| span.in_scope(|| caller.begin(&mut call))) {
-                Ok(Ok(())) => break,
+        let replies = loop {
+            progress = match progress {
+                Progress::Unbegun => match span.in_scope(|| caller.begin_caught(&mut call)) {
+                    Ok(()) => Progress::Running,
+                    Err(unready) => Progress::Unready(unready),
+                },
                 // Each key and each value may ask once.
-                Ok(Err(Unready::Prepare(_))) if preparations > 2 * records.len() => {
-                    Failure::new("a deserializer asks to be prepared again and again")
+                Progress::Unready(Unready::Prepare(_)) if preparations > 2 * records.len() => {
+                    let why = "a deserializer asks to be prepared again and again";
+                    return Err(Setback::Undecoded(Failure::new(why)));
                 }
-                Ok(Err(Unready::Prepare(preparation))) => {
+                Progress::Unready(Unready::Prepare(preparation)) => {
                     preparations += 1;
-                    match AssertUnwindSafe(preparation).catch_unwind().await {
-                        Ok(Ok(())) => continue,
-                        Ok(Err(failure)) => failure,
-                        Err(panic) => Failure::panicked(panic),
-                    }
+                    let prepared = AssertUnwindSafe(preparation).catch_unwind().await;
+                    prepared.map_err(Failure::panicked).flatten().map_err(Setback::Undecoded)?;
+                    Progress::Unbegun
                 }
-                Ok(Err(Unready::Failed(failure))) | Err(failure) => failure,
+                Progress::Unready(Unready::Failed(why)) => return Err(Setback::Undecoded(why)),
+                Progress::Running => {
+                    let mut poll = |cx: &mut Context<'_>| match transaction {
+                        None => caller.poll_caught(cx),
+                        Some(open) => {
+                            TRANSACTION.sync_scope(open.clone(), || caller.poll_caught(cx))
+                        }
+                    };
+                    Progress::Ended(poll_fn(|cx| span.in_scope(|| poll(cx))).await)
+                }
+                Progress::Ended(replies) => break replies.map_err(Setback::Failed)?,
             };
-            return Err(Setback::Undecoded(failure));
-        }
-        let replies = poll_fn(|cx| {
-            let poll = || match transaction {
-                None => caller.poll(cx),
-                Some(open) => TRANSACTION.sync_scope(open.clone(), || caller.poll(cx)),
-            };
-            caught(|| span.in_scope(poll)).unwrap_or_else(|failure| {
-                _ = caught(|| caller.abandon());
-                Poll::Ready(Err(failure))
-            })
-        });
-        let (replies, verdict) = (replies.await.map_err(Setback::Failed)?, call.verdict);
-        Ok(Returned { replies, verdict, turn })
+        };
+        Ok(Returned { replies, verdict: call.verdict, turn })
     }
 
     /// Sees a job through. `tried` is the outcome of its first call, if that has been made.
@@ -281,5 +320,13 @@ impl Worker {
         }
         job.records.append(&mut rest.records);
         Ok(Some(job))
+    }
+}
+
+#[inline(always)]
+fn span(plan: &Plan, records: &[ConsumerRecord], attempt: u32) -> Result<Span, Setback> {
+    match &plan.span {
+        Some(make) => caught(|| make(&records[0])).map_err(Setback::Undone),
+        None => Ok(trace::span(&plan.id, records, attempt)),
     }
 }
