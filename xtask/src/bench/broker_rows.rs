@@ -16,6 +16,7 @@ use super::stage::{KAFKA_JVM, Side, Stage};
 const REQUESTS: usize = 100_000;
 const FULL_BATCHES: usize = 60_000;
 const LARGE_BATCHES: usize = 1_500;
+const LARGE_ROUND_BYTES: usize = LARGE_BATCHES * 1_100_000;
 const FETCHED_BATCHES: usize = 30_000;
 const FETCH_PASSES: usize = 10;
 
@@ -114,7 +115,9 @@ pub(super) const ROWS: &[Row] = &[
         better: Better::More,
         rate_unit: Some("MB per CPU-second"),
         targets: &[],
-        method: "1,500 produce requests, each of one batch of 9,080 records: 1.5 GB.",
+        method: "1,500 produce requests, each of one batch of 9,080 records: 1.5 GB. Both sides \
+                 write to memory that has just been used and freed, since a virtual machine is \
+                 slower to touch any other.",
         measure: produce_large,
         ..PRODUCE
     },
@@ -187,6 +190,7 @@ pub(super) fn bare_produce(stage: &mut Stage, index: usize) -> Result<Sample> {
 
 fn produce_large(stage: &mut Stage, side: Side) -> Result<Sample> {
     Topic::with(stage.warm_broker(side)?, LARGE_BATCH, |topic| {
+        machine::touch_page_cache(LARGE_ROUND_BYTES)?;
         let usage = topic.produce(LARGE_BATCHES)?;
         topic.fetch(1, FETCH_BYTES)?;
         Ok(megabytes_per_second(usage, topic.size_bytes()))
@@ -195,6 +199,7 @@ fn produce_large(stage: &mut Stage, side: Side) -> Result<Sample> {
 
 pub(super) fn bare_produce_large(stage: &mut Stage) -> Result<Sample> {
     let mut bare = Bare::start(stage, CONNECTIONS, LARGE_BATCH, Mode::Write)?;
+    machine::touch_page_cache(LARGE_ROUND_BYTES)?;
     let usage = bare.produce(LARGE_BATCHES)?;
     bare.fetch(1)?;
     Ok(megabytes_per_second(usage, bare.size_bytes()))

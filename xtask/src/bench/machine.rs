@@ -1,5 +1,6 @@
 //! What Linux says about a process, a folder and the machine.
 
+use std::io::Write;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::process::Command;
@@ -38,6 +39,14 @@ fn cpu_time(pid: u32) -> Result<Duration> {
 #[cfg(not(target_os = "linux"))]
 fn cpu_time(_: u32) -> Result<Duration> {
     anyhow::bail!("reading another process's CPU time needs Linux")
+}
+
+/// Fills this much of the page cache and frees it again. A virtual machine gives memory that has been
+/// free for a moment back to its host, and writing to that is several times slower, so whichever
+/// side came after a pause would lose.
+pub(super) fn touch_page_cache(bytes: usize) -> Result<()> {
+    let (mut file, chunk) = (tempfile::tempfile_in(peers::folder("brokers")?)?, vec![1; 4 << 20]);
+    (0..bytes.div_ceil(chunk.len())).try_for_each(|_| Ok(file.write_all(&chunk)?))
 }
 
 /// The resident set, without mapped files.
@@ -142,6 +151,10 @@ pub(super) fn describe(with_go: bool) -> Result<Vec<(String, String)>> {
         ("Processor", format!("{model} ({arch}), {cores} cores shared by broker and load")),
         ("Memory", format!("{memory:.0} GiB")),
         ("System", format!("Linux {kernel}")),
+        (
+            "Congestion control",
+            read("/proc/sys/net/ipv4/tcp_congestion_control")?.trim().to_owned(),
+        ),
         ("File system", line(Command::new("df").arg("--output=fstype").arg(data), 1)?),
         ("Rust", line(Command::new("rustc").arg("--version"), 0)?),
         ("Java", line(Command::new("java").arg("--version"), 0)?),

@@ -9,6 +9,7 @@ use super::bare::{Bare, Mode};
 use super::clients::{self, CLIENT_JVM, CONSUMER, Program, Work};
 use super::figures::{Sample, Spread, Subject, number};
 use super::load::{self, CONNECTIONS, ONE_RECORD};
+use super::machine;
 use super::pace::Latencies;
 use super::passes::share;
 use super::rows::{Better, Row};
@@ -31,6 +32,7 @@ const ROUND_SECONDS: f64 = 3.0;
 const TOP_RATE_WORK: Work = Work { records: 20_000, size: 100 };
 
 const THROUGHPUT_WORK: Work = Work { records: 4_000_000, size: 100 };
+const ROUND_BYTES: usize = 500_000_000;
 /// About as much as the clients' `batch.size` holds.
 const CLIENT_BATCH: Shape = Shape::plain(1_180);
 
@@ -88,7 +90,8 @@ pub(super) const ROWS: &[Row] = &[
                  processes that run at the same time, with the programs and checks of the client's \
                  rows. They have those rows' settings too, but both producers use callbacks and \
                  may fill 32 MiB, and a value is its number and filler. They live through all the \
-                 rounds, of which two are not counted.",
+                 rounds, of which two are not counted. The page cache is prepared as for \
+                 `produce-large`.",
         practice_rounds: 2,
         measure: throughput,
     },
@@ -187,6 +190,7 @@ fn throughput(stage: &mut Stage, side: Side) -> Result<Sample> {
     let seconds = load::with_topic(broker, |topic, _| {
         producer.order("produce", broker.address(), topic, work, &clients::producer_settings())?;
         consumer.order("consume", broker.address(), topic, work, CONSUMER)?;
+        machine::touch_page_cache(ROUND_BYTES)?;
         std::thread::scope(|scope| {
             let reading = scope.spawn(|| consumer.measure(&work.when_read()));
             let writing = producer.measure(&format!("done\t{}", work.records))?;
@@ -200,6 +204,7 @@ fn throughput(stage: &mut Stage, side: Side) -> Result<Sample> {
 pub(super) fn bare_throughput(stage: &mut Stage) -> Result<Sample> {
     let each = THROUGHPUT_WORK.records as usize / CLIENT_BATCH.records / CONNECTIONS;
     let mut bare = Bare::start(stage, CONNECTIONS, CLIENT_BATCH, Mode::Write)?;
+    machine::touch_page_cache(ROUND_BYTES)?;
     let seconds = bare.produce(each * CONNECTIONS)?.seconds + bare.fetch(1)?.seconds;
     Ok(Sample::of((each * CONNECTIONS * CLIENT_BATCH.records) as f64 / seconds))
 }
