@@ -201,14 +201,27 @@ impl Outbox {
         cx: &mut Context<'_>,
         socket: &mut Box<dyn Socket>,
     ) -> Poll<io::Result<usize>> {
-        let is_last = self.parts.len() == 1;
-        if !self.is_corked && !is_last && self.unsent_bytes >= CORK_BYTES {
+        if !self.is_corked && self.parts.len() > 1 && self.unsent_bytes >= CORK_BYTES {
             self.is_corked = socket.set_cork(true).is_ok();
         }
+        let sent = self.poll_send_part(cx, socket);
+        // In a small buffer, the scrap that is held back could be what keeps it full.
+        if (sent.is_pending() || self.unsent_bytes == 0) && std::mem::take(&mut self.is_corked) {
+            socket.set_cork(false)?;
+        }
+        sent
+    }
+
+    fn poll_send_part(
+        &mut self,
+        cx: &mut Context<'_>,
+        socket: &mut Box<dyn Socket>,
+    ) -> Poll<io::Result<usize>> {
+        let is_last = self.parts.len() == 1;
         let (sent, is_done) = match self.parts.front_mut().expect("there is something to send") {
             Part::Bytes(bytes) => {
                 let sent = ready!(match is_last {
-                    true => Pin::new(&mut *socket).poll_write(cx, bytes),
+                    true => Pin::new(socket).poll_write(cx, bytes),
                     false => socket.poll_write_more(cx, bytes),
                 })?;
                 bytes.advance(sent);
@@ -233,7 +246,7 @@ impl Outbox {
                         self.parts.pop_front();
                     }
                     self.parts.push_front(Part::Bytes(copy));
-                    return self.poll_send(cx, socket);
+                    return self.poll_send_part(cx, socket);
                 }
                 let sent = sent?;
                 *sent_bytes += sent;
@@ -247,9 +260,6 @@ impl Outbox {
             self.parts.pop_front();
         }
         self.unsent_bytes -= sent;
-        if self.unsent_bytes == 0 && std::mem::take(&mut self.is_corked) {
-            socket.set_cork(false)?;
-        }
         self.ticket = None;
         self.large.retain_mut(|(left, _)| {
             *left = left.saturating_sub(sent);

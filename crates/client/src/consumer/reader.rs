@@ -20,6 +20,9 @@ use super::shared::{Offsets, Shared, State};
 use super::{ConsumerRecord, TimestampType, Undecodable};
 use crate::{Error, Headers, TopicPartition};
 
+/// For fewer records than this, two allocations cost more than they save.
+const WORTH_OWN_COUNTS: usize = 8;
+
 pub(super) type Chore = BoxFuture<'static, Result<(), Error>>;
 
 pub(super) struct Reader {
@@ -154,7 +157,12 @@ impl Reader {
 
     /// For records that are handed out together, and may well go to another thread.
     pub(super) fn count_afresh(&mut self) {
-        self.batch.iter_mut().for_each(OpenBatch::count_afresh);
+        if let Some(batch) = &mut self.batch
+            && self.shared.config.max_poll_records.min(batch.cursor.records_left() as usize)
+                >= WORTH_OWN_COUNTS
+        {
+            batch.count_afresh();
+        }
     }
 
     /// Has the next call look at the state first.

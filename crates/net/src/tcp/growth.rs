@@ -6,24 +6,30 @@
 
 use std::fs::File;
 use std::io::{self, IoSlice};
+use std::net::Shutdown;
 use std::ops::Range;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
+use std::time::Duration;
 
 use socket2::SockRef;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
+use tokio::runtime::Handle;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::task::coop::has_budget_remaining;
+use tokio::time::{sleep, timeout};
 
-use super::linux::set_size;
+use super::linux::{has_undelivered, set_size};
 use crate::{ListenOptions, Socket};
 
 const LARGE_BYTES: usize = 1 << 20;
 /// A smaller buffer could not hold the window that the handshake offers.
 const GROWABLE_BYTES: Range<usize> = 64 << 10..LARGE_BYTES;
-/// A read of this much shows that the peer sends faster than it is read.
-const FULL_READ_BYTES: usize = 96 << 10;
+/// How long a closed connection's large send buffer has to empty, and how often it is looked at.
+const DRAIN_TIME: Duration = Duration::from_secs(30);
+const DRAIN_INTERVAL: Duration = Duration::from_millis(100);
 
 /// One listener's large buffers, and the sizes of those that may grow.
 #[derive(Debug)]
@@ -50,11 +56,14 @@ impl Growth {
         options
     }
 
-    pub(super) fn adopt(&self, stream: TcpStream) -> io::Result<Growing> {
-        self.receive_bytes.map_or(Ok(()), |bytes| size_receive_buffer(&stream, bytes))?;
-        let [send, receive] = [self.send_bytes, self.receive_bytes]
+    pub(super) fn adopt(&self, stream: TcpStream) -> Growing {
+        // Like `set_nodelay`, this fails only on a socket whose first read will say why.
+        let receive_bytes =
+            self.receive_bytes.filter(|&it| size_receive_buffer(&stream, it).is_ok());
+        let [send, receive] = [self.send_bytes, receive_bytes]
             .map(|bytes| bytes.map_or(Buffer::Fixed, |_| Buffer::Small(self.free.clone())));
-        Ok(Growing { stream, send, receive })
+        let full_bytes = receive_bytes.map_or(usize::MAX, |bytes| bytes / 4 * 3);
+        Growing { stream, send, receive, full_bytes, backlog_bytes: 0 }
     }
 }
 
@@ -68,16 +77,16 @@ fn size_receive_buffer(stream: &TcpStream, bytes: usize) -> io::Result<()> {
 enum Buffer {
     Fixed,
     Small(Arc<Semaphore>),
-    Large { _share: OwnedSemaphorePermit },
+    Large(OwnedSemaphorePermit),
 }
 
 impl Buffer {
     /// Takes one of the large buffers, if it may and one is free.
     fn grow(&mut self, resize: impl FnOnce() -> io::Result<()>) {
         if let Buffer::Small(free) = self
-            && let Ok(_share) = free.clone().try_acquire_owned()
+            && let Ok(share) = free.clone().try_acquire_owned()
         {
-            *self = resize().map_or(Buffer::Fixed, |()| Buffer::Large { _share });
+            *self = resize().map_or(Buffer::Fixed, |()| Buffer::Large(share));
         }
     }
 }
@@ -86,12 +95,41 @@ pub(super) struct Growing {
     stream: TcpStream,
     send: Buffer,
     receive: Buffer,
+    /// What has been read since the socket was last found empty, and how much counts as full.
+    backlog_bytes: usize,
+    full_bytes: usize,
+}
+
+impl Drop for Growing {
+    fn drop(&mut self) {
+        let socket = SockRef::from(&self.stream);
+        if let Buffer::Large(share) = std::mem::replace(&mut self.send, Buffer::Fixed)
+            && has_undelivered(&socket)
+            && let (Ok(socket), Ok(runtime)) = (socket.try_clone(), Handle::try_current())
+        {
+            let _ = socket.shutdown(Shutdown::Write);
+            runtime.spawn(drain(socket, share));
+        }
+    }
+}
+
+/// The system keeps what a closed socket has not delivered, so that still counts as a large buffer.
+async fn drain(socket: socket2::Socket, _share: OwnedSemaphorePermit) {
+    let emptied = async {
+        while has_undelivered(&socket) {
+            sleep(DRAIN_INTERVAL).await;
+        }
+    };
+    if timeout(DRAIN_TIME, emptied).await.is_err() {
+        let _ = socket.set_linger(Some(Duration::ZERO));
+    }
 }
 
 impl Growing {
     /// The system wakes a writer that waits when its buffer grows.
     fn note_sent(&mut self, sent: Poll<io::Result<usize>>) -> Poll<io::Result<usize>> {
-        if sent.is_pending() {
+        // A task that has used up its turn is made to wait too.
+        if sent.is_pending() && has_budget_remaining() {
             self.send.grow(|| SockRef::from(&self.stream).set_send_buffer_size(LARGE_BYTES));
         }
         sent
@@ -130,10 +168,15 @@ impl AsyncRead for Growing {
         cx: &mut Context<'_>,
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
-        let (Growing { stream, receive, .. }, before) = (&mut *self, buffer.filled().len());
+        let Growing { stream, receive, backlog_bytes, full_bytes, .. } = &mut *self;
+        let room_bytes = buffer.remaining();
         let read = Pin::new(&mut *stream).poll_read(cx, buffer);
-        if buffer.filled().len() - before >= FULL_READ_BYTES {
+        *backlog_bytes = backlog_bytes.saturating_add(room_bytes - buffer.remaining());
+        if backlog_bytes >= full_bytes {
             receive.grow(|| size_receive_buffer(stream, LARGE_BYTES));
+        }
+        if buffer.remaining() > 0 {
+            *backlog_bytes = 0;
         }
         read
     }
@@ -199,16 +242,20 @@ mod tests {
         let client = TcpStream::connect(listener.local_addr().unwrap()).await.unwrap();
         let (stream, _) = listener.accept().await.unwrap();
         let handle = SockRef::from(&stream).try_clone().unwrap();
-        (client, growth.adopt(stream).unwrap(), handle)
+        (client, growth.adopt(stream), handle)
     }
 
-    async fn fill(socket: &mut Growing) {
-        socket.write_all(b"first").await.unwrap();
+    /// Writes until the socket takes no more, and says how much that was.
+    async fn fill(socket: &mut Growing) -> usize {
+        socket.stream.writable().await.unwrap();
         let write = poll_fn(|cx| {
-            while Pin::new(&mut *socket).poll_write(cx, &[0; 64 << 10]).is_ready() {}
-            Poll::Ready(())
+            let mut sent_bytes = 0;
+            while let Poll::Ready(sent) = Pin::new(&mut *socket).poll_write(cx, &[0; 64 << 10]) {
+                sent_bytes += sent.unwrap();
+            }
+            Poll::Ready(sent_bytes)
         });
-        tokio::task::coop::unconstrained(write).await;
+        tokio::task::coop::unconstrained(write).await
     }
 
     #[tokio::test]
@@ -217,6 +264,7 @@ mod tests {
         let (_first_client, mut first, first_handle) = connect(&growth).await;
         let (_second_client, mut second, second_handle) = connect(&growth).await;
         let small = first_handle.send_buffer_size().unwrap();
+        first.stream.writable().await.unwrap();
         first.write_all(b"little").await.unwrap();
         assert_eq!(first_handle.send_buffer_size().unwrap(), small);
 
@@ -224,15 +272,43 @@ mod tests {
         fill(&mut second).await;
         assert!(first_handle.send_buffer_size().unwrap() > small);
         assert_eq!(second_handle.send_buffer_size().unwrap(), small);
-
-        drop(first);
-        let (_third_client, mut third, third_handle) = connect(&growth).await;
-        fill(&mut third).await;
-        assert!(third_handle.send_buffer_size().unwrap() > small);
     }
 
     #[tokio::test]
-    async fn a_receive_buffer_has_its_size_until_a_read_finds_it_full() {
+    async fn a_closed_connection_keeps_its_share_until_all_is_delivered() {
+        let growth = growth(SMALL_BYTES, 1);
+        let (mut client, mut server, _) = connect(&growth).await;
+        let sent_bytes = fill(&mut server).await;
+        drop(server);
+        assert_eq!(growth.free.available_permits(), 0);
+        assert_eq!(client.read_to_end(&mut Vec::new()).await.unwrap(), sent_bytes);
+        drop(growth.free.acquire().await.unwrap());
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_peer_that_never_takes_the_rest_is_reset() {
+        let growth = growth(SMALL_BYTES, 1);
+        let (mut client, mut server, _) = connect(&growth).await;
+        fill(&mut server).await;
+        drop(server);
+        drop(growth.free.acquire().await.unwrap());
+        let error = client.read_to_end(&mut Vec::new()).await.unwrap_err();
+        assert_eq!(error.kind(), io::ErrorKind::ConnectionReset);
+    }
+
+    #[tokio::test]
+    async fn many_small_writes_in_one_turn_take_no_share() {
+        let growth = growth(SMALL_BYTES, 1);
+        let (_client, mut server, _) = connect(&growth).await;
+        server.stream.writable().await.unwrap();
+        for _ in 0..300 {
+            server.write_all(b"x").await.unwrap();
+        }
+        assert_eq!(growth.free.available_permits(), 1);
+    }
+
+    #[tokio::test]
+    async fn a_receive_buffer_has_its_size_until_it_is_found_full() {
         let (mut client, mut server, handle) = connect(&growth(SMALL_BYTES, 1)).await;
         assert_eq!(handle.recv_buffer_size().unwrap(), 2 * SMALL_BYTES);
         client.write_all(b"little").await.unwrap();
@@ -241,7 +317,10 @@ mod tests {
 
         let mut bytes = vec![0; 16 << 20];
         let sender = tokio::spawn(async move { client.write_all(&vec![7; 16 << 20]).await });
-        server.read_exact(&mut bytes).await.unwrap();
+        // In small reads, as TLS makes them.
+        for part in bytes.chunks_mut(4096) {
+            server.read_exact(part).await.unwrap();
+        }
         sender.await.unwrap().unwrap();
         assert!(bytes.iter().all(|&byte| byte == 7));
         assert!(handle.recv_buffer_size().unwrap() > 2 * SMALL_BYTES);

@@ -77,6 +77,16 @@ pub(super) fn set_size(
     if result == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
 }
 
+/// Whether anything that was written may still have to be sent, or sent again.
+#[expect(unsafe_code, reason = "no crate that we use has this request")]
+pub(super) fn has_undelivered(socket: &socket2::Socket) -> bool {
+    let mut bytes: c_int = 0;
+    // SAFETY: the descriptor is open, and this request writes one `c_int`.
+    let result = unsafe { libc::ioctl(socket.as_raw_fd(), libc::TIOCOUTQ, &raw mut bytes) };
+    // After a reset the count stays, but there is no peer any more.
+    result == 0 && bytes > 0 && socket.peer_addr().is_ok()
+}
+
 #[cfg(test)]
 mod tests {
     use socket2::{Domain, Type};

@@ -131,7 +131,7 @@ impl Listener for Bound {
                     // This fails only if the peer has already gone, which the first read will say.
                     let _ = stream.set_nodelay(true);
                     #[cfg(target_os = "linux")]
-                    let stream = self.growth.adopt(stream)?;
+                    let stream = self.growth.adopt(stream);
                     return Poll::Ready(Ok((Box::new(stream) as _, peer)));
                 }
             }

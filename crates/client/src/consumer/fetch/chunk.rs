@@ -22,8 +22,6 @@ use crate::consumer::record::Origin;
 /// The key of a marker that aborts, after its version.
 const ABORT: [u8; 2] = [0, 0];
 const MAX_MARKER_BYTES: usize = 1 << 20;
-/// For fewer records than this, two allocations cost more than they save.
-const WORTH_OWN_COUNTS: u32 = 8;
 
 #[derive(Debug)]
 pub(crate) struct Chunk {
@@ -63,11 +61,9 @@ impl OpenBatch {
     /// Gives the records that follow reference counts of their own. Otherwise a thread that drops
     /// earlier records would fight over the same counts with the one that makes these.
     pub(crate) fn count_afresh(&mut self) {
-        if self.cursor.records_left() >= WORTH_OWN_COUNTS {
-            let source = self.source.get_or_insert_with(|| self.body.clone());
-            self.body = Bytes::from_owner(source.clone());
-            self.origin = Arc::new(Origin::clone(&self.origin));
-        }
+        let source = self.source.get_or_insert_with(|| self.body.clone());
+        self.body = Bytes::from_owner(source.clone());
+        self.origin = Arc::new(Origin::clone(&self.origin));
     }
 }
 

@@ -199,3 +199,17 @@ async fn a_handler_runs_in_a_span_that_continues_the_senders_trace() {
     lines.until_any(|line| line.contains("mine{at=0}") && line.contains("calling with")).await;
     shut_down(registry).await;
 }
+
+#[tokio::test]
+async fn a_handler_that_yields_lets_other_tasks_run() {
+    let (rig, log) = (Rig::new(1).await, Log::<bool>::new());
+    rig.send([rig.value("a"), rig.value("b")]).await;
+    let handle = async |State(log): State<Log<bool>>| {
+        let other = tokio::spawn(async {});
+        tokio::task::yield_now().await;
+        log.push(other.is_finished());
+    };
+    let registry = rig.start(listen(handle).with_state(log.clone())).await;
+    assert_eq!(log.until_len(2).await, [true, true]);
+    shut_down(registry).await;
+}

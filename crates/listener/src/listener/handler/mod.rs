@@ -151,7 +151,7 @@ pub(super) trait Caller: Send {
         match self.poll_caught(cx) {
             Poll::Ready(Ok(replies)) if replies.is_empty() && call.verdict.is_none() => None,
             Poll::Ready(outcome) => Some(Progress::Ended(outcome)),
-            Poll::Pending => Some(Progress::Running),
+            Poll::Pending => Some(Progress::Waiting),
         }
     }
 
@@ -173,6 +173,8 @@ pub(super) trait Caller: Send {
 pub(super) enum Progress {
     Unbegun,
     Unready(Unready),
+    /// It has just been polled, and must not be again until it wakes its task.
+    Waiting,
     Running,
     Ended(Result<Vec<Reply>, Failure>),
 }

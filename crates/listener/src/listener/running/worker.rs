@@ -3,7 +3,7 @@
 use std::future::poll_fn;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
-use std::task::Context;
+use std::task::{Context, Poll};
 use std::time::Duration;
 
 use futures_util::FutureExt;
@@ -145,6 +145,10 @@ impl Worker {
                     Progress::Unbegun
                 }
                 Progress::Unready(Unready::Failed(why)) => return Err(Setback::Undecoded(why)),
+                Progress::Waiting => {
+                    let mut polls = [Poll::Pending, Poll::Ready(Progress::Running)].into_iter();
+                    poll_fn(|_| polls.next().expect("it ends with the second")).await
+                }
                 Progress::Running => {
                     let mut poll = |cx: &mut Context<'_>| match transaction {
                         None => caller.poll_caught(cx),
