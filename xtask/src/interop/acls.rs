@@ -35,7 +35,7 @@ pub(super) fn run(java: &Java, options: &Options, tally: &mut Tally) -> Result<(
         }
         addresses.extend(address.or(started.last().map(|(_, broker)| broker.address())));
     }
-    let failed_before = tally.failed;
+    let failed_before = tally.failed();
     if compares {
         differential::compare(java, options, [addresses[0], addresses[1]], &["--acls"], tally)?;
     }
@@ -44,7 +44,7 @@ pub(super) fn run(java: &Java, options: &Options, tally: &mut Tally) -> Result<(
         if case.starts_with(filter) {
             tally.report(case, command(&Stage::new(java, || Ok(broker))?));
         }
-        if tally.failed > failed_before {
+        if tally.failed() > failed_before {
             println!("a broker's log: {}", log.display());
         }
     }

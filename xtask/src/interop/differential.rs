@@ -27,7 +27,7 @@ pub(super) fn run(java: &Java, options: &Options, tally: &mut Tally) -> Result<(
     let klamm = address(options.klamm, options.against)?;
     let kafka = address(options.kafka, Subject::Kafka)?;
     let finished = compare(java, options, [kafka, klamm], &[], tally);
-    if tally.failed > 0 || finished.is_err() {
+    if tally.failed() > 0 || finished.is_err() {
         started.iter().for_each(|broker| println!("a broker's log: {}", broker.log().display()));
     }
     finished
@@ -47,11 +47,7 @@ pub(super) fn compare(
     command.args(options.transcript.then_some("--transcript"));
     let mut child = command.stdout(Stdio::piped()).spawn().context("starting java")?;
     for line in BufReader::new(child.stdout.take().context("no pipe")?).lines() {
-        let line = line?;
-        println!("{line}");
-        if let Some((verdict @ ("ok" | "FAILED"), _)) = line.split_once(' ') {
-            tally.count(verdict == "ok");
-        }
+        tally.print(line?);
     }
     ensure!(child.wait()?.success(), "the differential test could not run to its end");
     Ok(())

@@ -13,6 +13,7 @@ mod security;
 mod stage;
 mod stored;
 mod streams;
+mod tally;
 mod tools;
 mod twins;
 
@@ -24,6 +25,7 @@ use crate::peers::{self, Broker, Built, CHEAP_JVM, Jars, Java, Kafka, Klamm, Pro
 use cases::{Case, ON_KAFKA};
 pub(crate) use console::screenshots;
 use stage::Stage;
+use tally::Tally;
 
 /// What both brokers are started with, so that tests need not wait.
 const SETTINGS: &[(&str, &str)] = &[
@@ -74,29 +76,6 @@ enum Subject {
     Kafka,
 }
 
-#[derive(Debug, Default)]
-struct Tally {
-    passed: usize,
-    failed: usize,
-}
-
-impl Tally {
-    fn report(&mut self, name: &str, outcome: Result<()>) {
-        self.count(outcome.is_ok());
-        match outcome {
-            Ok(()) => println!("ok {name}"),
-            Err(error) => {
-                println!("FAILED {name}");
-                format!("{error:#}").lines().for_each(|line| println!("    {line}"));
-            }
-        }
-    }
-
-    fn count(&mut self, passed: bool) {
-        *if passed { &mut self.passed } else { &mut self.failed } += 1;
-    }
-}
-
 pub(crate) fn run(options: &Options) -> Result<()> {
     let mut cases = cases::all()?;
     cases.retain(|case| case.name.starts_with(&options.filter));
@@ -138,16 +117,16 @@ pub(crate) fn run(options: &Options) -> Result<()> {
     security::run(&java, options, &mut tally)?;
     streams::run(options, &mut tally);
 
-    ensure!(tally.passed + tally.failed > 0, "no case's name starts with {:?}", options.filter);
-    println!("interop: {} passed, {} failed", tally.passed, tally.failed);
-    if tally.failed > 0 {
+    ensure!(!tally.is_empty(), "no case's name starts with {:?}", options.filter);
+    println!("{tally}");
+    if tally.failed() > 0 {
         std::process::exit(1);
     }
     Ok(())
 }
 
 fn run_cases(stage: &mut Stage, cases: &[Case], tally: &mut Tally) -> Result<()> {
-    let failed_before = tally.failed;
+    let failed_before = tally.failed();
     for case in cases {
         let outcome = if stage.broker.has_ended()? {
             Err(anyhow!("the broker has ended"))
@@ -156,7 +135,7 @@ fn run_cases(stage: &mut Stage, cases: &[Case], tally: &mut Tally) -> Result<()>
         };
         tally.report(&case.name, outcome);
     }
-    if tally.failed > failed_before {
+    if tally.failed() > failed_before {
         println!("the broker's log: {}", stage.broker.log().display());
     }
     Ok(())

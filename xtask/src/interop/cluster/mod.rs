@@ -44,11 +44,11 @@ pub(super) fn run(java: &Java, options: &Options, tally: &mut Tally) -> Result<(
     };
     let cluster = Cluster::start(software, SETTINGS)?;
     let mut rig = Rig { cluster, java, klamm, host: ToolHost::new(), folder: tempfile::tempdir()? };
-    let failed_before = tally.failed;
+    let failed_before = tally.failed();
     for (name, case, _) in cases {
         tally.report(name, case(&mut rig).and_then(|()| rig.cluster.ensure_running()));
     }
-    if tally.failed > failed_before {
+    if tally.failed() > failed_before {
         rig.cluster
             .ids()
             .for_each(|id| println!("a node's log: {}", rig.cluster.log(id).display()));

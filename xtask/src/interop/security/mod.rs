@@ -72,12 +72,12 @@ pub(super) fn run(java: &Java, options: &Options, tally: &mut Tally) -> Result<(
     let subject = Secured { broker: klamm.start_at_listeners(&borrowed(&settings))?, doors };
     let rig = Rig { subject, kafka: OnceCell::new(), site, java, klamm, host: ToolHost::new() };
     rig.furnish(&rig.subject)?;
-    let failed_before = tally.failed;
+    let failed_before = tally.failed();
     for (name, case) in cases {
         tally.report(name, case(&rig));
     }
     for secured in
-        rig.kafka.get().into_iter().chain([&rig.subject]).filter(|_| tally.failed > failed_before)
+        rig.kafka.get().into_iter().chain([&rig.subject]).filter(|_| tally.failed() > failed_before)
     {
         println!("a broker's log: {}", secured.broker.log().display());
     }
