@@ -22,6 +22,7 @@ final class GroupAdmin {
     createTopic(s, "$t", 1);
     new Member(s, "$stable", "a").found();
     new Member(s, "$joined", "b").join("b joins").ok();
+    awaitGroup(s, "b's group is stored", "$joined", "CompletingRebalance", 1);
     Member gone = new Member(s, "$empty", "c").found();
     gone.commitOffset("c commits", 3).ok();
     gone.leave("c leaves").ok();

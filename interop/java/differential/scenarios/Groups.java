@@ -17,7 +17,8 @@ final class Groups {
     Member a = new Member(s, "$g", "a");
     Member b = new Member(s, "$g", "b");
     a.join("a joins").ok();
-    describeGroup(s, "awaiting the assignment", "$g");
+    // Kafka answers the join before it has stored the new group.
+    awaitGroup(s, "awaiting the assignment", "$g", "CompletingRebalance", 1);
     a.heartbeat("a heartbeat before the assignment");
     a.join("a repeats its join before the assignment");
     a.sync("a assigns", a).ok();

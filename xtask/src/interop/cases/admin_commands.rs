@@ -108,7 +108,14 @@ fn more_configs(stage: &Stage, name: &str) -> Result<()> {
 /// A topic of 11 partitions, so that their numbers sort otherwise as text, with some records.
 fn fill(stage: &Stage, topic: &str) -> Result<()> {
     stage.create_topic(topic, 11, &[])?;
-    let records = [0, 2, 10].into_iter().flat_map(|p| (0..5).map(move |o| Record::at(p, o)));
+    // Which record is the newest must not depend on when the clock ticks.
+    let start = Record::at(0, 0).timestamp;
+    let records = [0, 2, 10].into_iter().flat_map(|partition| {
+        [0, 10, 20, 50, 30].into_iter().enumerate().map(move |(offset, ms)| Record {
+            timestamp: start + ms,
+            ..Record::at(partition, offset)
+        })
+    });
     Client::FranzGo.produce(stage, topic, &Vec::from_iter(records))
 }
 
@@ -123,11 +130,11 @@ fn offsets(stage: &Stage, name: &str) -> Result<()> {
     twins.read(&earliest, Order::Same, ":0:2\n")?;
     let others = [
         "--topic @",
-        "--topic @ --time max-timestamp",
         "--topic @ --time 1",
         "--topic-partitions @:9-,#-java:0,#.*:1-3,none --exclude-internal-topics",
     ];
     twins.read(&others, Order::Same, ":10:")?;
+    twins.read(&["--topic @ --time max-timestamp"], Order::Same, ":10:3\n")?;
     twins.read(&["--topic @ --time -5", "--topic @-none"], Order::Same, "")
 }
 

@@ -27,12 +27,16 @@ pub(super) fn rolled(stage: &Stage, name: &str) -> Result<()> {
              --command-property compression.type={codec}"
         );
         stage.tool("ProducerPerformance", &args)?;
-        let dump = verify(stage, topic, 0, codec)?;
-        ensure!(dump.offsets.into_iter().eq(0..COUNT), "{topic} lacks some offsets");
-        ensure!(dump.closed_segments >= 2, "{topic} rolled {} times", dump.closed_segments);
-        // Batches are larger than the index interval, so each but a segment's first has an entry.
-        ensure!(dump.index_entries >= 100, "{topic} has {} index entries", dump.index_entries);
-        ensure!(dump.time_index_entries >= dump.closed_segments, "{topic} lacks time entries");
+        // A closed segment's indexes are written a moment after the roll.
+        eventually(|| {
+            let dump = verify(stage, topic, 0, codec)?;
+            ensure!(dump.offsets.into_iter().eq(0..COUNT), "{topic} lacks some offsets");
+            ensure!(dump.closed_segments >= 2, "{topic} rolled {} times", dump.closed_segments);
+            // Batches are larger than the index interval, so each but a segment's first has an entry.
+            ensure!(dump.index_entries >= 100, "{topic} has {} index entries", dump.index_entries);
+            ensure!(dump.time_index_entries >= dump.closed_segments, "{topic} lacks time entries");
+            Ok(())
+        })?;
     }
     Ok(())
 }

@@ -111,8 +111,9 @@ pub(super) fn damage(stage: &Stage, topic: &str) -> Result<()> {
         fs::write(file, bytes)?;
         Ok([file.to_owned()])
     };
-    // An entry's offset, and then another's timestamp, no longer match the log.
-    for (extension, at) in [("index", 11), ("timeindex", 23), ("timeindex", 28)] {
+    // An entry's offset, and then another's timestamp, no longer match the log. That is changed in
+    // its highest used byte, since each of the others is zero at times.
+    for (extension, at) in [("index", 11), ("timeindex", 23), ("timeindex", 26)] {
         let index = change(&log.with_extension(extension), &|bytes| bytes[at] -= 1)?;
         let [theirs, ours] = dumps(stage, &index, "")?;
         same("a damaged index", &theirs.0, &ours.0)?;
