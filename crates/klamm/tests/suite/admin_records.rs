@@ -10,11 +10,11 @@ use klamm_protocol::record::{BatchBuilder, BatchHeader, Compression};
 use klamm_protocol::wire::Records;
 
 use crate::admin_topics::{codes, only};
-use crate::harness::Kafka;
+use crate::harness::{Kafka, TIMELESS};
 
 /// Partition 0 of a new topic, with records at the times 1000, 3000 and 2000. Partition 1 is empty.
 pub(crate) async fn three_records(kafka: &Kafka) -> TopicPartition {
-    let name = kafka.topic_with(2, &[("retention.ms", "-1")]).await;
+    let name = kafka.topic_with(2, TIMELESS).await;
     let mut batch = BatchBuilder::new(BatchHeader::new(Timestamp(1000)));
     for time in [1000, 3000, 2000] {
         batch.append(Timestamp(time), None, Some(b"value"));

@@ -13,6 +13,8 @@ use klamm_protocol::messages::{CreateTopicsRequest, MetadataResponse};
 pub(crate) use crate::patience::{PATIENCE, soon};
 use crate::raw::{self, Raw};
 
+/// For a topic whose records have small timestamps, which any check of retention would delete.
+pub(crate) const TIMELESS: &[(&str, &str)] = &[("retention.ms", "-1")];
 const POLL_INTERVAL: Duration = Duration::from_millis(5);
 
 /// The broker of one test. Its futures work on any executor.

@@ -7,7 +7,7 @@ use crate::consuming::committed;
 #[tokio::test]
 async fn inputs_that_are_not_co_partitioned_are_refused_by_name() {
     let rig = Rig::new(2).await;
-    let (topology, other) = (Topology::new(), rig.kafka.topic(3).await);
+    let (topology, other) = (Topology::new(), rig.kafka.topic_with(3, TIMELESS).await);
     let [left, right] = [&rig.input, &other].map(|name| topology.stream(&text(name)));
     left.join("pairs", right, JoinWindow::within(PATIENCE), |a, _| a.clone())
         .to(&text(&rig.output));
@@ -40,7 +40,7 @@ async fn missing_topics_misshapen_changelogs_and_bad_settings_are_refused() {
 async fn inputs_are_merged_in_timestamp_order() {
     const RECORDS: usize = 10_000;
     let rig = Rig::new(1).await;
-    let (topology, other) = (Topology::new(), rig.kafka.topic(1).await);
+    let (topology, other) = (Topology::new(), rig.kafka.topic_with(1, TIMELESS).await);
     // One runs so far ahead that it must be paused.
     let is_other = |time: &usize| *time > RECORDS * 3 / 5 || time.is_multiple_of(1000);
     for (topic, wanted) in [(&rig.input, false), (&other, true)] {
@@ -58,7 +58,7 @@ async fn inputs_are_merged_in_timestamp_order() {
 #[tokio::test]
 async fn an_undecodable_record_stops_it_until_it_is_dead_lettered() {
     let rig = Rig::new(1).await;
-    let letters = rig.kafka.topic(1).await;
+    let letters = rig.kafka.topic_with(1, TIMELESS).await;
     let builder = || {
         let topology = Topology::new();
         let numbers = topology.stream(&Topic::<String, i16>::new(&rig.input));

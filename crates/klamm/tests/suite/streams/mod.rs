@@ -18,7 +18,7 @@ use klamm::{Client, ClientBuilder};
 use tempfile::TempDir;
 
 use crate::consuming::eventually;
-use crate::harness::{Kafka, PATIENCE, soon};
+use crate::harness::{Kafka, PATIENCE, TIMELESS, soon};
 
 pub(crate) fn text(name: &str) -> Topic<String, String> {
     Topic::new(name)
@@ -44,8 +44,8 @@ impl Rig {
         Rig {
             client: Rig::settings(&kafka).connect().await.unwrap(),
             application: kafka.name("app"),
-            input: kafka.topic(partitions).await,
-            output: kafka.topic(1).await,
+            input: kafka.topic_with(partitions, TIMELESS).await,
+            output: kafka.topic_with(1, TIMELESS).await,
             folder: tempfile::tempdir().unwrap(),
             restorations: Arc::default(),
             kafka,

@@ -79,7 +79,7 @@ async fn local_state_of_a_changelog_that_was_deleted_is_not_used() {
 #[tokio::test]
 async fn a_global_table_is_loaded_first_and_then_followed() {
     let rig = Rig::new(1).await;
-    let names = rig.kafka.topic(3).await;
+    let names = rig.kafka.topic_with(3, TIMELESS).await;
     let builder = |store: Store| {
         let topology = Topology::new();
         let table = topology.global_table(&text(&names), store);
