@@ -1,9 +1,9 @@
 """Setting the scene and checking it with librdkafka, which shares no code with the console."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
-from confluent_kafka import Consumer, KafkaException, Message, Producer, TopicPartition
+from confluent_kafka import Consumer, KafkaError, KafkaException, Message, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient
 from confluent_kafka.cimpl import NewTopic
 
@@ -26,11 +26,17 @@ class Kafka:
         for future in made.values():
             future.result()
 
+    def await_log(self, topic: str) -> None:
+        """Kafka answers before a new log exists, and may then refuse a batch but take the next."""
+        consumer = self.consumer("unused")
+        patiently(lambda: consumer.get_watermark_offsets(TopicPartition(topic, 0), PATIENCE_S))
+        consumer.close()
+
     def send(
         self, topic: str, values: Sequence[bytes], key: bytes = b"k", headers: Headers | None = None
     ) -> None:
         for value in values:
-            self.producer.produce(topic, value, key, headers=headers or [])
+            self.producer.produce(topic, value, key, headers=headers or [], on_delivery=delivered)
         assert self.producer.flush(PATIENCE_S) == 0
 
     def consumer(self, group: str, client: str = "reader") -> Consumer:
@@ -41,15 +47,9 @@ class Kafka:
 
     def commit(self, group: str, topic: str, offset: int) -> None:
         """A coordinator, or a new topic, may take a while to be known."""
-        consumer, deadline = self.consumer(group), time.monotonic() + PATIENCE_S
-        while True:
-            try:
-                consumer.commit(offsets=[TopicPartition(topic, 0, offset)], asynchronous=False)
-                return consumer.close()
-            except KafkaException:
-                if time.monotonic() > deadline:
-                    raise
-                time.sleep(0.05)
+        consumer, offsets = self.consumer(group), [TopicPartition(topic, 0, offset)]
+        patiently(lambda: consumer.commit(offsets=offsets, asynchronous=False))
+        consumer.close()
 
     def committed(self, group: str, topic: str) -> int:
         consumer = self.consumer(group)
@@ -64,6 +64,23 @@ class Kafka:
         consumer.close()
         assert message is not None and message.error() is None, message
         return message
+
+
+def patiently(attempt: Callable[[], object]) -> None:
+    deadline = time.monotonic() + PATIENCE_S
+    while True:
+        try:
+            attempt()
+            return
+        except KafkaException:
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(0.05)
+
+
+def delivered(error: KafkaError | None, _: Message) -> None:
+    if error is not None:
+        raise KafkaException(error)
 
 
 def dead_letter(topic: str, offset: int, group: str, kind: str, message: str) -> Headers:

@@ -6,7 +6,7 @@ from urllib.parse import quote
 from playwright.sync_api import Page, expect
 
 from .kafka_side import Kafka, dead_letter
-from .stage import PATIENCE_S, Stage, follow, press, rows
+from .stage import PATIENCE_S, Stage, follow, press, rows, toast
 
 HOSTILE = '<img src=x onerror=alert(1)><b id="injected">"\'&amp;/../?#%'
 # JavaScript's numbers would round it to ...992.
@@ -17,6 +17,7 @@ def run(stage: Stage, bootstrap: str | None = None) -> None:
     bootstrap, url = (bootstrap, stage.console(bootstrap)) if bootstrap else stage.serve()
     kafka = Kafka(bootstrap)
     kafka.create({"web-orders": 1, "web-orders-dlt": 1, "web-odd": 1})
+    kafka.await_log("web-orders")
     kafka.send("web-orders", [b'{"order":%d}' % number for number in range(120)])
     with stage.visit(url) as page:
         for case in [cluster, browsing, keyboard, topic_actions, groups, dead_letters, hostile]:
@@ -139,8 +140,8 @@ def topic_actions(page: Page, kafka: Kafka, url: str) -> None:
     page.get_by_role("textbox", name="Value").fill("héllo")
     page.get_by_label("Headers").fill("a=b=c")
     page.get_by_role("dialog").get_by_label("Partition").fill("1")
-    press(page, "Send")
-    expect(page.get_by_text("Sent to web-made, partition 1, offset 0.")).to_be_visible()
+    with toast(page, "Sent to web-made, partition 1, offset 0."):
+        press(page, "Send")
     sent = kafka.read("web-made", 1, 0)
     assert (sent.key(), sent.value()) == (b"\0\xff", "héllo".encode())
     assert sent.headers() == [("a", b"b=c")]
@@ -173,8 +174,8 @@ def dead_letters(page: Page, kafka: Kafka, url: str) -> None:
     value = page.get_by_role("region", name="Value").locator("pre").text_content()
     assert value == f'{{\n  "id": {LARGE},\n  "a": []\n}}', value
     press(page, "Replay")
-    page.get_by_role("dialog", name="Replay").get_by_role("button", name="Replay").click()
-    expect(page.get_by_text("Replayed to web-orders, partition 0, offset 124.")).to_be_visible()
+    with toast(page, "Replayed to web-orders, partition 0, offset 124."):
+        page.get_by_role("dialog", name="Replay").get_by_role("button", name="Replay").click()
     replayed = kafka.read("web-orders", 0, 124)
     assert (replayed.key(), replayed.headers()) == (b"\0\1binary", None)
 
@@ -200,9 +201,12 @@ def hostile(page: Page, kafka: Kafka, url: str) -> None:
     expect(rows(page, "Offsets")).to_contain_text([f"{LARGE:,}"])
     member = kafka.consumer(HOSTILE, HOSTILE)
     member.subscribe(["web-orders"])
-    assert member.poll(PATIENCE_S) is not None
+    first = member.poll(PATIENCE_S)
+    assert first is not None and first.error() is None, first
     follow(page, "Members")
     is_text("main", 3)
     member.close()
     page.goto(f"{url}/#/topics/{quote(HOSTILE, safe='')}")
+    # The group's page had the same heading.
+    expect(page.get_by_role("button", name="Send record")).to_be_visible()
     is_text("h1", 1)

@@ -96,3 +96,14 @@ def press(page: Page, button: str) -> None:
 
 def follow(page: Page, link: str) -> None:
     page.get_by_role("main").get_by_role("link", name=link, exact=True).click()
+
+
+@contextmanager
+def toast(page: Page, text: str) -> Iterator[None]:
+    """Expects the block to bring up this note. A note goes by itself, so its text is kept."""
+    keep = """notes => new MutationObserver(() => {
+        if (notes.firstChild?.checkVisibility()) notes.dataset.said = notes.textContent;
+    }).observe(notes, { childList: true })"""
+    page.locator(".toasts").evaluate(keep)
+    yield
+    expect(page.locator(".toasts")).to_have_attribute("data-said", text)
