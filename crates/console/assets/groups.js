@@ -4,9 +4,9 @@ import { resetOffsets } from "./actions.js";
 import { call } from "./api.js";
 import { Chart, trend } from "./chart.js";
 import { button, h, icon, patch } from "./dom.js";
-import { NONE, address, count } from "./format.js";
+import { NONE, address, count, counted } from "./format.js";
 import { Live } from "./live.js";
-import { badge, heading, link, muted, name, stat, tabs } from "./parts.js";
+import { badge, heading, link, muted, name, notice, stat, tabs } from "./parts.js";
 import { level, rate } from "./series.js";
 import { Table } from "./table.js";
 
@@ -47,12 +47,15 @@ export function groupTable(signal, topic) {
   ];
   const empty = topic ? "No group has offsets in this topic." : "There are no groups yet.";
   const table = new Table("Groups", columns, { filter: "Filter groups", empty });
+  const gap = h("div", { class: "trouble" });
   const live = new Live(signal, async (signal) => {
-    const { rows, place } = await call("groups", { view: table.view, topic }, signal);
-    table.show(rows, place);
+    const { rows, place, unread } = await call("groups", { view: table.view, topic }, signal);
+    const why = `The offsets of ${counted(unread, "group")} could not be read.`;
+    patch(gap, unread > 0 && notice("warn", why));
+    table.show(rows, place, unread > 0 ? "No others were found." : undefined);
   });
   table.changed = () => live.refresh();
-  return [live.element, table.element];
+  return [live.element, gap, table.element];
 }
 
 /** @param {Visit} visit */

@@ -87,7 +87,7 @@ interface Calls {
   "settings": [{ topic: string } | { broker: number }, { rows: Setting[] }];
   "brokers": [{}, { rows: Broker[]; voters: Voter[] | null }];
   "replicas": [{ broker: number; view: View }, Paged<Replica>];
-  "groups": [{ view: View; topic?: string }, Paged<GroupRow>];
+  "groups": [{ view: View; topic?: string }, Paged<GroupRow> & { unread: number }];
   "group": [{ group: string; view: View }, Group];
   "records": [{ topic: string; partition: number | null; start: Start; filter: string }, Records];
   "record": [Position, Whole];

@@ -42,6 +42,7 @@ pub(super) async fn list(link: &Link, asked: List) -> Result {
     let found = link.hasty.list_group_offsets(searched.iter().map(|group| group.id())).await;
     let found = found.into_iter().filter_map(|(id, commits)| Some((id, commits.ok()?)));
     let mut commits = BTreeMap::from_iter(found);
+    let unread = searched.len() - commits.len();
     if let Some(topic) = &asked.topic {
         commits.values_mut().for_each(|all| all.retain(|name, _| name.topic() == topic));
         groups.retain(|group| commits.get(group.id()).is_some_and(|all| !all.is_empty()));
@@ -64,7 +65,7 @@ pub(super) async fn list(link: &Link, asked: List) -> Result {
             "lag": total_lag(commits, &ends),
         })
     });
-    Ok(json!({ "place": place, "rows": Vec::from_iter(rows) }))
+    Ok(json!({ "place": place, "rows": Vec::from_iter(rows), "unread": unread }))
 }
 
 #[derive(Debug, Deserialize)]

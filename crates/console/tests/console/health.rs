@@ -1,7 +1,7 @@
-use klamm_client::Blocking;
 use klamm_client::admin::NewTopic;
+use klamm_client::{Blocking, ErrorCode};
 use klamm_console::Options;
-use klamm_testing::TestCluster;
+use klamm_testing::{Api, TestCluster};
 use serde_json::{Value, json};
 
 use crate::bench::{Bench, column, eventually};
@@ -33,4 +33,17 @@ fn a_stopped_broker_shows_in_the_health_and_hides_no_other_topic() {
     assert_eq!(column(&replicas, "topic"), json!(["both", "two"]));
     let records = bench.call("records", json!({ "topic": "two", "start": "newest" })).ok();
     assert_eq!(records["offline"], 1);
+}
+
+#[test]
+fn a_group_whose_offsets_cannot_be_read_is_counted_among_a_topics_possible_readers() {
+    let bench = Bench::start();
+    bench.prepare_changes();
+    let readers = || {
+        let found = bench.call("groups", json!({ "topic": "orders" })).ok();
+        json!([column(&found, "id"), found["unread"]])
+    };
+    eventually(|| readers() == json!([["billing"], 0]));
+    let _rule = bench.cluster.on(Api::OffsetFetch).fail(ErrorCode::UNKNOWN_SERVER_ERROR);
+    assert_eq!(readers(), json!([[], 1]));
 }
