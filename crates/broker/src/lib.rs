@@ -29,5 +29,5 @@ pub use broker::Broker;
 pub use error::{Failure, StartError};
 pub use klamm_node::{Clock, Host, Spawner, SystemClock, ThreadPool};
 pub use klamm_quorum::QuorumError;
-pub use listeners::Listening;
+pub use listeners::{Listening, listen_options};
 pub use threads::Threads;

@@ -44,6 +44,16 @@ pub(crate) async fn listen(
     Ok((Listening { name: wanted.name.clone(), address, advertised }, listener))
 }
 
+/// What a node with these settings asks of each of its listeners' sockets.
+pub fn listen_options(settings: &BrokerSettings) -> ListenOptions {
+    ListenOptions {
+        backlog: settings.socket_listen_backlog_size,
+        send_buffer_bytes: settings.socket_send_buffer_bytes,
+        receive_buffer_bytes: settings.socket_receive_buffer_bytes,
+        large_buffers: settings.socket_max_large_buffers,
+    }
+}
+
 pub(crate) async fn open(
     network: &dyn Network,
     runtime: &Handle,
@@ -51,13 +61,7 @@ pub(crate) async fn open(
     port: u16,
     settings: &BrokerSettings,
 ) -> Result<Box<dyn Listener>, StartError> {
-    let options = ListenOptions {
-        backlog: settings.socket_listen_backlog_size,
-        send_buffer_bytes: settings.socket_send_buffer_bytes,
-        receive_buffer_bytes: settings.socket_receive_buffer_bytes,
-        large_buffers: settings.socket_max_large_buffers,
-    };
-    let mut opening = network.listen(host, port, options);
+    let mut opening = network.listen(host, port, listen_options(settings));
     let opened = poll_fn(|cx| {
         let _runtime = runtime.enter();
         opening.as_mut().poll(cx)

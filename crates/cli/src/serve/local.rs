@@ -6,7 +6,7 @@ use std::path::Path;
 use std::sync::Mutex;
 
 use anyhow::{Context, Result, bail};
-use klamm_broker::StartError;
+use klamm_broker::{StartError, listen_options};
 use klamm_cluster::settings::{
     Configs, Settings, Warning, is_placement, local_replication, parse_address,
 };
@@ -60,12 +60,7 @@ impl Plan<'_> {
         shared.extend(given);
         let (settings, warnings) = Settings::parse(shared.clone())?;
         let settings = settings.resolve(&Configs::new(), &Configs::new());
-        let options = ListenOptions {
-            backlog: settings.socket_listen_backlog_size,
-            send_buffer_bytes: settings.socket_send_buffer_bytes,
-            receive_buffer_bytes: settings.socket_receive_buffer_bytes,
-            large_buffers: settings.socket_max_large_buffers,
-        };
+        let options = listen_options(&settings);
         let http = settings.http_listener;
         http.as_ref().map(|&(_, first)| fit(first, count)).transpose()?;
         let directory = args.data_dir.as_deref().unwrap_or(DEFAULT_DIRECTORY);

@@ -31,11 +31,12 @@ const GROWABLE_BYTES: Range<usize> = 64 << 10..LARGE_BYTES;
 const DRAIN_TIME: Duration = Duration::from_secs(30);
 const DRAIN_INTERVAL: Duration = Duration::from_millis(100);
 
-/// One listener's large buffers, and the sizes of those that may grow.
+/// One listener's large buffers, and which of its sockets' may grow.
 #[derive(Debug)]
 pub(super) struct Growth {
     free: Arc<Semaphore>,
-    send_bytes: Option<usize>,
+    send_may_grow: bool,
+    /// The first size of a receive buffer that may grow.
     receive_bytes: Option<usize>,
 }
 
@@ -45,7 +46,7 @@ impl Growth {
         let may_grow = |bytes: &usize| count > 0 && GROWABLE_BYTES.contains(bytes);
         Growth {
             free: Arc::new(Semaphore::new(count)),
-            send_bytes: options.send_buffer_bytes.filter(may_grow),
+            send_may_grow: options.send_buffer_bytes.as_ref().is_some_and(may_grow),
             receive_bytes: options.receive_buffer_bytes.filter(may_grow),
         }
     }
@@ -60,8 +61,9 @@ impl Growth {
         // Like `set_nodelay`, this fails only on a socket whose first read will say why.
         let receive_bytes =
             self.receive_bytes.filter(|&it| size_receive_buffer(&stream, it).is_ok());
-        let [send, receive] = [self.send_bytes, receive_bytes]
-            .map(|bytes| bytes.map_or(Buffer::Fixed, |_| Buffer::Small(self.free.clone())));
+        let [send, receive] = [self.send_may_grow, receive_bytes.is_some()].map(|may_grow| {
+            if may_grow { Buffer::Small(self.free.clone()) } else { Buffer::Fixed }
+        });
         let full_bytes = receive_bytes.map_or(usize::MAX, |bytes| bytes / 4 * 3);
         Growing { stream, send, receive, full_bytes, backlog_bytes: 0 }
     }
@@ -329,7 +331,7 @@ mod tests {
     #[test]
     fn tiny_and_large_buffers_never_grow_nor_any_without_a_share() {
         for growth in [growth(4096, 8), growth(LARGE_BYTES, 8), growth(SMALL_BYTES, 0)] {
-            assert_eq!((growth.send_bytes, growth.receive_bytes), (None, None));
+            assert_eq!((growth.send_may_grow, growth.receive_bytes), (false, None));
         }
     }
 }
