@@ -44,6 +44,7 @@ pub struct Key {
     /// Empty for a broker setting that only gives a topic setting's default.
     doc: &'static str,
     rule: Option<Rule>,
+    needs_linux: bool,
 }
 
 impl Key {
@@ -61,6 +62,7 @@ impl Key {
             broker_names: &[],
             doc: "",
             rule: None,
+            needs_linux: false,
         }
     }
 
@@ -86,6 +88,15 @@ impl Key {
 
     pub(super) const fn hidden(self) -> Key {
         Key { hidden: true, ..self }
+    }
+
+    pub(super) const fn needs_linux(self) -> Key {
+        Key { needs_linux: true, ..self }
+    }
+
+    /// Whether a value changes anything on this system.
+    pub(super) fn has_effect(&self) -> bool {
+        self.support == Support::Acts && (cfg!(target_os = "linux") || !self.needs_linux)
     }
 
     pub(super) const fn per_listener(self) -> Key {

@@ -89,7 +89,7 @@ impl Settings {
                 Support::Unsupported => warnings.push(Warning::Unsupported { name }),
                 Support::Acts | Support::Harmless => {
                     key.parse(&text).map_err(SettingsError::Invalid)?;
-                    if key.support == Support::Harmless && !key.is_default(&text) {
+                    if !key.has_effect() && !key.is_default(&text) {
                         warnings.push(Warning::Unsupported { name: name.clone() });
                     }
                     let is_text = matches!(key.kind, Kind::Text | Kind::List);

@@ -68,7 +68,7 @@ pub(super) const KEYS: &[Key] =
         int("socket.receive.buffer.bytes", -1)
             .or("102400")
             .acts("Each connection's receive buffer, until it grows. -1 leaves it to the system."),
-        int("socket.max.large.buffers", 0).or("32").hidden().acts(
+        int("socket.max.large.buffers", 0).or("32").hidden().needs_linux().acts(
             "How many of a listener's send and receive buffers may grow to 1 MiB. One \
              of 64 KiB or more grows when it is found full, until its connection ends. Only on Linux.",
         ),
