@@ -76,8 +76,6 @@ async fn connect(address: SocketAddr, options: DialOptions) -> io::Result<TcpStr
     // It is only a saving, and a sandbox may not have the option.
     #[cfg(target_os = "linux")]
     let _ = socket2::SockRef::from(&socket).set_tcp_notsent_lowat(128 << 10);
-    #[cfg(target_os = "linux")]
-    crate::tcp::linux::skip_pacing(&socket2::SockRef::from(&socket), address.ip());
     socket.set_keepalive(true)?;
     socket.set_nodelay(true)?;
     socket.connect(address).await

@@ -25,9 +25,6 @@ fn main() -> io::Result<()> {
     let folder = std::env::args_os().nth(1).map(PathBuf::from);
     let folder = folder.ok_or_else(|| io::Error::other("usage: bench-bare FOLDER"))?;
     let listener = TcpListener::bind("127.0.0.1:0")?;
-    // As Klamm does on loopback, where BBR's pacing only costs.
-    #[cfg(target_os = "linux")]
-    rustix::net::sockopt::set_tcp_congestion(&listener, "reno")?;
     println!("{}", listener.local_addr()?);
     loop {
         let (socket, folder) = (listener.accept()?.0, folder.clone());

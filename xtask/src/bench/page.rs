@@ -25,9 +25,8 @@ Where a row has several peers, the table shows the hardest, and its chart shows 
 what a bare program reaches in the same run: `1.50 × 2.00 s` means that it took 2 s, and Klamm one and
 a half times as long.
 
-Everything runs on loopback, where Klamm's broker and client and the bare program choose Reno as their
-congestion control, while the peers keep the system's. If that is BBR, which paces its packets, then a
-part of Klamm's lead in the rows that move many bytes will not carry over to a network.
+Everything runs on loopback, with the system's congestion control. If that is BBR, its timers add to
+every side's cost in the rows that move many bytes.
 
 ";
 

@@ -2,7 +2,6 @@
 
 use std::fs::File;
 use std::io;
-use std::net::IpAddr;
 use std::os::fd::AsRawFd;
 use std::task::{Context, Poll, ready};
 
@@ -53,15 +52,6 @@ fn poll_send(
     }
 }
 
-/// Where the system's congestion control is BBR, a timer spaces out the packets, which adds half to
-/// the cost of sending. Loopback has no congestion, so it gets Reno, which Linux always has. That
-/// must happen before the socket connects or listens, and is only a saving.
-pub(crate) fn skip_pacing(socket: &socket2::Socket, address: IpAddr) {
-    if address.is_loopback() {
-        let _ = socket.set_tcp_congestion(b"reno");
-    }
-}
-
 /// Sets an option whose value is a number of bytes.
 #[expect(unsafe_code, reason = "no crate that we use has these options")]
 pub(super) fn set_size(
@@ -85,23 +75,4 @@ pub(super) fn has_undelivered(socket: &socket2::Socket) -> bool {
     let result = unsafe { libc::ioctl(socket.as_raw_fd(), libc::TIOCOUTQ, &raw mut bytes) };
     // After a reset the count stays, but there is no peer any more.
     result == 0 && bytes > 0 && socket.peer_addr().is_ok()
-}
-
-#[cfg(test)]
-mod tests {
-    use socket2::{Domain, Type};
-
-    use super::*;
-
-    #[test]
-    fn only_loopback_leaves_the_systems_congestion_control() {
-        let chosen = |address: Option<[u8; 4]>| {
-            let socket = socket2::Socket::new(Domain::IPV4, Type::STREAM, None).unwrap();
-            address.into_iter().for_each(|address| skip_pacing(&socket, address.into()));
-            socket.tcp_congestion().unwrap()
-        };
-        assert!(chosen(Some([127, 0, 0, 1])).starts_with(b"reno"));
-        assert_eq!(chosen(Some([0, 0, 0, 0])), chosen(None));
-        assert_eq!(chosen(Some([192, 0, 2, 1])), chosen(None));
-    }
 }

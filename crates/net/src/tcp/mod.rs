@@ -3,7 +3,7 @@
 #[cfg(target_os = "linux")]
 mod growth;
 #[cfg(target_os = "linux")]
-pub(crate) mod linux;
+mod linux;
 
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
@@ -96,8 +96,6 @@ fn bind(address: SocketAddr, options: ListenOptions) -> io::Result<TcpListener> 
     socket.set_reuse_address(cfg!(unix))?;
     // Accepted sockets inherit these.
     socket.set_keepalive(true)?;
-    #[cfg(target_os = "linux")]
-    linux::skip_pacing(&socket, address.ip());
     if let Some(bytes) = options.send_buffer_bytes {
         socket.set_send_buffer_size(bytes)?;
     }
