@@ -105,7 +105,7 @@ async fn groups_and_metrics_subscriptions_have_configs() {
             async || admin.list_config_resources([kind]).await.unwrap().contains(&resource);
         only(admin.alter_configs(changes().map(|c| c.set(name, 50_000))).await);
         until_config(&admin, &resource, name, (source, "50000")).await;
-        assert!(is_listed().await);
+        soon(async { while !is_listed().await {} }).await;
         only(admin.alter_configs(changes().map(|c| c.delete(name))).await);
         soon(async { while is_listed().await {} }).await;
     }

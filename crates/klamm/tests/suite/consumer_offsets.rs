@@ -205,8 +205,7 @@ async fn a_topic_that_is_created_again_is_read_from_its_start() {
     let mut consumer = builder.assign([(&*topic, 0)]).unwrap();
     take(&mut consumer, 5).await;
     client.admin().delete_topics([&topic]).await.all().unwrap();
-    eventually(async || kafka.raw().metadata(&topic).topics[0].error_code.is_error()).await;
-    kafka.create_topic(&topic, 1, &[]).await;
+    kafka.create_again(&topic).await;
     kafka.fill(&topic, 0, 100..103);
     assert_eq!(take(&mut consumer, 3).await, [100, 101, 102]);
 }

@@ -107,7 +107,7 @@ async fn a_topic_that_is_created_again_does_not_get_the_offsets_of_the_old_one()
     let mut consumer = builder.subscribe([&topic]).unwrap();
     assert_eq!(take(&mut consumer, 3).await, [0, 1, 2]);
     client.admin().delete_topics([&topic]).await.all().unwrap();
-    kafka.create_topic(&topic, 1, &[]).await;
+    kafka.create_again(&topic).await;
     kafka.fill(&topic, 0, 10..15);
 
     let refused = consumer.commit_offsets([((&*topic, 0), 3)]).await.unwrap_err();

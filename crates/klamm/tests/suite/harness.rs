@@ -10,6 +10,7 @@ use klamm::{Client, ClientBuilder, ErrorCode};
 use klamm_protocol::messages::create_topics::{CreatableTopic, CreatableTopicConfig};
 use klamm_protocol::messages::{CreateTopicsRequest, MetadataResponse};
 
+use crate::consuming::eventually;
 pub(crate) use crate::patience::{PATIENCE, soon};
 use crate::raw::{self, Raw};
 
@@ -155,6 +156,12 @@ impl Kafka {
         };
         assert_eq!(created.error_code, ErrorCode::NONE, "{name}: {:?}", created.error_message);
         self.until_led(name, partitions).await;
+    }
+
+    /// Makes a deleted topic anew, with one partition. Kafka serves the old one a moment longer.
+    pub(crate) async fn create_again(&self, name: &str) {
+        eventually(async || self.raw().metadata(name).topics[0].error_code.is_error()).await;
+        self.create_topic(name, 1, &[]).await;
     }
 
     /// Waits until a topic has this many partitions, and the leader of each serves it.

@@ -7,7 +7,7 @@ use klamm::producer::{Delivery, Producer, Record};
 use klamm::serialization::Bytes;
 use klamm::{Blocking, ErrorCode, ErrorKind, Headers};
 
-use crate::harness::{Kafka, PATIENCE, soon};
+use crate::harness::{Kafka, PATIENCE, TIMELESS, soon};
 
 pub(crate) type Texts = Producer<String, String>;
 
@@ -43,7 +43,7 @@ pub(crate) async fn check_stored(
 #[test]
 fn nulls_empties_and_repeated_headers_arrive_as_sent_without_a_runtime() {
     let kafka = Kafka::start().wait();
-    let topic = kafka.topic(2).wait();
+    let topic = kafka.topic_with(2, TIMELESS).wait();
     let producer = kafka.client().wait().producer::<Bytes, Bytes>().build().unwrap();
     let mut headers = Headers::new();
     headers.push("a", "1");
