@@ -22,6 +22,7 @@ record Normaliser(Ids ids, String prefix, InetSocketAddress address) {
   private static final Set<String> UNORDERED =
       Set.of(
           "AddPartitionsToTxn.resultsByPartition",
+          "AddPartitionsToTxn.resultsByTopicV3AndBelow",
           "AlterClientQuotas.entity",
           "ApiVersions.apiKeys",
           "ApiVersions.supportedFeatures",

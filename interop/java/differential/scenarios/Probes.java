@@ -124,7 +124,7 @@ final class Probes {
     add("leave", LEAVE_GROUP, "group:read",
         "{groupId: '$live', memberId: '%s', members: [{memberId: '%1$s'}]}",
         estate.member.id);
-    add("subscribe in secret", CONSUMER_GROUP_HEARTBEAT, "",
+    add("subscribe in secret", CONSUMER_GROUP_HEARTBEAT, "group:read",
         Estate.subscription("$unborn", "subscribedTopicNames: ['$t', 'secret-$absent']"));
     add("subscribe", CONSUMER_GROUP_HEARTBEAT, "group:read topic:describe",
         Estate.subscription("$born", "subscribedTopicNames: ['$t']"))
@@ -164,7 +164,8 @@ final class Probes {
         "{transactionalId: '$y', transactionTimeoutMs: 900000}");
     boolean isOfClients = s.version(ADD_PARTITIONS_TO_TXN) < 4;
     if (isOfClients) {
-      add("add secret partitions", ADD_PARTITIONS_TO_TXN, "", estate.addPartitions(0, TOPICS));
+      add("add secret partitions", ADD_PARTITIONS_TO_TXN, IN_TRANSACTION + "topic:write",
+          estate.addPartitions(0, TOPICS));
     }
     add("add partitions", ADD_PARTITIONS_TO_TXN,
         isOfClients ? IN_TRANSACTION + "topic:write" : "cluster:cluster_action",
