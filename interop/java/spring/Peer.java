@@ -80,7 +80,7 @@ public final class Peer {
   KafkaAdmin.NewTopics topics() {
     return new KafkaAdmin.NewTopics(
         TopicBuilder.name("spring-replies").partitions(3).build(),
-        TopicBuilder.name("spring-picky").partitions(1).build(),
+        TopicBuilder.name("spring-picky").partitions(1).config("retention.ms", "-1").build(),
         TopicBuilder.name("spring-picky-dlt").partitions(1).build());
   }
 

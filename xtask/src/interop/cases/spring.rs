@@ -46,7 +46,8 @@ pub(super) fn all() -> Vec<Case> {
 
 fn start(stage: &Stage) -> Result<Pair> {
     let java = Java::spring()?;
-    TOPICS.iter().try_for_each(|topic| stage.create_topic(topic, 2, &[]))?;
+    // Some records are from 1970.
+    TOPICS.iter().try_for_each(|topic| stage.create_topic(topic, 2, &["retention.ms=-1"]))?;
     let mut klamm = Command::new(stage.built.path("bin", "interop-listener")?);
     let klamm = Process::spawn("klamm", klamm.args(["peer", &stage.address]))?;
     // By then it has made the dead-letter topic that Spring listens to.
