@@ -153,6 +153,9 @@ and compared. One topic keeps 4 MiB, one keeps 20 s and one is compacted, and se
 after 10 s. Each second six connections, two producers, a group and a topic come and go. The run fails
 unless retention and compaction have worked. The first sixth of the time is a warm-up, and early and
 late are the medians of the first and last third of the rest.
+
+Topics that come and go also fill two lists in memory, slowly and up to their limits: the latest 4,096
+changes of metadata, kept for brokers that lag, and the ids of 10,000 deleted topics.
 "
         )
     }
