@@ -39,7 +39,7 @@ public final class Authorization {
     List<Probe> probes = Probes.of(s, estate);
     Set<String> callers = new LinkedHashSet<>(List.of(NOTHING, DESCRIBE_ONLY));
     for (Probe probe : probes) {
-      callers.add(probe.needs);
+      callers.add(probe.justEnough());
       split(probe.needs).forEach(right -> callers.add(probe.allBut(right)));
     }
     grant(s, callers);
@@ -63,7 +63,7 @@ public final class Authorization {
     }
 
     for (Probe probe : probes) {
-      become(s, probe.needs);
+      become(s, probe.justEnough());
       if (refusals.get(probe).contains(probe.send(s, "with just enough").json())) {
         throw new IllegalStateException(probe + " shows nothing: a right makes no difference");
       }

@@ -20,6 +20,7 @@ final class Probe {
   private final ApiKeys api;
   private final String json;
   private String alternative = "";
+  private String besides = "";
   private List<String> ignored = List.of();
   private String listing;
   private String unordered;
@@ -34,6 +35,12 @@ final class Probe {
   /** Names a right that would do as well, so that a caller who is to fail must lack it too. */
   Probe or(String right) {
     alternative = right;
+    return this;
+  }
+
+  /** Names a right that the caller with just enough has too, though the reply is the same. */
+  Probe given(String right) {
+    besides = right;
     return this;
   }
 
@@ -53,6 +60,10 @@ final class Probe {
   Probe unordered(String array) {
     unordered = array;
     return this;
+  }
+
+  String justEnough() {
+    return (needs + " " + besides).trim();
   }
 
   /** A caller who may do all but what this one right allows. */

@@ -125,7 +125,8 @@ final class Probes {
         "{groupId: '$live', memberId: '%s', members: [{memberId: '%1$s'}]}",
         estate.member.id);
     add("subscribe in secret", CONSUMER_GROUP_HEARTBEAT, "group:read",
-        Estate.subscription("$unborn", "subscribedTopicNames: ['$t', 'secret-$absent']"));
+        Estate.subscription("$unborn", "subscribedTopicNames: ['$t', 'secret-$absent']"))
+        .given("topic:describe");
     add("subscribe", CONSUMER_GROUP_HEARTBEAT, "group:read topic:describe",
         Estate.subscription("$born", "subscribedTopicNames: ['$t']"))
         .ignoring("assignment", "memberEpoch");
