@@ -19,7 +19,7 @@ mod twins;
 
 use std::net::SocketAddr;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 
 use crate::peers::{self, Broker, Built, CHEAP_JVM, Jars, Java, Kafka, Klamm, Program, process};
 use cases::{Case, ON_KAFKA};
@@ -77,6 +77,18 @@ enum Subject {
 }
 
 pub(crate) fn run(options: &Options) -> Result<()> {
+    let mut tally = Tally::default();
+    let finished = run_selected(options, &mut tally);
+    println!("{tally}");
+    finished.context("the run could not go on")?;
+    ensure!(!tally.is_empty(), "no case's name starts with {:?}", options.filter);
+    if tally.failed() > 0 {
+        std::process::exit(1);
+    }
+    Ok(())
+}
+
+fn run_selected(options: &Options, tally: &mut Tally) -> Result<()> {
     let mut cases = cases::all()?;
     cases.retain(|case| case.name.starts_with(&options.filter));
     ensure!(
@@ -88,17 +100,16 @@ pub(crate) fn run(options: &Options) -> Result<()> {
         peers::require(&[Java, Maven, Go, Python, Kcat])?;
     }
     let java = Java::compile(Jars::fetch(peers::KAFKA_VERSION)?)?;
-    let mut tally = Tally::default();
 
     // The differential cases change brokers' settings, so they have brokers of their own.
     if differential::is_selected(&options.filter) {
-        differential::run(&java, options, &mut tally)?;
+        differential::run(&java, options, tally)?;
     }
     let (on_kafka, on_subject): (Vec<_>, Vec<_>) =
         cases.into_iter().partition(|case| case.name.starts_with(ON_KAFKA));
     if !on_subject.is_empty() {
         let mut stage = Stage::new(&java, || start(options.against, &java.jars))?;
-        run_cases(&mut stage, &on_subject, &mut tally)?;
+        run_cases(&mut stage, &on_subject, tally)?;
         tally.report("shutdown/after-clients", stage.broker.stop());
     }
     if !on_kafka.is_empty() {
@@ -107,21 +118,15 @@ pub(crate) fn run(options: &Options) -> Result<()> {
             Kafka::format(&jars, &[SETTINGS, QUICK_GROUPS].concat())?.start(CHEAP_JVM)
         })?;
         println!("on Apache Kafka {}:", options.kafka_version);
-        run_cases(&mut stage, &on_kafka, &mut tally)?;
+        run_cases(&mut stage, &on_kafka, tally)?;
     }
 
-    acls::run(&java, options, &mut tally)?;
-    cluster::run(&java, options, &mut tally)?;
-    console::run(options, &mut tally);
-    programs::run(&java, options, &mut tally)?;
-    security::run(&java, options, &mut tally)?;
-    streams::run(options, &mut tally);
-
-    ensure!(!tally.is_empty(), "no case's name starts with {:?}", options.filter);
-    println!("{tally}");
-    if tally.failed() > 0 {
-        std::process::exit(1);
-    }
+    acls::run(&java, options, tally)?;
+    cluster::run(&java, options, tally)?;
+    console::run(options, tally);
+    programs::run(&java, options, tally)?;
+    security::run(&java, options, tally)?;
+    streams::run(options, tally);
     Ok(())
 }
 
