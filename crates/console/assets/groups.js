@@ -47,7 +47,7 @@ export function groupTable(signal, topic) {
   ];
   const empty = topic ? "No group has offsets in this topic." : "There are no groups yet.";
   const table = new Table("Groups", columns, { filter: "Filter groups", empty });
-  const gap = h("div", { class: "trouble" });
+  const gap = h("div", { class: "caveat" });
   const live = new Live(signal, async (signal) => {
     const { rows, place, unread } = await call("groups", { view: table.view, topic }, signal);
     const why = `The offsets of ${counted(unread, "group")} could not be read.`;
