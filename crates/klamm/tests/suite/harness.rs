@@ -10,7 +10,6 @@ use klamm::{Client, ClientBuilder, ErrorCode};
 use klamm_protocol::messages::create_topics::{CreatableTopic, CreatableTopicConfig};
 use klamm_protocol::messages::{CreateTopicsRequest, MetadataResponse};
 
-use crate::consuming::eventually;
 pub(crate) use crate::patience::{PATIENCE, soon};
 use crate::raw::{self, Raw};
 
@@ -160,7 +159,11 @@ impl Kafka {
 
     /// Makes a deleted topic anew, with one partition. Kafka serves the old one a moment longer.
     pub(crate) async fn create_again(&self, name: &str) {
-        eventually(async || self.raw().metadata(name).topics[0].error_code.is_error()).await;
+        let (mut any, started) = (self.raw(), Instant::now());
+        while !any.metadata(name).topics[0].error_code.is_error() {
+            assert!(started.elapsed() < PATIENCE, "{name} is still there");
+            std::thread::sleep(POLL_INTERVAL);
+        }
         self.create_topic(name, 1, &[]).await;
     }
 

@@ -78,6 +78,11 @@ fn an_unsupported_setting_is_reported_unless_it_has_its_default() {
 }
 
 #[test]
+fn large_buffers_are_reported_as_unsupported_off_linux() {
+    assert_eq!(warnings("socket.max.large.buffers=1").is_empty(), cfg!(target_os = "linux"));
+}
+
+#[test]
 fn an_unknown_name_gets_a_suggestion_and_its_value_is_not_repeated() {
     assert_eq!(
         warnings("num.partitons=3 retention.ms=5 token\x1b=hunter2"),
