@@ -76,8 +76,11 @@ pub(super) fn with_topic<T>(
     Ok(result)
 }
 
+/// Without the internal topics, where a round's commits stay.
 pub(super) fn stored_bytes(data_dirs: &[PathBuf]) -> u64 {
-    data_dirs.iter().map(|folder| machine::stored_bytes(folder)).sum()
+    let entries = data_dirs.iter().flat_map(std::fs::read_dir).flatten().flatten();
+    let own = entries.filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"__"));
+    own.map(|entry| machine::stored_bytes(&entry.path())).sum()
 }
 
 /// Deletes a topic, and waits until `data_dirs` hold about `empty_bytes` again.

@@ -14,7 +14,7 @@ use klamm_protocol::{ErrorCode, Timestamp, Uuid};
 
 use super::connection::Connection;
 use super::figures::{Sample, Subject};
-use super::load::{self, FETCH_BYTES, only};
+use super::load::{self, FETCH_BYTES};
 use super::machine;
 use super::passes::share;
 use super::rows::{Better, Row};
@@ -178,8 +178,10 @@ fn write(
     let topic_data = vec![TopicProduceData { topic_id, partition_data, ..Default::default() }];
     let request =
         ProduceRequest { transactional_id: None, acks: -1, timeout_ms: 60_000, topic_data };
-    let replies = only(connection.call(&request)?.responses)?.partition_responses;
-    ensure!(replies.len() == partitions.len(), "a reply has more or less than was asked");
+    // Nothing obliges a broker to answer for a topic in one entry.
+    let entries = connection.call(&request)?.responses;
+    let replies = Vec::from_iter(entries.into_iter().flat_map(|topic| topic.partition_responses));
+    ensure!(replies.len() == partitions.len(), "writing to {partitions:?} gave {replies:?}");
     let mut refused = Vec::new();
     for reply in replies {
         if reply.error_code.is_error() {
@@ -206,7 +208,7 @@ fn read(
     let reply = connection.call(&FetchRequest { topics, ..Default::default() })?;
     ensure!(!reply.error_code.is_error(), "fetching: {}", reply.error_code);
     let replies: Vec<_> = reply.responses.into_iter().flat_map(|topic| topic.partitions).collect();
-    ensure!(replies.len() == partitions.len(), "a reply has more or less than was asked");
+    ensure!(replies.len() == partitions.len(), "reading {partitions:?} gave {replies:?}");
     let mut refused = Vec::new();
     for reply in replies {
         let (partition, records) =
