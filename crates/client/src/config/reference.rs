@@ -39,7 +39,7 @@ buffer makes a send wait for up to `max.block.ms`, where librdkafka fails at onc
 
 ```rust
 let mut properties = Properties::new().librdkafka();
-properties.set(\"metadata.broker.list\", \"localhost:9092\").set(\"message.timeout.ms\", 5000);
+properties.set(\"metadata.broker.list\", \"localhost:9092\").set(\"message.timeout.ms\", 60_000);
 ```
 ";
 

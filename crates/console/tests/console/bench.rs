@@ -70,7 +70,8 @@ impl Bench {
     }
 
     pub(crate) fn create(&self, topic: &str, partitions: i32) {
-        let new = NewTopic::new(topic).partitions(partitions);
+        // The timestamps of `fill` are from 1970.
+        let new = NewTopic::new(topic).partitions(partitions).config("retention.ms", -1);
         self.client.admin().create_topics([new]).wait().all().unwrap();
         for partition in 0..partitions {
             eventually(|| self.cluster.leader(topic, partition).wait().is_ok());

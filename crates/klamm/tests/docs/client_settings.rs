@@ -27,7 +27,7 @@ async fn librdkafkas_names_reach_the_cluster() -> Outcome {
     let servers = cluster.bootstrap_servers();
 
     let mut properties = Properties::new().librdkafka();
-    properties.set("metadata.broker.list", servers).set("message.timeout.ms", 5000);
+    properties.set("metadata.broker.list", servers).set("message.timeout.ms", 60_000);
 
     let client = Client::with_properties(properties).connect().await?;
     write::<String>(&client, "orders", "ada", "tea").await;

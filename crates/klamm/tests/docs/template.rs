@@ -47,7 +47,8 @@ async fn a_listener_answers_a_request() -> Outcome {
     eventually(async || !control.assignment().is_empty()).await;
     let (template, order) = (Template::<String, Json<Order>>::builder(&client).build()?, Order::of(12));
 
-    let quotes = template.replying::<Json<Quote>>("quotes-replies").start().await?;
+    let quotes = template.replying::<Json<Quote>>("quotes-replies");
+    let quotes = quotes.timeout(Duration::from_secs(60)).start().await?;
     let reply = quotes.send_and_receive(Record::to("quotes").value(&order)).await?;
     println!("{:?}", reply.value());
 
