@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::{Case, case, streams_examples};
 use crate::interop::client::Client;
-use crate::interop::process::{Process, eventually};
+use crate::interop::process::Process;
 use crate::interop::record::Record;
 use crate::interop::stage::{PATIENT, Stage};
 
@@ -40,20 +40,11 @@ fn reads_or_writes(stage: &Stage, example: &str) -> Result<()> {
 
     let folder = tempfile::tempdir()?;
     let mut command = Command::new(stage.built.path("example", example)?);
-    command.arg(&stage.address).current_dir(&folder);
-    // A reader ends after a few idle seconds, which a busy broker can take. A failure is final.
-    eventually(|| {
-        let lines = match Process::run(example, &mut command, "") {
-            Ok(lines) => lines,
-            Err(failure) => return Ok(Err(failure)),
-        };
-        let has_read = lines.iter().any(|line| line.contains(&value));
-        ensure!(
-            has_read || records_written(stage)? > before,
-            "it neither read nor wrote: {lines:?}"
-        );
-        Ok(Ok(()))
-    })?
+    let lines = Process::run(example, command.arg(&stage.address).current_dir(&folder), "")?;
+
+    let has_read = lines.iter().any(|line| line.contains(&value));
+    ensure!(has_read || records_written(stage)? > before, "it neither read nor wrote: {lines:?}");
+    Ok(())
 }
 
 /// It prints JSON, dead-letters the rest, and at SIGTERM commits and ends well.
