@@ -11,10 +11,8 @@ const REPEATED_CHARACTERS: usize = 300;
 
 #[derive(Debug, Default)]
 pub(super) struct Tally {
-    passed: usize,
     /// Each one's verdict, and then its details.
-    failures: Vec<Vec<String>>,
-    last_failed: bool,
+    cases: Vec<Vec<String>>,
 }
 
 impl Tally {
@@ -31,29 +29,29 @@ impl Tally {
     /// Takes a verdict, which is `ok` or `FAILED` and a name, or a detail of the last one.
     pub(super) fn print(&mut self, line: String) {
         println!("{line}");
-        if line.starts_with("ok ") {
-            self.passed += 1;
-            self.last_failed = false;
-        } else if line.starts_with("FAILED ") {
-            self.failures.push(vec![line]);
-            self.last_failed = true;
-        } else if let Some(failure) = self.failures.last_mut().filter(|_| self.last_failed) {
-            failure.push(line);
+        if line.starts_with("ok ") || line.starts_with("FAILED ") {
+            self.cases.push(vec![line]);
+        } else if let Some(case) = self.cases.last_mut() {
+            case.push(line);
         }
     }
 
     pub(super) fn is_empty(&self) -> bool {
-        self.passed + self.failed() == 0
+        self.cases.is_empty()
     }
 
     pub(super) fn failed(&self) -> usize {
-        self.failures.len()
+        self.failures().count()
+    }
+
+    fn failures(&self) -> impl Iterator<Item = &Vec<String>> {
+        self.cases.iter().filter(|case| case[0].starts_with("FAILED "))
     }
 }
 
 impl fmt::Display for Tally {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for failure in &self.failures {
+        for failure in self.failures() {
             let left_out = REPEATED_LINES..failure.len().saturating_sub(REPEATED_LINES);
             for (number, line) in failure.iter().enumerate() {
                 if !left_out.contains(&number) {
@@ -63,7 +61,8 @@ impl fmt::Display for Tally {
                 }
             }
         }
-        write!(f, "interop: {} passed, {} failed", self.passed, self.failed())
+        let failed = self.failed();
+        write!(f, "interop: {} passed, {failed} failed", self.cases.len() - failed)
     }
 }
 
